@@ -1,0 +1,1 @@
+"""The parts of `ckptfs.Workspace`, one module per area."""

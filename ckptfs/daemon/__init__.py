@@ -1,0 +1,1 @@
+"""The background processes, and the client that commands reach them with."""

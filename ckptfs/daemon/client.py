@@ -1,0 +1,96 @@
+"""The control socket's client: one line of JSON each way.
+
+Hooks and `save` start through this module, so it imports only what is built into Python.
+"""
+
+from __future__ import annotations
+
+import _socket
+import json
+import os
+import time
+
+from ckptfs import errors
+from ckptfs.store.location import Location
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    Progress = Callable[[dict[str, Any]], None]
+
+SOCKET_NAME = "control.sock"
+_RESTART_PATIENCE = 5.0
+
+
+def socket_address(store_descriptor: int) -> str:
+    """A store's own path may be longer than a socket's address can be."""
+    return f"/proc/self/fd/{store_descriptor}/{SOCKET_NAME}"
+
+
+def is_running(store: str) -> bool:
+    """Whether a keeper or a server of this store is alive."""
+    import fcntl
+
+    try:
+        with open(os.path.join(store, "mount.lock"), "rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False
+
+
+def _connect(place: Location, timeout: float | None) -> _socket.socket:
+    deadline = time.monotonic() + min(timeout or _RESTART_PATIENCE, _RESTART_PATIENCE)
+    directory = os.open(place.store, os.O_PATH)
+    try:
+        while True:
+            connection = _socket.socket(_socket.AF_UNIX)
+            connection.settimeout(timeout)
+            try:
+                connection.connect(socket_address(directory))
+                return connection
+            except (FileNotFoundError, ConnectionRefusedError):
+                connection.close()
+            if not is_running(place.store):
+                raise errors.NotMounted(f"{place.root} is not mounted.", "Run `ckptfs mount`.")
+            if time.monotonic() > deadline:
+                raise errors.CkptfsError("The recorder does not answer.", "Run `ckptfs doctor`.")
+            time.sleep(0.02)
+    finally:
+        os.close(directory)
+
+
+def request(
+    place: Location,
+    verb: str,
+    arguments: dict[str, Any] | None = None,
+    *,
+    timeout: float | None = None,
+    progress: Progress | None = None,
+) -> Any:
+    """Ask the recorder. Raises NotMounted if there is none, and OSError if sockets are barred."""
+    connection = _connect(place, timeout)
+    try:
+        connection.sendall(json.dumps([verb, arguments or {}]).encode() + b"\n")
+        received = b""
+        while block := connection.recv(1 << 20):
+            *lines, received = (received + block).split(b"\n")
+            for line in lines:
+                kind, value = json.loads(line)
+                if kind == "result":
+                    return value
+                if kind == "error":
+                    raise getattr(errors, value[0])(*value[1:])
+                if progress:
+                    progress(value)
+    except ConnectionError:
+        pass
+    finally:
+        connection.close()
+    raise errors.CkptfsError(
+        "The recorder stopped before it answered.", "Check `ckptfs log`, then try again."
+    )

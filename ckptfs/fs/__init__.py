@@ -1,0 +1,1 @@
+"""The file system that the kernel talks to: relay, live tree and `.checkpoints`."""

@@ -1,0 +1,154 @@
+"""The words of the history, as types. Paths are bytes, relative to the workspace root."""
+
+import stat
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+LOCAL = 0
+"""The line that holds this workspace's own history."""
+FIRST_COPY = 1
+"""The change that holds the tree as it was when first mounted."""
+CHECKPOINTS_DIR = b".checkpoints"
+USER = "user"
+OUTSIDE = "outside"
+
+
+class Point(NamedTuple):
+    """The moment just after a change. Change 0 is the empty tree."""
+
+    line: int
+    change: int
+
+
+class PathClass(StrEnum):
+    NORMAL = "normal"
+    QUIET = "quiet"
+    REPOSITORY = "repository"
+    SKIPPED = "skipped"
+
+
+class NotKept(StrEnum):
+    """Why the store lacks something that did exist."""
+
+    SKIPPED = "skipped"
+    TOO_LARGE = "too large"
+    UNREADABLE = "unreadable"
+    SPECIAL = "special file"
+    GAP = "gap"
+    PURGED = "purged"
+    LEFT_OUT = "left out"
+
+
+class ChangeKind(StrEnum):
+    ADDED = "added"
+    MODIFIED = "modified"
+    DELETED = "deleted"
+    RENAMED = "renamed"
+    TOUCHED = "touched"
+    """Only the mtime, or whether the path is kept, changed."""
+    FIRST_COPY = "first copy"
+
+
+class Entry(NamedTuple):
+    """A file, link or directory at one point. Hard links share a node."""
+
+    node: int
+    mode: int
+    size: int
+    mtime_ns: int
+    content: bytes | None
+    """Hash of the bytes or of the link's target; None for directories and what is not kept."""
+    not_kept: str = ""
+
+    @property
+    def is_dir(self) -> bool:
+        return stat.S_ISDIR(self.mode)
+
+    @property
+    def is_file(self) -> bool:
+        return stat.S_ISREG(self.mode)
+
+    @property
+    def is_symlink(self) -> bool:
+        return stat.S_ISLNK(self.mode)
+
+    def same_as(self, other: "Entry") -> bool:
+        """Whether type, mode and bytes agree, whatever the node and mtime."""
+        return (
+            self.mode == other.mode
+            and self.content == other.content
+            and self.not_kept == other.not_kept
+        )
+
+
+class Difference(NamedTuple):
+    """One path whose entry is not identical in two trees."""
+
+    path: bytes
+    old: Entry | None
+    new: Entry | None
+
+    @property
+    def is_material(self) -> bool:
+        """False when only the mtime or the node differs."""
+        return self.old is None or self.new is None or not self.old.same_as(self.new)
+
+
+class Run(Struct, frozen=True, array_like=True):
+    """One command as a person would recognise it, with all its child processes."""
+
+    id: int
+    """The time it was first seen, in nanoseconds, made unique."""
+    actor: str
+    command: str = ""
+    session: str = ""
+
+
+class Change(NamedTuple):
+    id: int
+    time_ns: int
+    run: int
+    kind: ChangeKind
+    node: int
+    path: bytes
+    old_path: bytes | None
+    """Set when the node came from another name, which includes a rename over a file."""
+    path_class: PathClass
+    is_dir: bool
+
+
+class Version(NamedTuple):
+    """A path's entry from one change on; `entry` is None once it is deleted."""
+
+    change: int
+    kind: ChangeKind
+    path: bytes
+    old_path: bytes | None
+    entry: Entry | None
+
+
+class Checkpoint(Struct, kw_only=True):
+    id: int = 0
+    line: int = LOCAL
+    uuid: str = ""
+    change: int
+    time_ns: int
+    trigger: str
+    name: str | None = None
+    message: str = ""
+    summary: str = ""
+    """What led here, in the words of a prompt or a rule; empty if the changes say it all."""
+    session: str = ""
+    actors: list[str] = []
+    tags: list[str] = []
+    details: dict[str, Any] = {}
+
+    @property
+    def point(self) -> Point:
+        return Point(self.line, self.change)
+
+
+def join(directory: bytes, name: bytes) -> bytes:
+    return directory + b"/" + name if directory else name

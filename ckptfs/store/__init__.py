@@ -1,0 +1,1 @@
+"""The history on disk: content, journal and checkpoints. Only this package holds its SQL."""

@@ -1,0 +1,134 @@
+"""Bookmarks in the journal, and what is attached to them."""
+
+import os
+import re
+import sqlite3
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from ckptfs.errors import BadInput, Refused
+from ckptfs.model import LOCAL, Checkpoint
+from ckptfs.store.journal import Journal
+
+MAX_NAME_BYTES = 200
+_COLUMNS = "line id uuid change time_ns trigger name message summary session actors tags details"
+_FIELDS = _COLUMNS.split()
+_JSON_FIELDS = _FIELDS[-3:]
+_READS_AS_ANOTHER_REF = re.compile(r"\d+|v\d+|latest|@.*|.*~\d*|.*\.(diff|json)", re.IGNORECASE)
+_FORBIDDEN_IN_NAMES = re.compile(r"[:/\x00-\x1f\x7f-\x9f\ud800-\udfff]|\.\.|^[-.\s]|\s$")
+
+
+def _from_row(row: tuple[Any, ...]) -> Checkpoint:
+    values = dict(zip(_FIELDS, row, strict=True))
+    for field in _JSON_FIELDS:
+        values[field] = msgspec.json.decode(values[field])
+    return Checkpoint(**values)
+
+
+def _to_row(checkpoint: Checkpoint) -> list[Any]:
+    return [
+        msgspec.json.encode(value).decode() if field in _JSON_FIELDS else value
+        for field in _FIELDS
+        for value in [getattr(checkpoint, field)]
+    ]
+
+
+def check_name(name: str) -> None:
+    example = "Choose a name such as before-refactor."
+    if not name or _FORBIDDEN_IN_NAMES.search(name):
+        raise BadInput(
+            f"{name!r} cannot be a name: names are not empty, hold no ':', '/', '..' or control"
+            " characters, do not start with '.' or '-', and have no space at either end.",
+            example,
+        )
+    if _READS_AS_ANOTHER_REF.fullmatch(name):
+        raise BadInput(f"{name!r} cannot be a name: it would be read as another REF.", example)
+    if len(name.encode()) > MAX_NAME_BYTES:
+        raise BadInput(f"A name may have at most {MAX_NAME_BYTES} bytes.", example)
+
+
+class Checkpoints:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def _select(self, where: str, *arguments: object) -> Iterator[Checkpoint]:
+        return map(_from_row, self._db.execute(f"SELECT * FROM checkpoints {where}", arguments))
+
+    def get(self, number: int, line: int = LOCAL) -> Checkpoint | None:
+        return next(self._select("WHERE line = ? AND id = ?", line, number), None)
+
+    def named(self, name: str, line: int = LOCAL) -> Checkpoint | None:
+        return next(self._select("WHERE line = ? AND name = ?", line, name), None)
+
+    def latest(self, back: int = 0, line: int = LOCAL) -> Checkpoint | None:
+        where = "WHERE line = ? ORDER BY id DESC LIMIT 1 OFFSET ?"
+        return next(self._select(where, line, back), None)
+
+    def previous(self, checkpoint: Checkpoint) -> Checkpoint | None:
+        where = "WHERE line = ? AND id < ? ORDER BY id DESC LIMIT 1"
+        return next(self._select(where, checkpoint.line, checkpoint.id), None)
+
+    def first_holding(self, change: int, line: int = LOCAL) -> Checkpoint | None:
+        """The oldest checkpoint at or after a change."""
+        where = "WHERE line = ? AND change >= ? ORDER BY change, id LIMIT 1"
+        return next(self._select(where, line, change), None)
+
+    def newest_first(self, line: int = LOCAL) -> Iterator[Checkpoint]:
+        return self._select("WHERE line = ? ORDER BY id DESC", line)
+
+    def ids_and_names(self, line: int = LOCAL) -> list[tuple[int, str | None]]:
+        query = "SELECT id, name FROM checkpoints WHERE line = ? ORDER BY id"
+        return self._db.execute(query, (line,)).fetchall()
+
+    def check_name_is_free(self, name: str) -> None:
+        check_name(name)
+        if holder := self.named(name):
+            raise Refused(
+                f"Checkpoint {holder.id} already has the name {name!r}.",
+                f"Choose another name, or free this one with `ckptfs delete {holder.id}`.",
+            )
+
+    def add(self, checkpoint: Checkpoint) -> Checkpoint:
+        """Add a bookmark, filling in its id, UUID and actors where they are not given."""
+        line = checkpoint.line
+        query = "SELECT last_checkpoint FROM lines WHERE id = ?"
+        last = self._db.execute(query, (line,)).fetchone()[0]
+        checkpoint.id = checkpoint.id or last + 1
+        checkpoint.uuid = checkpoint.uuid or os.urandom(16).hex()
+        if not checkpoint.actors:
+            before = self.previous(checkpoint)
+            runs = Journal(self._db, line).runs(before.change if before else 0, checkpoint.change)
+            checkpoint.actors = list(dict.fromkeys(run.actor for run in runs))
+        self._insert(checkpoint)
+        self._db.execute(
+            "UPDATE lines SET last_checkpoint = ? WHERE id = ?", (max(last, checkpoint.id), line)
+        )
+        return checkpoint
+
+    def update(self, checkpoint: Checkpoint) -> None:
+        self._db.execute(
+            "DELETE FROM checkpoints WHERE line = ? AND id = ?", (checkpoint.line, checkpoint.id)
+        )
+        self._insert(checkpoint)
+
+    def _insert(self, checkpoint: Checkpoint) -> None:
+        marks = ", ".join("?" * len(_FIELDS))
+        self._db.execute(f"INSERT INTO checkpoints VALUES ({marks})", _to_row(checkpoint))
+
+    def delete(self, checkpoint: Checkpoint) -> None:
+        key = (checkpoint.line, checkpoint.id)
+        self._db.execute("DELETE FROM checkpoints WHERE line = ? AND id = ?", key)
+        self._db.execute("DELETE FROM attachments WHERE line = ? AND checkpoint = ?", key)
+
+    def attach(self, checkpoint: Checkpoint, name: str, content: bytes) -> None:
+        """Keep stored content, given by its hash, for as long as the checkpoint."""
+        self._db.execute(
+            "INSERT OR REPLACE INTO attachments VALUES (?, ?, ?, ?)",
+            (checkpoint.line, checkpoint.id, name, content),
+        )
+
+    def attachments(self, checkpoint: Checkpoint) -> dict[str, bytes]:
+        query = "SELECT name, content FROM attachments WHERE line = ? AND checkpoint = ?"
+        return dict(self._db.execute(query, (checkpoint.line, checkpoint.id)))

@@ -1,0 +1,134 @@
+"""One line's changes: reading them in order, and adding to its head."""
+
+import sqlite3
+from collections.abc import Iterator
+from typing import Any
+
+from ckptfs.model import Change, ChangeKind, Entry, PathClass, Point, Run
+from ckptfs.store.tree import NEVER
+
+_CHANGE = "id, time_ns, run, kind, node, path, old_path, path_class, is_dir"
+_KINDS = {kind.value: kind for kind in ChangeKind}
+_CLASSES = {path_class.value: path_class for path_class in PathClass}
+
+
+def _change(row: tuple[Any, ...]) -> Change:
+    number, time_ns, run, kind, node, path, old_path, path_class, is_dir = row
+    return Change(
+        number, time_ns, run, _KINDS[kind], node, path, old_path, _CLASSES[path_class], is_dir == 1
+    )
+
+
+class Journal:
+    def __init__(self, db: sqlite3.Connection, line: int) -> None:
+        self._db = db
+        self.line = line
+
+    @property
+    def head(self) -> Point:
+        row = self._db.execute("SELECT head FROM lines WHERE id = ?", (self.line,)).fetchone()
+        return Point(self.line, row[0])
+
+    def change(self, number: int) -> Change | None:
+        """None if there is no such change, or retention dropped its record."""
+        return next(self.changes(number - 1, number), None)
+
+    def changes(
+        self, after: int, until: int = NEVER, *, newest_first: bool = False
+    ) -> Iterator[Change]:
+        order = "DESC" if newest_first else "ASC"
+        query = f"SELECT {_CHANGE} FROM changes WHERE line = ? AND id > ? AND id <= ? ORDER BY id"
+        return map(_change, self._db.execute(f"{query} {order}", (self.line, after, until)))
+
+    def changes_of_run(self, run: int) -> list[Change]:
+        query = (
+            f"SELECT {_CHANGE} FROM changes INDEXED BY changes_by_run WHERE run = ? AND line = ?"
+        )
+        return sorted(map(_change, self._db.execute(query, (run, self.line))))
+
+    def last_change_at(self, time_ns: int) -> int:
+        """The newest change made by then, or 0."""
+        row = self._db.execute(
+            "SELECT id FROM changes WHERE line = ? AND time_ns <= ?"
+            " ORDER BY time_ns DESC, id DESC LIMIT 1",
+            (self.line, time_ns),
+        ).fetchone()
+        return int(row[0]) if row else 0
+
+    def run(self, run: int) -> Run | None:
+        query = "SELECT id, actor, command, session FROM runs WHERE id = ?"
+        row = self._db.execute(query, (run,)).fetchone()
+        return Run(*row) if row else None
+
+    def runs(self, after: int, until: int = NEVER) -> list[Run]:
+        """The commands that made these changes, in the order of their first one."""
+        rows = self._db.execute(
+            "SELECT r.id, actor, command, session FROM (SELECT run, min(id) AS first FROM changes"
+            " WHERE line = ? AND id > ? AND id <= ? GROUP BY +run)"
+            " JOIN runs r ON r.id = run ORDER BY first",
+            (self.line, after, until),
+        )
+        return [Run(*row) for row in rows]
+
+    def thinned(self, after: int, until: int) -> list[tuple[int, int]]:
+        """The thinned ranges, each with its readable ends, that overlap these changes."""
+        return self._db.execute(
+            "SELECT after, before FROM thinned WHERE line = ? AND after < ? AND before > ?",
+            (self.line, until, after),
+        ).fetchall()
+
+    def thinned_at(self, time_ns: int) -> tuple[int, int] | None:
+        row = self._db.execute(
+            "SELECT after, before FROM thinned WHERE line = ?1 AND from_ns <= ?2 AND until_ns > ?2",
+            (self.line, time_ns),
+        ).fetchone()
+        return (row[0], row[1]) if row else None
+
+    def add_run(self, run: Run) -> None:
+        self._db.execute(
+            "INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?)",
+            (run.id, run.actor, run.command, run.session),
+        )
+
+    def add_change(self, change: Change) -> None:
+        """Record the next change. Its rows are written with the methods below."""
+        self._db.execute(
+            "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (self.line, *change)
+        )
+        self._db.execute("UPDATE lines SET head = ? WHERE id = ?", (change.id, self.line))
+
+    def next_node(self) -> int:
+        """An unused node id. It is taken once it has a state."""
+        return int(self._db.execute("SELECT coalesce(max(node), 0) + 1 FROM states").fetchone()[0])
+
+    def link(self, parent: int, name: bytes, node: int, change: int) -> None:
+        """Give a free name to a node."""
+        self._db.execute(
+            "INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?)",
+            (parent, name, change, NEVER, node, self.line),
+        )
+
+    def unlink(self, parent: int, name: bytes, change: int) -> None:
+        self._db.execute(
+            "UPDATE entries SET died = ?3 WHERE parent = ?1 AND name = ?2 AND died > ?3"
+            " AND born = (SELECT max(born) FROM entries WHERE parent = ?1 AND name = ?2)",
+            (parent, name, change),
+        )
+
+    def add_node(self, entry: Entry, change: int) -> None:
+        self._db.execute(
+            "INSERT OR REPLACE INTO states VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (entry.node, change, NEVER, *entry[1:], self.line),
+        )
+
+    def set_state(self, entry: Entry, change: int) -> None:
+        self.retire(entry.node, change)
+        self.add_node(entry, change)
+
+    def retire(self, node: int, change: int) -> None:
+        """End a node's newest state, as when its last name goes."""
+        self._db.execute(
+            "UPDATE states SET died = ?2 WHERE node = ?1 AND died > ?2"
+            " AND born = (SELECT max(born) FROM states WHERE node = ?1)",
+            (node, change),
+        )

@@ -1,0 +1,147 @@
+-- A row of `entries` or `states` holds for each change v of its line with born <= v < died.
+-- Rows that still hold have died = 2^62. docs/store-format.md explains the rest.
+
+CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
+
+CREATE TABLE lines (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL UNIQUE,
+    uuid TEXT NOT NULL,
+    root INTEGER NOT NULL,
+    head INTEGER NOT NULL DEFAULT 0,
+    last_checkpoint INTEGER NOT NULL DEFAULT 0
+);
+
+CREATE TABLE entries (
+    parent INTEGER NOT NULL,
+    name BLOB NOT NULL,
+    born INTEGER NOT NULL,
+    died INTEGER NOT NULL,
+    node INTEGER NOT NULL,
+    line INTEGER NOT NULL,
+    PRIMARY KEY (parent, name, born)
+) WITHOUT ROWID;
+CREATE INDEX entries_by_node ON entries (node, died);
+CREATE INDEX entries_by_birth ON entries (line, born) WHERE born > 1;
+CREATE INDEX entries_by_death ON entries (line, died) WHERE died < 4611686018427387904;
+
+CREATE TABLE states (
+    node INTEGER NOT NULL,
+    born INTEGER NOT NULL,
+    died INTEGER NOT NULL,
+    mode INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    mtime_ns INTEGER NOT NULL,
+    content BLOB,
+    not_kept TEXT NOT NULL,
+    line INTEGER NOT NULL,
+    PRIMARY KEY (node, born)
+) WITHOUT ROWID;
+CREATE INDEX states_by_birth ON states (line, born) WHERE born > 1;
+CREATE INDEX states_not_kept ON states (line, died) WHERE not_kept != '';
+
+CREATE TABLE changes (
+    line INTEGER NOT NULL,
+    id INTEGER NOT NULL,
+    time_ns INTEGER NOT NULL,
+    run INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    node INTEGER NOT NULL,
+    path BLOB NOT NULL,
+    old_path BLOB,
+    path_class TEXT NOT NULL,
+    is_dir INTEGER NOT NULL,
+    PRIMARY KEY (line, id)
+) WITHOUT ROWID;
+CREATE INDEX changes_by_time ON changes (line, time_ns);
+CREATE INDEX changes_by_run ON changes (run);
+
+CREATE TABLE runs (
+    id INTEGER PRIMARY KEY,
+    actor TEXT NOT NULL,
+    command TEXT NOT NULL,
+    session TEXT NOT NULL
+);
+CREATE INDEX runs_by_session ON runs (session);
+
+CREATE TABLE sessions (
+    id TEXT PRIMARY KEY,
+    actor TEXT NOT NULL,
+    started_ns INTEGER NOT NULL,
+    last_ns INTEGER NOT NULL,
+    ended_ns INTEGER,
+    explicit INTEGER NOT NULL,
+    details TEXT NOT NULL DEFAULT '{}'
+);
+CREATE INDEX sessions_by_actor ON sessions (actor, last_ns);
+
+CREATE TABLE checkpoints (
+    line INTEGER NOT NULL,
+    id INTEGER NOT NULL,
+    uuid TEXT NOT NULL,
+    change INTEGER NOT NULL,
+    time_ns INTEGER NOT NULL,
+    trigger TEXT NOT NULL,
+    name TEXT,
+    message TEXT NOT NULL,
+    summary TEXT NOT NULL,
+    session TEXT NOT NULL,
+    actors TEXT NOT NULL,
+    tags TEXT NOT NULL,
+    details TEXT NOT NULL,
+    PRIMARY KEY (line, id)
+) WITHOUT ROWID;
+CREATE UNIQUE INDEX checkpoints_by_name ON checkpoints (line, name) WHERE name IS NOT NULL;
+CREATE INDEX checkpoints_by_change ON checkpoints (line, change);
+
+CREATE TABLE attachments (
+    line INTEGER NOT NULL,
+    checkpoint INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    content BLOB NOT NULL,
+    PRIMARY KEY (line, checkpoint, name)
+) WITHOUT ROWID;
+
+-- The trees at changes strictly between `after` and `before` can no longer be read.
+-- They were current from `from_ns` until just before `until_ns`.
+CREATE TABLE thinned (
+    line INTEGER NOT NULL,
+    after INTEGER NOT NULL,
+    before INTEGER NOT NULL,
+    from_ns INTEGER NOT NULL,
+    until_ns INTEGER NOT NULL,
+    PRIMARY KEY (line, after)
+) WITHOUT ROWID;
+
+CREATE TABLE gaps (
+    from_ns INTEGER PRIMARY KEY,
+    until_ns INTEGER NOT NULL,
+    reason TEXT NOT NULL
+);
+
+-- How each file underneath the mount looked when its newest version was taken.
+CREATE TABLE live (
+    inode INTEGER PRIMARY KEY,
+    node INTEGER NOT NULL UNIQUE,
+    size INTEGER NOT NULL,
+    mtime_ns INTEGER NOT NULL,
+    ctime_ns INTEGER NOT NULL
+);
+
+CREATE TABLE packs (id INTEGER PRIMARY KEY AUTOINCREMENT, size INTEGER NOT NULL);
+
+-- A chunk is LZ4-compressed unless stored = size.
+CREATE TABLE chunks (
+    hash BLOB PRIMARY KEY,
+    pack INTEGER NOT NULL,
+    start INTEGER NOT NULL,
+    stored INTEGER NOT NULL,
+    size INTEGER NOT NULL
+) WITHOUT ROWID;
+
+-- Content of several chunks. Its list of chunks is itself content.
+CREATE TABLE manifests (
+    hash BLOB PRIMARY KEY,
+    size INTEGER NOT NULL,
+    list BLOB NOT NULL
+) WITHOUT ROWID;

@@ -1,0 +1,230 @@
+"""Opening a store, and its one commit point.
+
+A `Store` belongs to one thread at a time. Any number may read; only the holder of the lock writes.
+"""
+
+import fcntl
+import os
+import sqlite3
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple, Self
+
+from ckptfs.errors import Damaged, Refused
+from ckptfs.model import LOCAL, Entry, Point
+from ckptfs.store import location
+from ckptfs.store.checkpoints import Checkpoints
+from ckptfs.store.content import Content
+from ckptfs.store.journal import Journal
+from ckptfs.store.packs import Packs
+from ckptfs.store.tree import Tree
+
+FORMAT_VERSION = 1
+DATABASE = "history.db"
+
+
+class Line(NamedTuple):
+    id: int
+    name: str
+    uuid: str
+    root: int
+
+
+class Gap(NamedTuple):
+    """A time in which versions may have been missed."""
+
+    from_ns: int
+    until_ns: int
+    reason: str
+
+
+class StoreBusy(Refused):
+    """Another process is the store's writer."""
+
+
+def lock(directory: str, name: str = "lock", patience: float = 0) -> int:
+    """Take one of the store's locks. It is held until the returned descriptor is closed."""
+    descriptor = os.open(os.path.join(directory, name), os.O_RDWR | os.O_CREAT, 0o600)
+    deadline = time.monotonic() + patience
+    while True:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return descriptor
+        except BlockingIOError:
+            if time.monotonic() >= deadline:
+                os.close(descriptor)
+                raise StoreBusy(
+                    f"Another ckptfs process is using the store {directory}.",
+                    "Try again when it has finished.",
+                ) from None
+            time.sleep(0.02)
+
+
+class Store:
+    def __init__(self, directory: str, *, write: bool = False, patience: float = 0) -> None:
+        self.directory = directory
+        self.plain_root: int | None = None
+        """For the writer, a descriptor of the workspace underneath the mount, if it exists."""
+        self._lock = lock(directory, patience=patience) if write else None
+        self._roots: dict[int, int] = {}
+        try:
+            self.db = _connect(directory, write)
+        except BaseException:
+            self._unlock()
+            raise
+        self.packs = Packs(self.db, os.path.join(directory, "packs"))
+        self.content = Content(self.db, self.packs)
+        self.checkpoints = Checkpoints(self.db)
+        self.journal = Journal(self.db, LOCAL)
+
+    @classmethod
+    def create(cls, root: str) -> location.Location:
+        """Make the store for a folder. Until its last step, nothing finds it."""
+        directory = location.allocate(root)
+        os.mkdir(os.path.join(directory, "packs"), 0o700)
+        with open(os.path.join(os.path.dirname(__file__), "schema.sql")) as file:
+            schema = file.read()
+        db = sqlite3.connect(os.path.join(directory, DATABASE))
+        db.executescript(
+            "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;"
+            f"BEGIN; {schema} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
+        )
+        db.close()
+        with cls(directory, write=True) as store, store.transaction():
+            store.add_line("local", os.urandom(16).hex(), LOCAL)
+        return location.attach(directory, root)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.packs.close()
+        self.db.close()
+        self._unlock()
+
+    def _unlock(self) -> None:
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
+
+    def begin(self) -> None:
+        if not self.db.in_transaction:
+            self.db.execute("BEGIN IMMEDIATE")
+
+    def commit(self) -> None:
+        """Content first, then the rows that name it. Durable on return."""
+        if self.db.in_transaction:
+            self.packs.sync()
+            self.db.execute("COMMIT")
+
+    def rollback(self) -> None:
+        self.packs.close()
+        self._roots.clear()
+        if self.db.in_transaction:
+            self.db.execute("ROLLBACK")
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self.begin()
+        try:
+            yield
+            self.commit()
+        except BaseException:
+            self.rollback()
+            raise
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Read from one commit throughout, which is also faster than query by query."""
+        if self.db.in_transaction:
+            yield
+            return
+        self.db.execute("BEGIN")
+        try:
+            yield
+        finally:
+            self.db.execute("ROLLBACK")
+
+    def get_meta(self, key: str, default: Any = None) -> Any:
+        row = self.db.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
+        return row[0] if row else default
+
+    def set_meta(self, key: str, value: int | str | bytes) -> None:
+        self.db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, value))
+
+    @property
+    def uuid(self) -> str:
+        return self.lines()[LOCAL].uuid
+
+    @property
+    def epoch(self) -> int:
+        """Rises whenever a past tree is rewritten, so that caches of it can be dropped."""
+        return int(self.get_meta("epoch", 0))
+
+    def advance_epoch(self) -> None:
+        self.set_meta("epoch", self.epoch + 1)
+
+    def lines(self) -> list[Line]:
+        rows = self.db.execute("SELECT id, name, uuid, root FROM lines ORDER BY id")
+        return [Line(*row) for row in rows]
+
+    def add_line(self, name: str, uuid: str, number: int | None = None) -> Line:
+        """Start a line of history, with an empty root at change 0."""
+        root = self.journal.next_node()
+        query = "INSERT INTO lines (id, name, uuid, root) VALUES (?, ?, ?, ?)"
+        number = self.db.execute(query, (number, name, uuid, root)).lastrowid
+        assert number is not None
+        self.journal_of(number).add_node(Entry(root, stat.S_IFDIR | 0o755, 0, 0, None), 0)
+        return Line(number, name, uuid, root)
+
+    def journal_of(self, line: int) -> Journal:
+        return Journal(self.db, line)
+
+    def tree(self, point: Point | None = None) -> Tree:
+        """The tree at a point; by default at the newest local change."""
+        point = point or self.journal.head
+        if point.line not in self._roots:
+            self._roots = {line.id: line.root for line in self.lines()}
+        return Tree(self.db, self.content, self._roots[point.line], point)
+
+    def gaps(self) -> list[Gap]:
+        return [Gap(*row) for row in self.db.execute("SELECT * FROM gaps ORDER BY from_ns")]
+
+    def add_gap(self, gap: Gap) -> None:
+        self.db.execute("INSERT OR REPLACE INTO gaps VALUES (?, ?, ?)", gap)
+
+    def size(self) -> int:
+        """Bytes on disk of packs and database."""
+        packs = self.db.execute("SELECT coalesce(sum(size), 0) FROM packs").fetchone()[0]
+        query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        return int(packs + self.db.execute(query).fetchone()[0])
+
+
+def _connect(directory: str, write: bool) -> sqlite3.Connection:
+    path = os.path.join(directory, DATABASE)
+    hint = "Restore the store from a backup, or let it go with `ckptfs workspaces --forget`."
+    if not os.path.exists(path):
+        raise Damaged(f"The history database {path} is missing.", hint)
+    try:
+        db = sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=10)
+        version = db.execute("PRAGMA user_version").fetchone()[0]
+    except sqlite3.DatabaseError as error:
+        raise Damaged(f"Cannot open the history in {directory}: {error}.", hint) from error
+    if version > FORMAT_VERSION:
+        db.close()
+        raise Refused(
+            f"The store {directory} has format {version}; this ckptfs reads up to"
+            f" {FORMAT_VERSION}.",
+            "Upgrade ckptfs.",
+        )
+    if write:
+        db.execute("PRAGMA synchronous = FULL")
+        db.execute("PRAGMA journal_size_limit = 4194304")
+    else:
+        db.execute("PRAGMA query_only = ON")
+    return db

@@ -1,0 +1,171 @@
+"""Reading the whole tree at any point, and what differs between two."""
+
+import sqlite3
+from collections.abc import Iterator
+
+from ckptfs.errors import NotFound
+from ckptfs.model import FIRST_COPY, Difference, Entry, Point, join
+from ckptfs.store.content import Content
+
+NEVER = 2**62
+"""The `died` of rows that still hold."""
+
+_STATE = "s.node, s.mode, s.size, s.mtime_ns, s.content, s.not_kept"
+_WITH_STATE = """
+    CROSS JOIN states s ON s.node = e.node
+    AND s.born = (SELECT max(born) FROM states WHERE node = e.node AND born <= :v)"""
+_CHILD = f"""
+    SELECT {_STATE} FROM (
+        SELECT node, died FROM entries WHERE parent = :parent AND name = :name AND born <= :v
+        ORDER BY born DESC LIMIT 1
+    ) e {_WITH_STATE} WHERE e.died > :v"""
+_CHILDREN = f"""
+    SELECT e.name, {_STATE} FROM entries e {_WITH_STATE}
+    WHERE e.parent = :parent AND e.born <= :v AND e.died > :v ORDER BY e.name"""
+_ENTRY = f"SELECT {_STATE} FROM states s WHERE node = ? AND born <= ? ORDER BY born DESC LIMIT 1"
+_NAMES = """
+    SELECT parent, name FROM entries INDEXED BY entries_by_node
+    WHERE node = :node AND died > :v AND born <= :v"""
+
+
+class Tree:
+    """The tree at one point. Entries that are not kept are included, and say so."""
+
+    def __init__(self, db: sqlite3.Connection, content: Content, root: int, point: Point) -> None:
+        self._db = db
+        self.content = content
+        self.root = root
+        self.point = point
+        self._directory_paths: dict[int, bytes | None] = {root: b""}
+
+    def entry(self, node: int) -> Entry | None:
+        row = self._db.execute(_ENTRY, (node, self.point.change)).fetchone()
+        return Entry._make(row) if row else None
+
+    def child(self, parent: int, name: bytes) -> Entry | None:
+        arguments = {"parent": parent, "name": name, "v": self.point.change}
+        row = self._db.execute(_CHILD, arguments).fetchone()
+        return Entry._make(row) if row else None
+
+    def children(self, parent: int) -> list[tuple[bytes, Entry]]:
+        rows = self._db.execute(_CHILDREN, {"parent": parent, "v": self.point.change})
+        return [(row[0], Entry._make(row[1:])) for row in rows]
+
+    def get(self, path: bytes) -> Entry | None:
+        """The entry at `path`, never through a symlink. The root's path is empty."""
+        if not path:
+            return self.entry(self.root)
+        node, entry = self.root, None
+        for name in path.split(b"/"):
+            if (entry := self.child(node, name)) is None:
+                return None
+            node = entry.node
+        return entry
+
+    def read(self, path: bytes) -> bytes:
+        """A file's bytes, or a link's target."""
+        entry = self.get(path)
+        if entry is None or entry.content is None:
+            raise NotFound(
+                f"No file {path.decode(errors='replace')} is kept at that point.",
+                "`ckptfs history PATH` lists the versions that are.",
+            )
+        return self.content.read(entry.content)
+
+    def walk(self, path: bytes = b"") -> Iterator[tuple[bytes, Entry]]:
+        """Everything below `path`, each directory before what it holds."""
+        top = self.get(path)
+        stack = [(path, top.node)] if top and top.is_dir else []
+        while stack:
+            directory, node = stack.pop()
+            for name, entry in self.children(node):
+                child = join(directory, name)
+                yield child, entry
+                if entry.is_dir:
+                    stack.append((child, entry.node))
+
+    def names(self, node: int) -> list[tuple[int, bytes]]:
+        """Each (parent, name) of a node."""
+        return self._db.execute(_NAMES, {"node": node, "v": self.point.change}).fetchall()
+
+    def paths(self, node: int) -> list[bytes]:
+        """Where a node is: nowhere, or in several places if it has hard links."""
+        if node == self.root:
+            return [b""]
+        places = ((self.directory_path(parent), name) for parent, name in self.names(node))
+        return [join(directory, name) for directory, name in places if directory is not None]
+
+    def directory_path(self, node: int) -> bytes | None:
+        unknown: list[tuple[int, bytes]] = []
+        while node not in self._directory_paths:
+            if names := self.names(node):
+                unknown.append((node, names[0][1]))
+                node = names[0][0]
+            else:
+                self._directory_paths[node] = None
+        path = self._directory_paths[node]
+        for node, name in reversed(unknown):
+            path = self._directory_paths[node] = None if path is None else join(path, name)
+        return path
+
+    def not_kept(self) -> list[tuple[bytes, Entry]]:
+        rows = self._db.execute(
+            f"SELECT {_STATE} FROM states s WHERE not_kept != ''"
+            " AND line = :line AND died > :v AND born <= :v",
+            {"line": self.point.line, "v": self.point.change},
+        ).fetchall()
+        return sorted((path, Entry._make(row)) for row in rows for path in self.paths(row[0]))
+
+    def differences(self, new: "Tree") -> list[Difference]:
+        """Every path whose entry is not identical in `new`, sorted. Renames show as two paths.
+
+        Within one line the cost follows the change. Other trees, of any store, are walked.
+        """
+        found: dict[bytes, Difference] = {}
+        low, high = sorted((self.point.change, new.point.change))
+        same_line = self._db is new._db and self.point.line == new.point.line
+        if same_line and low >= FIRST_COPY:
+            stack = [Difference(p, self.get(p), new.get(p)) for p in self._touched(new, low, high)]
+        else:
+            same_line = False
+            stack = self._pair_children(new, Difference(b"", self.get(b""), new.get(b"")))
+        while stack:
+            path, before, after = difference = stack.pop()
+            if not path or path in found:
+                continue
+            if before != after:
+                found[path] = difference
+            if not (same_line and before and after and before.node == after.node):
+                stack += self._pair_children(new, difference)
+        return [found[path] for path in sorted(found)]
+
+    def _pair_children(self, new: "Tree", directory: Difference) -> list[Difference]:
+        path, before, after = directory
+        old_names = dict(self.children(before.node)) if before and before.is_dir else {}
+        new_names = dict(new.children(after.node)) if after and after.is_dir else {}
+        return [
+            Difference(join(path, name), old_names.get(name), new_names.get(name))
+            for name in old_names.keys() | new_names.keys()
+        ]
+
+    def _touched(self, other: "Tree", low: int, high: int) -> set[bytes]:
+        """The paths, in either tree, of rows that hold at only one end of the range."""
+        span = {"line": self.point.line, "low": low, "high": high}
+        born = "line = :line AND born > 1 AND born > :low AND born <= :high AND died > :high"
+        died = f"line = :line AND died < {NEVER} AND died > :low AND died <= :high AND born <= :low"
+        names = self._db.execute(
+            f"SELECT parent, name FROM entries INDEXED BY entries_by_birth WHERE {born}"
+            f" UNION SELECT parent, name FROM entries INDEXED BY entries_by_death WHERE {died}",
+            span,
+        ).fetchall()
+        nodes = self._db.execute(
+            f"SELECT node FROM states INDEXED BY states_by_birth WHERE {born}", span
+        ).fetchall()
+        paths = set()
+        for tree in (self, other):
+            for parent, name in names:
+                if (directory := tree.directory_path(parent)) is not None:
+                    paths.add(join(directory, name))
+            for (node,) in nodes:
+                paths.update(tree.paths(node))
+        return paths

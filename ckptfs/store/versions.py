@@ -1,0 +1,87 @@
+"""Everything that one path has been."""
+
+from ckptfs.model import LOCAL, ChangeKind, Entry, Point, Version, join
+from ckptfs.store.store import Store
+from ckptfs.store.tree import NEVER
+
+
+def spans(store: Store, path: bytes, line: int = LOCAL) -> list[tuple[int, int, int]]:
+    """Each (born, died, node) for which `path` named that node, oldest first."""
+    found = [(0, NEVER, store.tree(Point(line, 0)).root)]
+    for name in path.split(b"/") if path else ():
+        found = [
+            (max(start, born), min(end, died), node)
+            for start, end, parent in found
+            for born, died, node in store.db.execute(
+                "SELECT born, died, node FROM entries"
+                " WHERE parent = ? AND name = ? AND born < ? AND died > ? AND born < died",
+                (parent, name, end, start),
+            )
+        ]
+    return sorted(found)
+
+
+def versions(store: Store, path: bytes, until: Point | None = None) -> list[Version]:
+    """A path's versions, newest first. A file renamed to a new name brings its past along."""
+    line, last = until or store.journal.head
+    found: list[Version] = []
+    while True:
+        own = _own_versions(store, path, line, last)
+        found += reversed(own)
+        if not own or own[0].old_path is None:
+            return found
+        path, last = own[0].old_path, own[0].change - 1
+
+
+def _own_versions(store: Store, path: bytes, line: int, last: int) -> list[Version]:
+    timeline: dict[int, Entry | None] = {}
+    for born, died, node in spans(store, path, line):
+        rows = store.db.execute(
+            "SELECT born, node, mode, size, mtime_ns, content, not_kept FROM states"
+            " WHERE node = ? AND born < ? AND died > ? ORDER BY born",
+            (node, died, born),
+        )
+        timeline.update((max(born, row[0]), Entry._make(row[1:])) for row in rows)
+        timeline[died] = None
+    found = []
+    before = None
+    for change, entry in sorted(item for item in timeline.items() if item[0] <= last):
+        if entry is None:
+            found.append(Version(change, ChangeKind.DELETED, path, None, None))
+        elif before is None:
+            old_path = _moved_from(store, entry.node, Point(line, change))
+            kind = ChangeKind.RENAMED if old_path else ChangeKind.ADDED
+            found.append(Version(change, kind, path, old_path, entry))
+        elif not entry.same_as(before):
+            found.append(Version(change, ChangeKind.MODIFIED, path, None, entry))
+        before = entry
+    return found
+
+
+def _moved_from(store: Store, node: int, point: Point) -> bytes | None:
+    if point.change == 0:
+        return None
+    now = store.tree(point).paths(node)
+    earlier = store.tree(Point(point.line, point.change - 1)).paths(node)
+    return next((path for path in earlier if path not in now), None)
+
+
+def deleted(store: Store) -> list[tuple[bytes, int, Entry]]:
+    """Files that are gone, newest first: the last path, the change that removed it, its entry."""
+    now = store.tree()
+    found: dict[bytes, tuple[bytes, int, Entry]] = {}
+    rows = store.db.execute(
+        f"SELECT parent, name, died, node FROM entries INDEXED BY entries_by_death"
+        f" WHERE line = ? AND died < {NEVER} AND born < died ORDER BY died DESC",
+        (LOCAL,),
+    )
+    for parent, name, died, node in rows:
+        then = store.tree(Point(LOCAL, died - 1))
+        directory, entry = then.directory_path(parent), then.entry(node)
+        if directory is None or entry is None or entry.content is None:
+            continue
+        path = join(directory, name)
+        renamed = bool(store.tree(Point(LOCAL, died)).names(node))
+        if path not in found and not renamed and now.get(path) is None:
+            found[path] = (path, died, entry)
+    return list(found.values())
