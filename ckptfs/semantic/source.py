@@ -1,0 +1,45 @@
+"""The trees of files that analysis reads. Paths are `str`, relative to the root."""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+import xxhash
+
+
+class Source(Protocol):
+    """The regular files of one unchanging tree, without git-ignored ones and `.git`."""
+
+    @property
+    def state(self) -> str:
+        """Names this tree: equal states have equal files."""
+
+    def files(self) -> Mapping[str, bytes]:
+        """Every path, with the hash of its content."""
+
+    def changes_since(self, state: str) -> Mapping[str, bytes | None] | None:
+        """Paths that may differ in that state, older or newer, with their hashes here.
+
+        None if only comparing `files` can tell.
+        """
+
+    def read(self, content: bytes, limit: int) -> bytes | None:
+        """The bytes with that hash, or None if there are more than `limit`."""
+
+
+class MemorySource:
+    """Files given as bytes."""
+
+    def __init__(self, files: Mapping[str, bytes]) -> None:
+        self._files = {path: xxhash.xxh3_128_digest(data) for path, data in files.items()}
+        self._data = {self._files[path]: data for path, data in files.items()}
+        self.state = xxhash.xxh3_128_hexdigest(ascii(sorted(self._files.items())).encode())
+
+    def files(self) -> Mapping[str, bytes]:
+        return self._files
+
+    def changes_since(self, state: str) -> None:
+        return None
+
+    def read(self, content: bytes, limit: int) -> bytes | None:
+        data = self._data[content]
+        return data if len(data) <= limit else None

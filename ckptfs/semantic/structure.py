@@ -1,0 +1,104 @@
+"""What parsing finds in one file. Lines start at 1; byte ranges exclude their end."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Kind = Literal["function", "method", "class", "interface", "type", "constant", "module"]
+"""Structs and records are classes, traits are interfaces, enums and aliases are types."""
+Usage = Literal["call", "new", "inherit", "type", "reference"]
+
+
+class Use(Struct, frozen=True, array_like=True, gc=False):
+    """A mention of a name: `db.users.find(x)` is a call of `find` on the receiver `db.users`."""
+
+    name: str
+    receiver: str
+    line: int
+    how: Usage
+
+
+class Symbol(Struct, array_like=True, gc=False):
+    name: str
+    """Qualified within its file, as `Class.method`. Overloads share a name."""
+    kind: Kind
+    line: int
+    """Where its name stands."""
+    start_line: int
+    end_line: int
+    start: int
+    end: int
+    """The range includes decorators and `export`, but no leading comment."""
+    signature: str = ""
+    """What precedes the body, on one line, without decorators."""
+    signature_hash: int = 0
+    body_hash: int = 0
+    """Covers all its tokens but its own name and the symbols inside it.
+
+    Both hashes ignore layout, comments, docstrings, quote style and optional punctuation.
+    """
+    exported: bool = False
+    parent: int = -1
+    """The index of the symbol around it."""
+    local: bool = False
+    """Defined inside a function."""
+    uses: list[Use] = []
+    bases: list[str] = []
+    decorators: list[str] = []
+    """Decorators, annotations and attributes, as written."""
+    doc: str = ""
+
+    @property
+    def short_name(self) -> str:
+        return self.name.rpartition(".")[2]
+
+    @property
+    def calls(self) -> list[Use]:
+        return [use for use in self.uses if use.how in ("call", "new")]
+
+
+class Import(Struct, array_like=True, gc=False):
+    module: str
+    """As written: `..models`, `./cart`, `crate::store::Tree`, `java.util.List`."""
+    line: int
+    names: dict[str, str] = {}
+    """Each name it binds here, and what the module calls it; `*` stands for the whole module.
+
+    A wildcard import is `{"*": "*"}`.
+    """
+    form: str = ""
+    """Empty, or `type`, `reexport`, `dynamic`, `mod`, `static`, `system` or `relative`."""
+
+
+class Structure(Struct, array_like=True, gc=False):
+    language: str = ""
+    """Empty for a file in no known language."""
+    note: str = ""
+    """Why the file was passed over (`binary`, `minified`, `too large`), or `syntax errors`."""
+    package: str = ""
+    symbols: list[Symbol] = []
+    """In order of appearance, so each comes after its parent."""
+    imports: list[Import] = []
+    exports: list[str] = []
+    uses: list[Use] = []
+    """Those outside every symbol."""
+    code_hash: int = 0
+    """Equal for two versions that differ only in formatting and comments."""
+    comment_hash: int = 0
+    rest_hash: int = 0
+    """Covers the tokens outside every symbol and import."""
+    marks: list[tuple[int, int, int]] = []
+    """Comments, strings and block ends, from which `tokens.tokens` works."""
+
+    @property
+    def skipped(self) -> bool:
+        return self.note not in ("", "syntax errors")
+
+
+class Dependency(Struct, array_like=True, gc=False):
+    """An import with the files it leads to; none if it is external or cannot be found."""
+
+    statement: Import
+    paths: list[str]
+    package: str = ""
+    """The outside package that it names, such as `bcrypt` or `@scope/name`."""
