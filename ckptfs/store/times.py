@@ -45,6 +45,11 @@ def parse_moment(text: str, now: datetime | None = None) -> int:
         ) from None
 
 
+def format_moment(time_ns: int) -> str:
+    """How the API gives a time: ISO 8601, local, with its offset."""
+    return datetime.fromtimestamp(time_ns / 1e9).astimezone().isoformat(timespec="milliseconds")
+
+
 def _parse(text: str, now: datetime) -> datetime:
     if text in ("now", "today", "yesterday"):
         midnight = datetime.combine(now, time())

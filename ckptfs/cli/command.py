@@ -1,0 +1,79 @@
+"""Declaring a command: its options, its example, and the function that runs it."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from ckptfs.errors import CkptfsError
+
+if TYPE_CHECKING:
+    from ckptfs.workspace import Workspace
+
+
+class UsageError(CkptfsError):
+    """Arguments that do not go together; the command prints its usage and exits 2."""
+
+
+class Arguments(argparse.Namespace):
+    """A command's own options, and those that all commands share."""
+
+    directory: str
+    """From -C, or else the current directory; absolute."""
+    json: bool
+    rest: list[str]
+    """What follows `--`, for a command that declares `rest`."""
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        from ckptfs.workspace import Workspace
+
+        return Workspace(self.directory)
+
+
+Handler = Callable[[Arguments], int | None]
+Option = Callable[[argparse.ArgumentParser], object]
+
+
+class Command:
+    def __init__(self, run: Handler, options: tuple[Option, ...], example: str, rest: str) -> None:
+        self.run = run
+        self.options = options
+        self.example = example
+        self.rest = rest
+
+
+DECLARED: dict[str, Command] = {}
+
+
+def command(
+    name: str, *options: Option, example: str, rest: str = ""
+) -> Callable[[Handler], Handler]:
+    """Declare a command. The function's docstring describes it; it returns an exit code or None.
+
+    `example` has one command line per line. `rest` names, for the usage, what may follow `--`.
+    """
+
+    def declare(run: Handler) -> Handler:
+        DECLARED[name] = Command(run, options, example, rest)
+        return run
+
+    return declare
+
+
+def option(*names: str, **settings: Any) -> Option:
+    """Takes what `ArgumentParser.add_argument` does."""
+    return lambda parser: parser.add_argument(*names, **settings)
+
+
+def flag(*names: str, help: str, **settings: Any) -> Option:
+    return option(*names, action="store_true", help=help, **settings)
+
+
+def count(text: str) -> int:
+    """An option's `type` for a whole number, zero or more."""
+    if not 0 <= int(text) < 2**62:
+        raise ValueError(text)
+    return int(text)

@@ -1,0 +1,1 @@
+"""The commands, one module per area. `ckptfs.cli.table` says which is where."""

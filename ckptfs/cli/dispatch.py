@@ -1,0 +1,138 @@
+"""From the words of a command line to an exit code: 0 done, 1 refused or failed, 2 usage."""
+
+import argparse
+import io
+import os
+import signal
+import sys
+from importlib import import_module
+
+from ckptfs.cli import output
+from ckptfs.cli.command import DECLARED, Arguments, Command, UsageError
+from ckptfs.cli.table import ALIASES, COMMANDS, GROUPS
+from ckptfs.errors import BadInput, CkptfsError
+from ckptfs.store import location
+
+FAILED = 1
+USAGE = 2
+
+
+def dispatch(words: list[str]) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="surrogateescape")
+    try:
+        code = _run(words)
+        sys.stdout.flush()
+        return code
+    except BrokenPipeError:
+        # Python flushes stdout again on exit, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except CkptfsError as error:
+        output.error(error.cause, error.hint)
+        return USAGE if isinstance(error, UsageError) else FAILED
+    except OSError as error:
+        path = f"{os.fsdecode(error.filename)}: " if isinstance(error.filename, str | bytes) else ""
+        output.error(f"{path}{error.strerror or error}.", "`ckptfs doctor` checks the set-up.")
+        return FAILED
+
+
+def _run(words: list[str]) -> int:
+    shared, name, words = _split_at_command(words)
+    if name == "help" and words:
+        name, words = words[0], ["--help"]
+    if name in ("", "help", "-h", "--help"):
+        print(_overview())
+        return 0 if name else USAGE
+    if name == "--version":
+        from importlib.metadata import version
+
+        print("ckptfs", version("ckptfs"))
+        return 0
+    name = ALIASES.get(name, name)
+    declared = load(name)
+    parser = parser_for(name, declared)
+    arguments = Arguments(rest=[])
+    if declared.rest and "--" in words:
+        words, arguments.rest = words[: words.index("--")], words[words.index("--") + 1 :]
+    parser.parse_intermixed_args(shared + words, arguments)
+    arguments.directory = location.absolute(arguments.directory)
+    try:
+        return declared.run(arguments) or 0
+    except UsageError:
+        parser.print_usage(sys.stderr)
+        raise
+    except UnicodeEncodeError as error:
+        raise BadInput(
+            f"{error.object[:200]!r} is not valid text.", "Only file names may hold other bytes."
+        ) from error
+
+
+def _split_at_command(words: list[str]) -> tuple[list[str], str, list[str]]:
+    at = 0
+    while at < len(words) and words[at].startswith(("-C", "--json")):
+        at += 2 if words[at] == "-C" else 1
+    return words[:at], "".join(words[at : at + 1]), words[at + 1 :]
+
+
+def load(name: str) -> Command:
+    if name not in COMMANDS:
+        from difflib import get_close_matches
+
+        near = " or ".join(get_close_matches(name[:64].lower(), COMMANDS, n=2))
+        guess = f"Did you mean {near}? " if near else ""
+        raise UsageError(f"{name!r} is not a command.", f"{guess}`ckptfs --help` lists them.")
+    import_module(f"ckptfs.cli.commands.{COMMANDS[name][0]}")
+    return DECLARED[name]
+
+
+class _Formatter(argparse.RawDescriptionHelpFormatter):
+    def __init__(self, prog: str) -> None:
+        super().__init__(prog, max_help_position=26, width=80)
+
+
+def parser_for(name: str, declared: Command) -> argparse.ArgumentParser:
+    summary = COMMANDS[name][1]
+    description = declared.run.__doc__ or f"{summary[0].upper()}{summary[1:]}."
+    examples = "".join(f"\n  {line.strip()}" for line in declared.example.strip().splitlines())
+    parser = argparse.ArgumentParser(
+        prog=f"ckptfs {name}",
+        description=description.replace("\n    ", "\n"),
+        epilog=f"example:{examples}",
+        formatter_class=_Formatter,
+        allow_abbrev=False,
+    )
+    for add_option in declared.options:
+        add_option(parser)
+    parser.add_argument(
+        "-C", dest="directory", metavar="DIR", default=".", help="work as if started in DIR"
+    )
+    parser.add_argument("--json", action="store_true", help="report as JSON")
+    if declared.rest:
+        usage = parser.format_usage().removeprefix("usage: ").rstrip()
+        parser.usage = f"{usage} {declared.rest}"
+    return parser
+
+
+def _overview() -> str:
+    lines = [
+        "usage: ckptfs [-C DIR] [--json] COMMAND ...",
+        "",
+        "Keeps every version of every file in a folder, and who made it.",
+    ]
+    for title, group in GROUPS.items():
+        lines += ["", output.style(title, "bold")]
+        lines += [f"  {name:<12}{summary}" for name, (_, summary) in group.items()]
+    lines += [
+        "",
+        "A REF is a checkpoint (12, a name, latest, latest~3), a change (v345)",
+        "or a time (@10m, @14:30). `ckptfs COMMAND --help` says more.",
+        "",
+        "example:",
+        "  ckptfs mount && cd .",
+        "  ckptfs log",
+        "  cp .checkpoints/12/.env .",
+    ]
+    return "\n".join(lines)

@@ -1,0 +1,58 @@
+"""Every command, with its module in `ckptfs.cli.commands` and its line in `ckptfs --help`."""
+
+GROUPS: dict[str, dict[str, tuple[str, str]]] = {
+    "Protect a folder": {
+        "mount": ("mounting", "start keeping every version of a folder's files"),
+        "run": ("mounting", "mount if needed, and run a command inside as one session"),
+        "status": ("health", "say whether the folder is protected, and what is not"),
+        "unmount": ("mounting", "stop; the files and their history stay"),
+    },
+    "Look back": {
+        "log": ("reading", "list checkpoints, newest first"),
+        "show": ("reading", "describe one checkpoint"),
+        "diff": ("reading", "compare two points, or one with now"),
+        "history": ("reading", "list every version of a file, or the deleted files"),
+        "blame": ("restoring", "say who wrote each line of a file"),
+        "sessions": ("actors", "list sessions, or start or end one"),
+        "ui": ("ui", "open the timeline in a browser"),
+    },
+    "Save and go back": {
+        "save": ("saving", "make a checkpoint now"),
+        "name": ("saving", "name a checkpoint, which keeps it for good"),
+        "delete": ("saving", "remove checkpoints; files are not touched"),
+        "restore": ("restoring", "put files back as they were"),
+        "undo": ("restoring", "reverse one command, checkpoint, actor or session"),
+    },
+    "Understand": {
+        "explain": ("meaning", "say what a change means: symbols, intent and impact"),
+        "deps": ("structure", "list what a file imports and what depends on it"),
+        "context": ("structure", "find the code and history that matter for a question"),
+        "bisect": ("sharing", "find the checkpoint that broke a command"),
+    },
+    "Experiment and share": {
+        "fork": ("sharing", "make a separate workspace from any point"),
+        "merge": ("sharing", "take a fork's changes back"),
+        "commit": ("sharing", "turn a checkpoint into a git commit"),
+        "export": ("sharing", "write checkpoints to one file"),
+        "import": ("sharing", "add the checkpoints of an exported file"),
+        "push": ("sharing", "copy history to a folder or to object storage"),
+        "pull": ("sharing", "fetch history that was pushed"),
+    },
+    "Set up": {
+        "setup": ("agents", "connect a coding agent"),
+        "hook": ("agents", "take an event from an agent; `setup` installs it"),
+        "mcp": ("agents", "serve the history to an agent over MCP"),
+        "shell-init": ("mounting", "print the code that keeps a shell inside the mount"),
+        "mode": ("actors", "show or set when checkpoints are made"),
+        "config": ("health", "show or change settings"),
+    },
+    "Look after the store": {
+        "doctor": ("health", "check the installation and this workspace"),
+        "workspaces": ("upkeep", "list workspaces and the size of their history"),
+        "gc": ("upkeep", "drop old history now, and free its space"),
+        "verify": ("upkeep", "check the history for damage"),
+        "purge": ("upkeep", "remove a path from all history"),
+    },
+}
+COMMANDS = {name: entry for group in GROUPS.values() for name, entry in group.items()}
+ALIASES = {"list": "log", "umount": "unmount"}

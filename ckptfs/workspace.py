@@ -1,0 +1,13 @@
+"""The public API. The command line, the MCP server and the web page are thin over it."""
+
+from ckptfs.api.base import WorkspaceBase
+
+
+class Workspace(
+    WorkspaceBase,
+):
+    """The workspace that holds `path`. Its methods are named after the commands.
+
+    Paths given to it are relative to `path`; paths that it returns are relative to `root`.
+    Refusals and failures raise `ckptfs.errors.CkptfsError`.
+    """
