@@ -14,8 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from xxhash import xxh3_128_digest
 
-from ckptfs.errors import Damaged
-from ckptfs.store.packs import REPAIR_HINT, Packs
+from ckptfs.store.packs import Packs, damaged
 
 if TYPE_CHECKING:
     from pyfastcdc import FastCDC
@@ -100,14 +99,16 @@ class Content:
     def put_pieces(self, pieces: Sequence[Piece]) -> bytes:
         """Name the content made of these stored chunks."""
         digest = name_of(pieces)
+        self._packs.touch(digest)
         if len(pieces) > 1:
             self._db.execute(
-                "INSERT OR IGNORE INTO manifests VALUES (?, ?, ?)",
+                "INSERT OR REPLACE INTO manifests VALUES (?, ?, ?)",
                 (digest, sum(piece.size for piece in pieces), self.put(_encode(pieces))),
             )
         return digest
 
     def has(self, digest: bytes) -> bool:
+        self._packs.touch(digest)
         query = "SELECT 1 FROM chunks WHERE hash = :h UNION SELECT 1 FROM manifests WHERE hash = :h"
         return digest == EMPTY or self._db.execute(query, {"h": digest}).fetchone() is not None
 
@@ -122,7 +123,14 @@ class Content:
             encoded = self.read(row[0])
             if xxh3_128_digest(encoded, seed=_LIST_SEED) == digest:
                 return [Piece(*item) for item in _LIST_ITEM.iter_unpack(encoded)]
-        raise Damaged(f"Stored content {digest.hex()} is damaged or missing.", REPAIR_HINT)
+        raise damaged(digest)
+
+    def parts(self, digest: bytes) -> list[bytes]:
+        """Every chunk and manifest that reading this content needs, itself included."""
+        row = self._db.execute("SELECT list FROM manifests WHERE hash = ?", (digest,)).fetchone()
+        if row is None:
+            return [digest]
+        return [digest, *(piece.hash for piece in self.pieces(digest)), *self.parts(row[0])]
 
     def unchanged_prefix(self, digest: bytes, length: int) -> list[Piece]:
         """The chunks that any content sharing the first `length` bytes would begin with."""

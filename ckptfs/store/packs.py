@@ -1,35 +1,78 @@
-"""Chunks in append-only pack files. Bytes past a pack's committed size belong to nobody."""
+"""Chunks in append-only pack files. Bytes that no row of `chunks` points at belong to nobody."""
 
+import errno
 import os
 import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 
 import lz4.block
 from xxhash import xxh3_128_digest
 
-from ckptfs.errors import Damaged
+from ckptfs.errors import Damaged, NotFound
 from ckptfs.store.location import sync_directory
 
 PACK_SIZE = 16 * 1024**2
 _BUFFER_SIZE = 1024**2
+_HASH_SIZE = 16
+_PLACE = "SELECT pack, start, stored, size FROM chunks WHERE hash = ?"
 REPAIR_HINT = "Run `ckptfs verify --repair` to see what is affected and heal what can be."
+
+
+def damaged(digest: bytes) -> Damaged:
+    return Damaged(f"Stored content {digest.hex()} is damaged or missing.", REPAIR_HINT)
 
 
 class Packs:
     def __init__(self, db: sqlite3.Connection, directory: str) -> None:
         self._db = db
         self.directory = directory
+        self.holds: dict[object, set[bytes]] = {}
+        self.collecting = False
+        """Whether a gc or a purge is under way."""
+        self._known_damage: set[bytes] | None = None
         self._pack: int | None = None
         self._descriptor = -1
+        self._synced = 0
         self._written = 0
         self._buffer = bytearray()
-        self._unsynced = False
 
     def path(self, pack: int) -> str:
         return f"{self.directory}/{pack:08d}.pack"
 
+    @contextmanager
+    def hold(self) -> Iterator[None]:
+        """Keep gc off all content that is stored or found meanwhile, though no row names it yet."""
+        holder = object()
+        self.holds[holder] = set()
+        try:
+            yield
+        finally:
+            del self.holds[holder]
+
+    def touch(self, digest: bytes) -> None:
+        for held in self.holds.values():
+            held.add(digest)
+
+    @property
+    def known_damage(self) -> set[bytes]:
+        """What a repair could not heal. It is stored afresh when the same bytes come by."""
+        if self._known_damage is None:
+            row = self._db.execute("SELECT value FROM meta WHERE key = 'damaged'").fetchone()
+            joined = row[0] if row else b""
+            starts = range(0, len(joined), _HASH_SIZE)
+            self._known_damage = {joined[start : start + _HASH_SIZE] for start in starts}
+        return self._known_damage
+
+    def note_damage(self, digests: Iterable[bytes]) -> None:
+        self._db.execute("INSERT OR REPLACE INTO meta VALUES ('damaged', ?)", (b"".join(digests),))
+        self._known_damage = None
+
     def put(self, data: bytes | memoryview) -> bytes:
         digest = xxh3_128_digest(data)
-        if not self._db.execute("SELECT 1 FROM chunks WHERE hash = ?", (digest,)).fetchone():
+        self.touch(digest)
+        place = self._db.execute(_PLACE, (digest,)).fetchone()
+        if place is None or (digest in self.known_damage and self._load(digest, *place) is None):
             packed = lz4.block.compress(data, store_size=False)
             self.append(digest, packed if len(packed) < len(data) else data, len(data))
         return digest
@@ -45,38 +88,56 @@ class Packs:
             (digest, self._pack, self._written + len(self._buffer), len(stored), size),
         )
         self._buffer += stored
-        self._unsynced = True
         if len(self._buffer) >= _BUFFER_SIZE:
             self._flush()
 
     def get(self, digest: bytes) -> bytes:
-        # A second try, because compaction may move the chunk between the query and the read.
-        for _ in range(2):
-            row = self._db.execute(
-                "SELECT pack, start, stored, size FROM chunks WHERE hash = ?", (digest,)
-            ).fetchone()
-            if row is None:
-                break
-            pack, start, stored, size = row
-            try:
-                data = self.read_stored(pack, start, stored)
-                if stored != size:
-                    data = lz4.block.decompress(data, uncompressed_size=size)
-            except (FileNotFoundError, lz4.block.LZ4BlockError):
-                continue
-            if xxh3_128_digest(data) == digest:
+        tried, place = None, self._db.execute(_PLACE, (digest,)).fetchone()
+        while place != tried:
+            if place is None:
+                raise NotFound("Retention has just dropped that version.", "See `ckptfs log`.")
+            if (data := self._load(digest, *place)) is not None:
                 return data
-        raise Damaged(f"Stored content {digest.hex()} is damaged or missing.", REPAIR_HINT)
+            tried, place = place, self._newest_place(digest)
+        raise damaged(digest)
+
+    def _newest_place(self, digest: bytes) -> tuple[int, int, int, int] | None:
+        """Compaction may have moved the chunk, even since the snapshot that a reader is in."""
+        place: tuple[int, int, int, int] | None
+        if self._db.execute("PRAGMA query_only").fetchone()[0]:
+            path = self._db.execute("PRAGMA database_list").fetchone()[2]
+            with closing(sqlite3.connect(path)) as newest:
+                place = newest.execute(_PLACE, (digest,)).fetchone()
+        else:
+            place = self._db.execute(_PLACE, (digest,)).fetchone()
+        return place
+
+    def _load(self, digest: bytes, pack: int, start: int, stored: int, size: int) -> bytes | None:
+        if start < 0 or not 0 < stored <= size <= PACK_SIZE:
+            return None
+        data = self.read_stored(pack, start, stored)
+        if stored != size:
+            try:
+                data = lz4.block.decompress(data, uncompressed_size=size)
+            except lz4.block.LZ4BlockError:
+                return None
+        return data if len(data) == size and xxh3_128_digest(data) == digest else None
 
     def read_stored(self, pack: int, start: int, length: int) -> bytes:
+        """The bytes as they lie in the pack; fewer if it is cut short, missing or unreadable."""
         if pack == self._pack:
             self._flush()
-        # No descriptor is cached: it would keep a compacted pack's disk space in use.
-        descriptor = os.open(self.path(pack), os.O_RDONLY)
         try:
-            return os.pread(descriptor, length, start)
-        finally:
-            os.close(descriptor)
+            # No descriptor is cached: it would keep a compacted pack's disk space in use.
+            descriptor = os.open(self.path(pack), os.O_RDONLY)
+            try:
+                return os.pread(descriptor, length, start)
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            if error.errno in (errno.ENOENT, errno.EIO):
+                return b""
+            raise
 
     def start_new_pack(self) -> None:
         self.sync()
@@ -87,17 +148,21 @@ class Packs:
 
     def sync(self) -> None:
         """Make all chunks durable. The rows that name them may be committed after this."""
-        if self._unsynced:
-            self._flush()
+        self._flush()
+        if self._written > self._synced:
             os.fdatasync(self._descriptor)
+            self._synced = self._written
             self._db.execute("UPDATE packs SET size = ? WHERE id = ?", (self._written, self._pack))
-            self._unsynced = False
 
     def close(self) -> None:
         """Let go of the open pack, and of whatever was not synced."""
         if self._pack is not None:
+            if self._written > self._synced:
+                with suppress(OSError):  # Compaction drops these bytes otherwise.
+                    os.ftruncate(self._descriptor, self._synced)
             os.close(self._descriptor)
-        self._pack, self._unsynced = None, False
+        self._pack = self._known_damage = None
+        self._synced = self._written = 0
         self._buffer.clear()
 
     def _resume(self) -> None:
@@ -110,8 +175,10 @@ class Packs:
     def _open(self, pack: int, size: int) -> None:
         self.close()
         self._descriptor = os.open(self.path(pack), os.O_WRONLY | os.O_CREAT, 0o600)
-        self._pack, self._written = pack, size
-        os.ftruncate(self._descriptor, size)
+        self._pack = pack
+        # Synced bytes are never overwritten: a commit that failed may still be replayed from
+        # SQLite's log after a crash, and its rows point at them.
+        self._synced = self._written = max(size, os.fstat(self._descriptor).st_size)
 
     def _flush(self) -> None:
         while self._buffer:

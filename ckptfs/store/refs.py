@@ -55,6 +55,13 @@ def ref_of(store: Store, checkpoint: Checkpoint) -> str:
     return f"{name}:{checkpoint.id}"
 
 
+def newest_by(store: Store, time_ns: int, line: int = LOCAL) -> int:
+    """The newest change made by then, or 0, even if retention has dropped its record."""
+    query = "SELECT coalesce(max(before), 0) FROM thinned WHERE line = ? AND until_ns <= ?"
+    thinned: int = store.db.execute(query, (line, time_ns)).fetchone()[0]
+    return max(thinned, store.journal_of(line).last_change_at(time_ns))
+
+
 def _line(store: Store, name: str) -> int:
     lines = {line.name: line.id for line in store.lines()}
     if name not in lines:
@@ -105,7 +112,7 @@ def _at_time(store: Store, text: str) -> Point:
     time_ns = parse_moment(text[1:])
     if ends := store.journal.thinned_at(time_ns):
         raise _thinned(store, LOCAL, text, ends)
-    change = store.journal.last_change_at(time_ns)
+    change = newest_by(store, time_ns)
     if change == 0:
         raise NotFound(f"The history begins after {text}.", _SEE_LOG)
     return Point(LOCAL, change)

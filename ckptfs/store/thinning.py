@@ -1,0 +1,109 @@
+"""Dropping checkpoints, and the rows that only the moments between the others need."""
+
+from itertools import pairwise
+
+from ckptfs.model import Checkpoint, Point
+from ckptfs.store.steps import BATCH_ROWS, Steps, batches
+from ckptfs.store.store import Store
+
+_SUMMARY_COMMANDS = 3
+_SUMMARY_LENGTH = 200
+_HOLDS_ONLY_IN_THINNED = """died <= (
+    SELECT before FROM thinned t WHERE t.line = {table}.line AND t.after < born
+    ORDER BY t.after DESC LIMIT 1)"""
+
+
+def readable(store: Store, point: Point) -> int:
+    """The first change from this one on whose tree can be read."""
+    ranges = store.journal_of(point.line).thinned(point.change, point.change)
+    return ranges[0][1] if ranges else point.change
+
+
+def drop_checkpoint(store: Store, checkpoint: Checkpoint) -> None:
+    """The next checkpoint inherits its changes, and so its actors."""
+    query = "SELECT min(id) FROM checkpoints WHERE line = ? AND id > ?"
+    following = store.db.execute(query, (checkpoint.line, checkpoint.id)).fetchone()[0]
+    heir = store.checkpoints.get(following, checkpoint.line)
+    if heir and not set(checkpoint.actors) <= set(heir.actors):
+        heir.actors = list(dict.fromkeys(heir.actors + checkpoint.actors))
+        store.checkpoints.update(heir)
+    store.checkpoints.delete(checkpoint)
+
+
+def thin(store: Store, horizon: Point) -> Steps[None]:
+    """Declare every moment before `horizon` unreadable, except those of checkpoints."""
+    line, last = horizon.line, readable(store, horizon)
+    query = "SELECT DISTINCT change FROM checkpoints WHERE line = ? AND change < ? ORDER BY change"
+    stops = [0, *(row[0] for row in store.db.execute(query, (line, last))), last]
+    journal = store.journal_of(line)
+    for after, before in pairwise(stops):
+        if before - after > 1 and journal.thinned(after, before) != [(after, before)]:
+            _declare(store, line, after, before)
+        yield
+
+
+def _declare(store: Store, line: int, after: int, before: int) -> None:
+    heir = store.checkpoints.first_holding(after + 1, line)
+    if heir and heir.change < before:
+        return
+    if heir and not heir.summary:
+        runs = store.journal_of(line).runs(after, heir.change)
+        commands = list(dict.fromkeys(run.command for run in runs if run.command))
+        heir.summary = "; ".join(commands[-_SUMMARY_COMMANDS:])[:_SUMMARY_LENGTH]
+        store.checkpoints.update(heir)
+    span = (line, after, before)
+    merged = "thinned WHERE line = ?1 AND after >= ?2 AND before <= ?3"
+    from_ns, until_ns = store.db.execute(
+        "SELECT coalesce(min(first), 0), coalesce(max(last), 0) FROM ("
+        " SELECT time_ns AS first, time_ns AS last FROM changes"
+        f" WHERE line = ?1 AND id > ?2 AND id <= ?3 UNION ALL SELECT from_ns, until_ns FROM {merged})",
+        span,
+    ).fetchone()
+    store.db.execute(f"DELETE FROM {merged}", span)
+    store.db.execute("INSERT INTO thinned VALUES (?, ?, ?, ?, ?)", (*span, from_ns, until_ns))
+    store.advance_epoch()
+
+
+def remember_last_node(store: Store) -> None:
+    """Call before deleting states: a node's id is never given out again."""
+    store.set_meta("last_node", max(store.journal.next_node() - 1, store.get_meta("last_node", 0)))
+
+
+def delete_thinned_rows(store: Store) -> Steps[None]:
+    """No readable tree has these rows, so this may stop at any step and be done again."""
+    ranges = store.db.execute("SELECT line, after, before FROM thinned").fetchall()
+    if not ranges:
+        return
+    remember_last_node(store)
+    for table, key in (("entries", "parent, name, born"), ("states", "node, born")):
+        doomed = _HOLDS_ONLY_IN_THINNED.format(table=table)
+        delete = f"DELETE FROM {table} WHERE " + " AND ".join(f"{c} = ?" for c in key.split(", "))
+        for rows in batches(store, table, key, doomed):
+            store.db.executemany(delete, [row[:-1] for row in rows if row[-1]])
+            yield
+    some_changes = (
+        "DELETE FROM changes WHERE line = ?1 AND id IN (SELECT id FROM changes"
+        f" WHERE line = ?1 AND id > ?2 AND id <= ?3 LIMIT {BATCH_ROWS})"
+    )
+    for span in ranges:
+        while store.db.execute(some_changes, span).rowcount:
+            yield
+
+
+def delete_unused_records(store: Store, older_than_ns: int) -> Steps[None]:
+    """Commands, sessions and gaps that nothing in the history refers to any more."""
+    unused = "NOT EXISTS (SELECT 1 FROM changes WHERE run = runs.id)"
+    for rows in batches(store, "runs", "id", unused):
+        doomed = [(run,) for run, is_unused in rows if is_unused and run < older_than_ns]
+        if doomed:
+            store.db.executemany("DELETE FROM runs WHERE id = ?", doomed)
+            store.advance_epoch()
+        yield
+    query = "SELECT coalesce(min(time_ns), 0) FROM checkpoints WHERE line = 0"
+    start_ns = min(store.db.execute(query).fetchone()[0], older_than_ns)
+    store.db.execute("DELETE FROM gaps WHERE until_ns BETWEEN 1 AND ?", (start_ns,))
+    store.db.execute(
+        "DELETE FROM sessions WHERE last_ns < ?"
+        " AND id NOT IN (SELECT session FROM runs UNION SELECT session FROM checkpoints)",
+        (start_ns,),
+    )
