@@ -1,0 +1,1 @@
+"""What a change means: its symbols, its intent and its impact."""

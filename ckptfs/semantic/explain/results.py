@@ -1,0 +1,153 @@
+"""What `explain` returns. The fields are the keys of `--json`; paths start at the root."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+IntentKind = Literal[
+    "feature", "fix", "refactor", "perf", "security", "docs", "test", "maintenance"
+]
+Significance = Literal["low", "medium", "high", "critical"]
+
+
+class ExplainedFile(Struct, kw_only=True):
+    path: str
+    change: str
+    old_path: str | None = None
+    lines_added: int = 0
+    lines_deleted: int = 0
+    role: str
+    """`code`, `test`, `docs`, `example`, `manifest`, `lock`, `ci`, `config` or `other`."""
+    layer: str | None = None
+    cosmetic: str | None = None
+    """`formatting` or `comments`, if nothing else in it changed."""
+    note: str | None = None
+    """Why its symbols are missing or may be incomplete."""
+
+
+class SymbolChange(Struct, kw_only=True):
+    path: str
+    name: str
+    kind: str
+    change: str
+    """`added`, `deleted`, `modified`, `renamed` or `moved`."""
+    line: int
+    old_path: str | None = None
+    old_name: str | None = None
+    signature: str = ""
+    old_signature: str | None = None
+    """Set only if the signature changed."""
+    body_changed: bool = False
+    exported: bool = False
+    calls_added: list[str] = []
+    calls_removed: list[str] = []
+
+
+class CosmeticChange(Struct, kw_only=True):
+    """A symbol whose text changed while its code did not."""
+
+    path: str
+    name: str
+    kind: str
+    change: str
+    """`formatting` or `comments`."""
+
+
+class Refactoring(Struct, kw_only=True):
+    kind: Literal["rename", "move", "extract", "inline"]
+    path: str
+    description: str
+
+
+class Intent(Struct, kw_only=True):
+    kind: IntentKind
+    confidence: float
+    """The estimated chance that the author would name the same kind."""
+    evidence: list[str]
+    refactoring: str | None = None
+    """For a refactor, the main kind among `refactorings`."""
+    refactorings: list[Refactoring] = []
+    features: list[str] = []
+    """The areas of the product that it affects."""
+    decisions: list[str] = []
+    """Sentences of the conversation or message that state a choice."""
+
+
+class PatternChange(Struct, kw_only=True):
+    name: str
+    change: str
+    path: str
+    symbol: str
+
+
+class DependencyChange(Struct, kw_only=True):
+    """An outside package, as a manifest declares it or a source file imports it."""
+
+    name: str
+    change: str
+    path: str
+    source: Literal["manifest", "import"]
+    version: str | None = None
+    old_version: str | None = None
+
+
+class ImportChange(Struct, kw_only=True):
+    """An edge between two of the project's own files."""
+
+    path: str
+    target: str
+    change: str
+
+
+class BoundaryChange(Struct, kw_only=True):
+    kind: Literal["api", "route", "table"]
+    name: str
+    change: str
+    path: str
+
+
+class Caller(Struct, kw_only=True):
+    """A place that uses a changed symbol, and so may break."""
+
+    path: str
+    symbol: str
+    """Empty at a file's top level."""
+    line: int
+    uses: str
+    reason: Literal["deleted", "renamed", "moved", "signature", "behaviour"]
+    certain: bool
+    """False for a method call on a value whose type is not known."""
+    updated: bool
+    """Whether this change edits the caller as well."""
+
+
+class Impact(Struct, kw_only=True):
+    significance: Significance
+    reason: str
+    layers: list[str] = []
+    patterns: list[PatternChange] = []
+    dependencies: list[DependencyChange] = []
+    imports: list[ImportChange] = []
+    boundaries: list[BoundaryChange] = []
+    cycles: list[list[str]] = []
+    """Each new import cycle, from a file back to itself."""
+    callers: list[Caller] = []
+    dependents: list[str] = []
+    """Unchanged files that import a changed one."""
+    tests: list[str] = []
+
+
+class Explanation(Struct, kw_only=True):
+    start: str = ""
+    end: str = ""
+    """The two REFs compared."""
+    session: str | None = None
+    summary: str
+    """One line, such as `+ login, ~ Cart.total`."""
+    files: list[ExplainedFile]
+    symbols: list[SymbolChange]
+    cosmetic: list[CosmeticChange]
+    intent: Intent
+    impact: Impact
+    notes: list[str] = []
+    """What was left out, and why."""
