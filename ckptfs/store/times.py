@@ -3,31 +3,11 @@
 import re
 from datetime import datetime, time, timedelta
 
+from ckptfs.config import parse_duration
 from ckptfs.errors import BadInput
 
-_UNIT_SECONDS = {
-    spelling: seconds
-    for seconds, spellings in {
-        1: "s sec secs second seconds",
-        60: "m min mins minute minutes",
-        3600: "h hr hrs hour hours",
-        86400: "d day days",
-        604800: "w week weeks",
-    }.items()
-    for spelling in spellings.split()
-}
-_AMOUNT = r"(\d+(?:\.\d+)?)\s*([a-z]+)\s*"
 _CLOCK = r"(\d{1,2})(?::(\d\d)(?::(\d\d(?:\.\d+)?))?)?\s*(am|pm)?"
 _DATE = r"(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})"
-
-
-def parse_duration(text: str) -> float | None:
-    """Seconds in `90s`, `1h30m` or `2 days`; None if it is not a duration."""
-    text = text.strip().lower()
-    amounts = re.findall(_AMOUNT, text) if re.fullmatch(f"(?:{_AMOUNT})+", text) else []
-    if not amounts or any(unit not in _UNIT_SECONDS for _, unit in amounts):
-        return None
-    return sum(float(amount) * _UNIT_SECONDS[unit] for amount, unit in amounts)
 
 
 def parse_moment(text: str, now: datetime | None = None) -> int:
