@@ -1,12 +1,11 @@
 """Bookmarks in the journal, and what is attached to them."""
 
+import json
 import os
 import re
 import sqlite3
 from collections.abc import Iterator
 from typing import Any
-
-import msgspec
 
 from ckptfs.errors import BadInput, Refused
 from ckptfs.model import LOCAL, Checkpoint
@@ -23,16 +22,20 @@ _FORBIDDEN_IN_NAMES = re.compile(r"[:/\x00-\x1f\x7f-\x9f\ud800-\udfff]|\.\.|^[-.
 def _from_row(row: tuple[Any, ...]) -> Checkpoint:
     values = dict(zip(_FIELDS, row, strict=True))
     for field in _JSON_FIELDS:
-        values[field] = msgspec.json.decode(values[field])
+        values[field] = json.loads(values[field])
     return Checkpoint(**values)
 
 
 def _to_row(checkpoint: Checkpoint) -> list[Any]:
-    return [
-        msgspec.json.encode(value).decode() if field in _JSON_FIELDS else value
-        for field in _FIELDS
-        for value in [getattr(checkpoint, field)]
-    ]
+    row = []
+    for field in _FIELDS:
+        value = getattr(checkpoint, field)
+        if field in _JSON_FIELDS:
+            value = json.dumps(value, separators=(",", ":"))
+        elif isinstance(value, str):  # From a command line, it may not be UTF-8.
+            value = value.encode(errors="backslashreplace").decode()
+        row.append(value)
+    return row
 
 
 def check_name(name: str) -> None:

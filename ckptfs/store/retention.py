@@ -11,7 +11,7 @@ from ckptfs import config as settings
 from ckptfs.config import DAY, HOUR, MIB, Config
 from ckptfs.errors import Damaged
 from ckptfs.model import LOCAL, NotKept, Point
-from ckptfs.store import reclaim, thinning
+from ckptfs.store import purge, reclaim, thinning
 from ckptfs.store.operation import operation
 from ckptfs.store.policy import CURRENT, EXPIRED, PINNED, STATE_COLUMNS, Policy, State
 from ckptfs.store.steps import Steps, batches, finish, paced
@@ -97,6 +97,8 @@ def needs_gc(store: Store, config: Config) -> bool:
 def warnings(store: Store, config: Config) -> list[str]:
     last = _last_run(store)
     found = [f"gc cannot free space: {last.failure}"] if last.failure else []
+    if purge.is_unfinished(store):
+        found.append("A purge has not yet erased all bytes. `ckptfs gc` finishes it.")
     if last.pinned_bytes > config.max_store_size:
         found.append(
             f"History that is never dropped takes {last.pinned_bytes / MIB:.1f} MiB, more than"
@@ -153,7 +155,10 @@ def _collect(store: Store, config: Config, thorough: bool) -> Steps[Report]:
         _note_pressure(run, report)
         _remember(store, run)
         slack = min(config.max_store_size // 20, store.size() // (100 if thorough else 4))
-        yield from reclaim.reclaim(store, slack)
+        if purge.is_unfinished(store):
+            yield from purge.erase_traces(store)
+        else:
+            yield from reclaim.reclaim(store, slack)
     except Damaged as error:
         run.failure = f"{error.cause} {error.hint}"
         _remember(store, run)
@@ -235,7 +240,6 @@ def _drop(store: Store, policy: Policy, rank: int, report: Report) -> Steps[None
         checkpoint = store.checkpoints.get(number)
         if checkpoint and checkpoint.name is None and checkpoint != store.checkpoints.latest():
             thinning.drop_checkpoint(store, checkpoint)
-            store.advance_epoch()
             report.checkpoints.append(number)
         yield
     yield from _drop_versions(store, policy, rank, report)
@@ -265,7 +269,6 @@ def _drop_versions(store: Store, policy: Policy, rank: int, report: Report) -> S
                 key = (NotKept.DROPPED, state.node, state.born)
                 if not store.db.execute(unless_in_checkpoint, key).rowcount:
                     continue
-                store.advance_epoch()
             report.versions += 1
             for path in paths[:1]:
                 counts[path] += 1

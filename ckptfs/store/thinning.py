@@ -5,18 +5,13 @@ from itertools import pairwise
 from ckptfs.model import Checkpoint, Point
 from ckptfs.store.steps import BATCH_ROWS, Steps, batches
 from ckptfs.store.store import Store
+from ckptfs.store.versions import readable_around
 
 _SUMMARY_COMMANDS = 3
 _SUMMARY_LENGTH = 200
 _HOLDS_ONLY_IN_THINNED = """died <= (
     SELECT before FROM thinned t WHERE t.line = {table}.line AND t.after < born
     ORDER BY t.after DESC LIMIT 1)"""
-
-
-def readable(store: Store, point: Point) -> int:
-    """The first change from this one on whose tree can be read."""
-    ranges = store.journal_of(point.line).thinned(point.change, point.change)
-    return ranges[0][1] if ranges else point.change
 
 
 def drop_checkpoint(store: Store, checkpoint: Checkpoint) -> None:
@@ -32,7 +27,7 @@ def drop_checkpoint(store: Store, checkpoint: Checkpoint) -> None:
 
 def thin(store: Store, horizon: Point) -> Steps[None]:
     """Declare every moment before `horizon` unreadable, except those of checkpoints."""
-    line, last = horizon.line, readable(store, horizon)
+    line, last = horizon.line, readable_around(store, *horizon)[1]
     query = "SELECT DISTINCT change FROM checkpoints WHERE line = ? AND change < ? ORDER BY change"
     stops = [0, *(row[0] for row in store.db.execute(query, (line, last))), last]
     journal = store.journal_of(line)
@@ -56,12 +51,12 @@ def _declare(store: Store, line: int, after: int, before: int) -> None:
     from_ns, until_ns = store.db.execute(
         "SELECT coalesce(min(first), 0), coalesce(max(last), 0) FROM ("
         " SELECT time_ns AS first, time_ns AS last FROM changes"
-        f" WHERE line = ?1 AND id > ?2 AND id <= ?3 UNION ALL SELECT from_ns, until_ns FROM {merged})",
+        " WHERE line = ?1 AND id > ?2 AND id <= ?3"
+        f" UNION ALL SELECT from_ns, until_ns FROM {merged})",
         span,
     ).fetchone()
     store.db.execute(f"DELETE FROM {merged}", span)
     store.db.execute("INSERT INTO thinned VALUES (?, ?, ?, ?, ?)", (*span, from_ns, until_ns))
-    store.advance_epoch()
 
 
 def remember_last_node(store: Store) -> None:
@@ -95,9 +90,7 @@ def delete_unused_records(store: Store, older_than_ns: int) -> Steps[None]:
     unused = "NOT EXISTS (SELECT 1 FROM changes WHERE run = runs.id)"
     for rows in batches(store, "runs", "id", unused):
         doomed = [(run,) for run, is_unused in rows if is_unused and run < older_than_ns]
-        if doomed:
-            store.db.executemany("DELETE FROM runs WHERE id = ?", doomed)
-            store.advance_epoch()
+        store.db.executemany("DELETE FROM runs WHERE id = ?", doomed)
         yield
     query = "SELECT coalesce(min(time_ns), 0) FROM checkpoints WHERE line = 0"
     start_ns = min(store.db.execute(query).fetchone()[0], older_than_ns)

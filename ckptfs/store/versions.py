@@ -21,16 +21,37 @@ def spans(store: Store, path: bytes, line: int = LOCAL) -> list[tuple[int, int, 
     return sorted(found)
 
 
+def readable_around(store: Store, line: int, change: int) -> tuple[int, int]:
+    """The last readable change before this one, and the first from it on."""
+    ranges = store.journal_of(line).thinned(change - 1, change)
+    return ranges[0] if ranges else (change - 1, change)
+
+
 def versions(store: Store, path: bytes, until: Point | None = None) -> list[Version]:
-    """A path's versions, newest first. A file renamed to a new name brings its past along."""
+    """A path's versions, newest first. A file renamed to a new name brings its past along.
+
+    What happened in a thinned range is one version, at the change that ends the range.
+    """
     line, last = until or store.journal.head
     found: list[Version] = []
     while True:
         own = _own_versions(store, path, line, last)
+        if found:
+            own = _since_last_departure(store, own, Point(line, last))
         found += reversed(own)
         if not own or own[0].old_path is None:
             return found
-        path, last = own[0].old_path, own[0].change - 1
+        path, last = own[0].old_path, readable_around(store, line, own[0].change)[0]
+
+
+def _since_last_departure(store: Store, own: list[Version], point: Point) -> list[Version]:
+    """Files that had this name and live on under another, as with a reused `tmp`, are others."""
+    tree = store.tree(point)
+    for index in reversed(range(1, len(own))):
+        left = own[index - 1].entry
+        if own[index].entry is None and left and set(tree.paths(left.node)) - {own[index].path}:
+            return own[index + 1 :]
+    return own
 
 
 def _own_versions(store: Store, path: bytes, line: int, last: int) -> list[Version]:
@@ -43,16 +64,18 @@ def _own_versions(store: Store, path: bytes, line: int, last: int) -> list[Versi
         )
         timeline.update((max(born, row[0]), Entry._make(row[1:])) for row in rows)
         timeline[died] = None
+    if store.journal_of(line).thinned(0, last):
+        timeline = {readable_around(store, line, at)[1]: timeline[at] for at in sorted(timeline)}
     found = []
     before = None
     for change, entry in sorted(item for item in timeline.items() if item[0] <= last):
-        if entry is None:
-            found.append(Version(change, ChangeKind.DELETED, path, None, None))
-        elif before is None:
+        if entry and not before:
             old_path = _moved_from(store, entry.node, Point(line, change))
             kind = ChangeKind.RENAMED if old_path else ChangeKind.ADDED
             found.append(Version(change, kind, path, old_path, entry))
-        elif not entry.same_as(before):
+        elif before and not entry:
+            found.append(Version(change, ChangeKind.DELETED, path, None, None))
+        elif before and entry and not entry.same_as(before):
             found.append(Version(change, ChangeKind.MODIFIED, path, None, entry))
         before = entry
     return found
@@ -62,26 +85,32 @@ def _moved_from(store: Store, node: int, point: Point) -> bytes | None:
     if point.change == 0:
         return None
     now = store.tree(point).paths(node)
-    earlier = store.tree(Point(point.line, point.change - 1)).paths(node)
+    earlier = store.tree(Point(point.line, readable_around(store, *point)[0])).paths(node)
     return next((path for path in earlier if path not in now), None)
 
 
 def deleted(store: Store) -> list[tuple[bytes, int, Entry]]:
-    """Files that are gone, newest first: the last path, the change that removed it, its entry."""
+    """Files that are gone, newest first: the last path, the change that removed it, its entry.
+
+    The entry is that at the first of `readable_around` the change.
+    """
     now = store.tree()
     found: dict[bytes, tuple[bytes, int, Entry]] = {}
     rows = store.db.execute(
-        f"SELECT parent, name, died, node FROM entries INDEXED BY entries_by_death"
-        f" WHERE line = ? AND died < {NEVER} AND born < died ORDER BY died DESC",
+        "SELECT parent, name, born, died, node FROM entries e INDEXED BY entries_by_death"
+        f" WHERE line = ? AND died < {NEVER} AND born < died AND NOT EXISTS"
+        " (SELECT 1 FROM entries WHERE parent = e.parent AND name = e.name AND born > e.born)"
+        " ORDER BY died DESC",
         (LOCAL,),
     )
-    for parent, name, died, node in rows:
-        then = store.tree(Point(LOCAL, died - 1))
+    for parent, name, born, died, node in rows:
+        last_seen, gone = readable_around(store, LOCAL, died)
+        then = store.tree(Point(LOCAL, last_seen))
         directory, entry = then.directory_path(parent), then.entry(node)
-        if directory is None or entry is None or entry.content is None:
+        if born > last_seen or directory is None or entry is None or entry.content is None:
             continue
         path = join(directory, name)
-        renamed = bool(store.tree(Point(LOCAL, died)).names(node))
+        renamed = set(store.tree(Point(LOCAL, gone)).names(node)) - set(then.names(node))
         if path not in found and not renamed and now.get(path) is None:
-            found[path] = (path, died, entry)
+            found[path] = (path, gone, entry)
     return list(found.values())
