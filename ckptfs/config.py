@@ -18,6 +18,7 @@ DAY = 24 * HOUR
 
 Size = Annotated[int, Meta(ge=0, le=2**62)]
 Seconds = Annotated[float, Meta(ge=0, le=36500 * DAY)]
+Delay = Annotated[float, Meta(gt=0, le=36500 * DAY)]
 Count = Annotated[int, Meta(ge=1, le=2**31)]
 Lists = dict[str, list[str]]
 
@@ -37,16 +38,17 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     keep_daily: Seconds = 30 * DAY
 
     mode: Literal["auto", "agent", "manual", "chat"] = "auto"
-    quiet_time: Seconds = 1.0
-    idle_time: Seconds = 5.0
-    interval_time: Seconds = 300.0
+    quiet_time: Delay = 1.0
+    idle_time: Delay = 5.0
+    interval_time: Delay = 60.0
+    checkpoints_per_minute: Count = 10
     lines_threshold: Count = 500
     files_threshold: Count = 3
-    files_window: Seconds = 10.0
+    files_window: Delay = 10.0
     burst_threshold: Count = 10
-    burst_window: Seconds = 5.0
+    burst_window: Delay = 5.0
     bulk_threshold: Count = 5
-    session_pause: Seconds = 1800.0
+    session_pause: Delay = 1800.0
     agent_markers: Lists = {}
     agent_programs: Lists = {}
 
@@ -78,10 +80,12 @@ _NUMBER = r"(\d{1,19}(?:\.\d+)?|\.\d+)"
 _AMOUNT = rf"{_NUMBER}\s*([a-z]+)\s*"
 _SWITCH = dict.fromkeys(("true", "yes", "on", "1"), True)
 _SWITCH |= dict.fromkeys(("false", "no", "off", "0"), False)
+_WITH_UNIT = (Size, Seconds, Delay)
 _EXPECTED = {
     bool: "true or false",
     Size: "a size such as 100MB, 2g or 1.5 GiB",
     Seconds: "a duration such as 90s, 12h or 7d",
+    Delay: "a duration above zero, such as 500ms, 30s or 5m",
     Count: "a whole number, 1 or more",
     Lists: 'a table of lists, such as { name = ["one", "two"] }',
 }
@@ -179,7 +183,7 @@ def _from_text(kind: Any, typed: str) -> object:
         return _SWITCH.get(text)
     if kind == Size:
         return parse_size(text)
-    if kind == Seconds:
+    if kind in (Seconds, Delay):
         return float(text) if re.fullmatch(_NUMBER, text) else parse_duration(text)
     if kind == Count:
         return int(text)
@@ -193,7 +197,7 @@ def format_value(key: str, value: Any) -> str:
         units = ("TiB", "TB", "GiB", "GB", "MiB", "MB", "KiB", "KB", "B")
         exact = [unit for unit in units if value % _UNIT_BYTES[unit.lower()] == 0]
         return f"{value // _UNIT_BYTES[exact[0].lower()]} {exact[0]}" if value else "0 B"
-    if kind == Seconds:
+    if kind in (Seconds, Delay):
         unit = next((unit for unit in "dhm" if value and value % _UNIT_SECONDS[unit] == 0), "s")
         return f"{value / _UNIT_SECONDS[unit]:f}".rstrip("0").rstrip(".") + unit
     if kind == Lists:
@@ -210,7 +214,7 @@ def update(store: str, key: str, value: object | None) -> None:
     import tomlkit
     from tomlkit.exceptions import TOMLKitError
 
-    path = config_path(store)
+    key, path = find_key(key), config_path(store)
     directory = os.open(store, os.O_RDONLY)
     try:
         fcntl.flock(directory, fcntl.LOCK_EX)
@@ -218,15 +222,12 @@ def update(store: str, key: str, value: object | None) -> None:
             document = tomlkit.parse(_read(path))
         except TOMLKitError as error:
             raise _unreadable(path, error) from None
-        spellings = [typed for typed in document if _spelling(typed) == _spelling(key)]
-        # A misspelt key that is in the file can be removed, which is how it gets repaired.
-        key = find_key(key) if value is not None or not spellings else key
-        for typed in spellings:
-            if value is None or typed != key:
+        for typed in list(document):
+            if _spelling(typed) == key and (value is None or typed != key):
                 del document[typed]
         if value is not None:
             parsed = parse_value(key, value)
-            document[key] = format_value(key, parsed) if TYPES[key] in (Size, Seconds) else parsed
+            document[key] = format_value(key, parsed) if TYPES[key] in _WITH_UNIT else parsed
         with open(path + ".new", "w", encoding="utf-8") as file:
             file.write(document.as_string())
             file.flush()

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
+from ckptfs.capture.classes import Classifier
 from ckptfs.model import ChangeKind, Entry, NotKept, PathClass
 from ckptfs.store.content import EMPTY
 from ckptfs.store.tree import Tree
@@ -22,6 +23,10 @@ class FileChange(NamedTuple):
     """Set for a rename."""
     old: Entry | None
     new: Entry | None
+
+    @property
+    def is_dir(self) -> bool:
+        return any(entry and entry.is_dir for entry in (self.old, self.new))
 
 
 def is_under(path: bytes | None, folder: bytes) -> bool:
@@ -126,13 +131,11 @@ class Comparison:
     """
 
     def __init__(
-        self, old: Tree, new: Tree, paths: Sequence[bytes] = (), *, everything: bool = False
+        self, old: Tree, new: Tree, paths: Sequence[bytes] = (), *, everything: bool = False, root: str = ''
     ) -> None:
-        from ckptfs.capture.classes import Classifier
-
         self.old, self.new = old, new
-        self._old_class = Classifier.of_tree(old).classify
-        self._new_class = Classifier.of_tree(new).classify
+        self._old_class = Classifier.of_tree(old, root).classify
+        self._new_class = Classifier.of_tree(new, root).classify
         self.changes: list[FileChange] = []
         self.unlisted: Counter[PathClass] = Counter()
         for change in file_changes(old, new):

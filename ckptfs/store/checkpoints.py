@@ -81,6 +81,10 @@ class Checkpoints:
     def newest_first(self, line: int = LOCAL) -> Iterator[Checkpoint]:
         return self._select("WHERE line = ? ORDER BY id DESC", line)
 
+    def older_than(self, number: int, limit: int, line: int = LOCAL) -> list[Checkpoint]:
+        where = "WHERE line = ? AND id < ? ORDER BY id DESC LIMIT ?"
+        return list(self._select(where, line, number, limit))
+
     def ids_and_names(self, line: int = LOCAL) -> list[tuple[int, str | None]]:
         query = "SELECT id, name FROM checkpoints WHERE line = ? ORDER BY id"
         return self._db.execute(query, (line,)).fetchall()

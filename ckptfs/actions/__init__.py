@@ -1,0 +1,1 @@
+"""What the commands do, over the store and the mount."""

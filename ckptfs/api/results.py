@@ -1,0 +1,149 @@
+"""What reading, saving and mounting return. The fields are the keys of `--json`."""
+
+from typing import Any
+
+from msgspec import Struct
+
+
+class Saved(Struct):
+    id: int
+    name: str | None
+
+
+class LogEntry(Struct, kw_only=True):
+    id: int | None
+    """None when `show` is given a change or a time."""
+    ref: str
+    name: str | None
+    time: str
+    trigger: str
+    actors: list[str]
+    session: str | None
+    summary: str
+    """The prompt or message; failing those, `title` and `changed` together."""
+    title: str
+    """What led here, on one line: a quoted prompt or message, or the commands."""
+    changed: str
+    """What changed, such as `+ login, ~ Cart.total` or `-7 files`."""
+    counts: dict[str, int]
+    """Normal files added, modified, deleted and renamed; then quiet and repository ones."""
+    commands: list[str]
+    message: str
+    tags: list[str]
+    details: dict[str, Any]
+
+
+class FileDiff(Struct, kw_only=True):
+    path: str
+    change: str
+    old_path: str | None
+    type: str
+    """`file`, `link` or `directory`."""
+    old_mode: str | None
+    mode: str | None
+    old_size: int | None
+    size: int | None
+    not_kept: str | None
+    added: int | None = None
+    """Lines; counted on request, and only for text."""
+    removed: int | None = None
+
+
+class Shown(LogEntry, kw_only=True):
+    files: int
+    """In the whole tree, as are `bytes`."""
+    bytes: int
+    branch: str | None
+    head: str | None
+    previous: str
+    """The REF from which `changes` start."""
+    changes: list[FileDiff]
+
+
+class FileVersion(Struct, kw_only=True):
+    ref: str
+    time: str | None
+    """None, as are actor and command, where retention has dropped the record."""
+    actor: str | None
+    command: str | None
+    change: str
+    path: str
+    old_path: str | None
+    session: str | None
+    checkpoint: int | None
+    """The first one made at or after this version."""
+    size: int | None
+    not_kept: str | None
+
+
+class TreeEntry(Struct, kw_only=True):
+    path: str
+    type: str
+    mode: str
+    size: int
+    time: str
+    not_kept: str | None
+
+
+class Setting(Struct):
+    key: str
+    value: Any
+    """Sizes are bytes and durations seconds."""
+    text: str
+    default: str
+    choices: list[str]
+
+
+class ProcessInfo(Struct):
+    pid: int
+    name: str
+
+
+class MountResult(Struct, kw_only=True):
+    root: str
+    store: str
+    already: bool
+    standing: list[ProcessInfo]
+    """Those that still see the folder underneath, until they `cd .`."""
+    unit: str | None
+    warnings: list[str]
+    advice: list[str]
+
+
+class UnmountResult(Struct, kw_only=True):
+    root: str
+    already: bool
+    standing: list[ProcessInfo]
+    unit: str | None
+    """The systemd unit that is still installed."""
+
+
+class Unkept(Struct):
+    path: str
+    reason: str
+
+
+class Status(Struct, kw_only=True):
+    root: str
+    store: str
+    store_bytes: int
+    mounted: bool
+    protected: bool
+    baseline_done: bool
+    progress: dict[str, int]
+    latest: int | None
+    pending: list[str]
+    problems: list[str]
+    """Why the workspace is not protected. They head `warnings` too."""
+    warnings: list[str]
+    not_kept: list[Unkept]
+    pids: dict[str, int | None]
+    counters: dict[str, Any]
+    timings: dict[str, Any]
+
+
+class Check(Struct):
+    name: str
+    ok: bool
+    detail: str
+    hint: str = ""
