@@ -22,6 +22,8 @@ REBUILDABLE_NAMES = frozenset(
     b" .gradle .dart_tool .zig-cache".split()
 )
 REBUILDABLE_MARKS = (b"pyvenv.cfg", b"CACHEDIR.TAG")
+STAGE_PREFIX = b".ckptfs-stage-"
+"""Of the folders, at the root, in which a restore prepares its files."""
 MAX_PATTERN_BYTES = 256 * 1024
 _MAX_CACHED_DIRECTORIES = 4096
 
@@ -108,7 +110,9 @@ class _Directory:
 
     def _decide(self, parent: _Directory, name: bytes) -> None:
         verdict = _verdict(self.git_dir_rules if self.in_git else self.rules, self.path, True)
-        if verdict is not None or self.in_git:
+        if self.path.startswith(STAGE_PREFIX):
+            self.skipped = True
+        elif verdict is not None or self.in_git:
             self.skipped = bool(verdict)
         elif parent.rebuildable or name in REBUILDABLE_NAMES or self._is_marked():
             self.rebuildable = True

@@ -1,0 +1,107 @@
+"""Finding, among a writer's ancestors, the command that a person would recognise."""
+
+import re
+import shlex
+from collections.abc import Sequence
+
+from ckptfs.capture.identity import (
+    Agents,
+    base_name,
+    is_interpreter,
+    is_prompt,
+    is_shell,
+    shell_operand,
+)
+from ckptfs.capture.lineage import Program
+from ckptfs.capture.masking import mask
+
+MAX_COMMAND_LENGTH = 1000
+
+_HOSTS = frozenset(
+    ["vi", "vim", "nvim", "gvim", "view", "nano", "micro", "hx", "helix", "kak", "emacs", "gedit", "kate", "sublime_text", "zed", "zed-editor", "code", "code-insiders", "codium", "cursor", "windsurf", "idea", "pycharm", "jupyter-lab", "jupyter-notebook", "tmux", "screen", "zellij", "sshd", "login", "su", "systemd", "init", "cron", "crond"]
+)
+_SANDBOXES = frozenset(
+    ["bwrap", "unshare", "firejail", "nsjail", "nsenter", "codex-linux-sandbox", "cursorsandbox"]
+)
+# Claude Code wraps each command: `source SNAPSHOT && eval 'COMMAND' < /dev/null && pwd -P >| FILE`.
+_WRAPPED = re.compile(r"&& eval (.+?)(?: \\?< /dev/null)? && pwd -P >", re.DOTALL)
+_NEEDS_QUOTES = re.compile(r"[^\w@%+=:,./~^-]|^$")
+
+
+def is_host(program: Program, agents: Agents) -> bool:
+    """Whether it stays for long and does one thing after another: an editor, prompt or agent."""
+    if program.forked:
+        return False
+    words = _as_typed(program.argv, program.name)
+    return (
+        base_name(words[0]).partition(":")[0] in _HOSTS
+        or (words[0] == "ckptfs" and "run" in words[1:4])
+        or is_prompt(program)
+        or bool(agents.of_program(program))
+    )
+
+
+def find_command(writer: Program, agents: Agents, since: int) -> Program:
+    """The highest ancestor that is part of the same piece of work as the writer.
+
+    That ends at a host, at a sandbox, at the edge of the Unix session, and at whatever was
+    already running at `since` (clock ticks), such as a script that mounted the workspace.
+    """
+    command = writer
+    if is_host(writer, agents):
+        return writer
+    while (
+        (parent := command.parent)
+        and parent.session == command.session
+        and parent.started >= since
+        and base_name(parent.argv[0]) not in _SANDBOXES
+        and not is_host(parent, agents)
+    ):
+        command = parent
+    return command
+
+
+def describe(pipeline: Sequence[Program]) -> str:
+    return shorten(" | ".join(_text(program.argv, program.name) for program in pipeline))
+
+
+def describe_arguments(argv: Sequence[str]) -> str:
+    return shorten(_text(argv, ""))
+
+
+def shorten(command: str) -> str:
+    """Masked first, so that the cut cannot leave the start of a secret unrecognised."""
+    text = mask(command[: 2 * MAX_COMMAND_LENGTH])
+    if max(len(text), len(command) // 2) <= MAX_COMMAND_LENGTH:
+        return text
+    return text[: MAX_COMMAND_LENGTH - 1] + "…"
+
+
+def _text(argv: Sequence[str], name: str) -> str:
+    if is_shell(argv):
+        kind, operand = shell_operand(argv)
+        if kind == "text":
+            return _unwrap(operand).strip()
+    first, *rest = _as_typed(argv, name)
+    # A program that sets its title, as npm does, has the whole line in its first word.
+    return " ".join([first, *(shlex.quote(w) if _NEEDS_QUOTES.search(w) else w for w in rest)])
+
+
+def _unwrap(script: str) -> str:
+    if wrapped := _WRAPPED.search(script):
+        try:
+            return " ".join(shlex.split(wrapped[1]))
+        except ValueError:
+            pass
+    return script
+
+
+def _as_typed(argv: Sequence[str], name: str) -> Sequence[str]:
+    """Without what a `#!` line and the search along PATH have put in front."""
+    if len(argv) > 1 and is_interpreter(argv[0]):
+        script = argv[1]
+        installed = script.startswith("/") and script.rpartition("/")[0].endswith("bin")
+        if installed or (name and base_name(script)[:15] == name):
+            argv = argv[1:]
+    first = base_name(argv[0]) if argv[0].startswith("/") else argv[0].lstrip("-")
+    return [first, *argv[1:]]

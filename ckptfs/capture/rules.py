@@ -1,0 +1,264 @@
+"""When to make a checkpoint unasked: pure functions of the changes since the latest one."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from ckptfs.config import Config
+from ckptfs.model import OUTSIDE, USER, Entry, PathClass, Run
+
+SECOND = 10**9
+MINUTE = 60 * SECOND
+
+_TEMPORARY = re.compile(
+    rb"(?:\..*\.sw[a-px]|\.sw[a-px]|.*~|#.*#|\.#.*|4913|\.goutputstream-.*|\.~lock\..*#|sed\w{6}"
+    rb"|.*(?:\.tmp|\.crswap|\.kate-swp|___jb_(?:tmp|old)___)|.*\.tmp\.[\d.a-f]+|\.subl\w+\.tmp)",
+    re.DOTALL,
+)
+_GIT = r"\bgit(?: +-[cC] +\S+| +--\S+)* +"
+_ARGUMENTS = r"\b[^;&|\n]*"
+_DESTRUCTIVE = re.compile(
+    rf"{_GIT}(?:reset{_ARGUMENTS} --hard|clean|restore|rm"
+    rf"|(?:checkout|switch){_ARGUMENTS} (?:--|\.|-f|--force|--discard-changes)(?!\S))"
+    rf"|\brm{_ARGUMENTS} (?:-[a-zA-Z]*[rR]|--recursive)"
+    rf"|\b(?:find{_ARGUMENTS} -delete|rsync{_ARGUMENTS} --delete)"
+)
+_USES_GIT = re.compile(_GIT)
+
+
+class Event(NamedTuple):
+    """What one change did to one path. A rename is two events."""
+
+    change: int
+    time_ns: int
+    run: int
+    path: bytes
+    path_class: PathClass
+    before: Entry | None
+    after: Entry | None
+
+
+class Span(NamedTuple):
+    """A run's first and last change, counting those that are no event."""
+
+    run: Run
+    first: int
+    last: int
+    first_ns: int
+    last_ns: int
+
+
+class Cut(NamedTuple):
+    """A checkpoint to be made just after a change."""
+
+    change: int
+    time_ns: int
+    trigger: str
+    run: Run
+    summary: str = ""
+
+
+class Pending(NamedTuple):
+    """All since the latest checkpoint, which is at change `start`."""
+
+    start: int
+    events: Sequence[Event]
+    spans: Sequence[Span]
+    """In the order of their first change."""
+    allowance: int
+    """How many more checkpoints this minute has room for."""
+
+    def after(self, change: int) -> "Pending":
+        events = [event for event in self.events if event.change > change]
+        spans = [span for span in self.spans if span.last > change]
+        return Pending(change, events, spans, self.allowance)
+
+
+CountLines = Callable[[Entry | None, Entry | None], int]
+
+
+def is_temporary(path: bytes) -> bool:
+    """Whether this is an editor's swap, lock, backup or half-written file."""
+    return bool(_TEMPORARY.fullmatch(path, path.rfind(b"/") + 1))
+
+
+def is_eager(config: Config, actor: str) -> bool:
+    """Whether every rule applies to this actor, and not just `idle` and `risky`."""
+    return config.mode == "agent" or (config.mode == "auto" and actor not in (USER, OUTSIDE))
+
+
+def net(events: Iterable[Event]) -> list[Event]:
+    """One event for each path that ends up different."""
+    merged: dict[bytes, Event] = {}
+    for event in events:
+        first = merged.get(event.path)
+        merged[event.path] = event._replace(before=first.before) if first else event
+    return [
+        event
+        for event in merged.values()
+        if not (
+            event.before.same_as(event.after)
+            if event.before and event.after
+            else event.before is event.after
+        )
+    ]
+
+
+def _is_file(entry: Entry | None) -> bool:
+    return entry is not None and not entry.is_dir
+
+
+def _deleted(events: Iterable[Event]) -> list[Event]:
+    return [event for event in events if _is_file(event.before) and event.after is None]
+
+
+def _destroys_in_bulk(effect: Sequence[Event], config: Config) -> bool:
+    deleted = _deleted(effect)
+    lost_repository = any(event.path_class is PathClass.REPOSITORY for event in deleted)
+    return lost_repository or len(deleted) >= config.bulk_threshold
+
+
+def _normal(events: Iterable[Event]) -> list[Event]:
+    return [event for event in events if event.path_class is PathClass.NORMAL]
+
+
+def matters(events: Sequence[Event], config: Config) -> bool:
+    effect = net(events)
+    return bool(_normal(effect)) or _destroys_in_bulk(effect, config)
+
+
+def _most_within(times: Sequence[int], seconds: float) -> int:
+    most = low = 0
+    for high, time_ns in enumerate(times):
+        while time_ns - times[low] > seconds * SECOND:
+            low += 1
+        most = max(most, high - low + 1)
+    return most
+
+
+def many_lines(effect: Sequence[Event], config: Config, count_lines: CountLines) -> bool:
+    moved = {e.before.content for e in effect if e.before and not e.after}
+    moved &= {e.after.content for e in effect if e.after and not e.before}
+    total = 0
+    for event in effect:
+        only = None if event.before and event.after else event.before or event.after
+        if not (only and only.content in moved):
+            total += count_lines(event.before, event.after)
+        if total >= config.lines_threshold:
+            return True
+    return False
+
+
+def many_files(effect: Sequence[Event], config: Config) -> bool:
+    times = sorted(e.time_ns for e in effect if _is_file(e.before) or _is_file(e.after))
+    return _most_within(times, config.files_window) >= config.files_threshold
+
+
+def burst(events: Sequence[Event], config: Config) -> bool:
+    times = sorted(event.time_ns for event in events if _is_file(event.after))
+    return _most_within(times, config.burst_window) >= config.burst_threshold
+
+
+def eager_trigger(events: Sequence[Event], config: Config, count_lines: CountLines) -> str | None:
+    """The first rule, of those that need only a moment's quiet, that these changes meet."""
+    events = _normal(events)
+    if not (effect := net(events)):
+        return None
+    if many_lines(effect, config, count_lines):
+        return "lines"
+    if many_files(effect, config):
+        return "files"
+    if any(event.before is None and _is_file(event.after) for event in effect):
+        return "created"
+    if _deleted(effect):
+        return "deleted"
+    return "burst" if burst(events, config) else None
+
+
+def _risky_cut(span: Span, events: Sequence[Event], config: Config) -> tuple[Cut, bool] | None:
+    """The place before a run's damage, and whether to mark it even if a checkpoint is there."""
+    run = span.run
+    if run.command.startswith("ckptfs "):
+        return None  # A restore saves its own.
+    cut = Cut(span.first - 1, span.first_ns, "risky", run, f"before: {run.command or run.actor}")
+    if _DESTRUCTIVE.search(run.command) and (deleted := _deleted(events)):
+        # In `edit && git reset --hard` the edit is what somebody will want back.
+        earlier = [e for e in events if e.change < deleted[0].change and e.after]
+        if earlier:
+            cut = cut._replace(change=earlier[-1].change, time_ns=earlier[-1].time_ns)
+        if any(_is_file(e.before) for e in net(e for e in events if e.change > cut.change)):
+            return cut, True
+        return None
+    effect = net(events)
+    if _destroys_in_bulk(effect, config):
+        return cut, run.actor != OUTSIDE and not _USES_GIT.search(run.command)
+    overwritten = sum(_is_file(event.before) for event in _normal(effect))
+    if overwritten and _DESTRUCTIVE.search(run.command):
+        return cut, True
+    return (cut, False) if overwritten >= config.bulk_threshold else None
+
+
+def risky_cuts(pending: Pending, config: Config) -> list[tuple[Cut, bool]]:
+    by_run: dict[int, list[Event]] = {}
+    for event in pending.events:
+        by_run.setdefault(event.run, []).append(event)
+    spans = (span for span in pending.spans if span.run.id in by_run)
+    return [found for span in spans if (found := _risky_cut(span, by_run[span.run.id], config))]
+
+
+def actor_cuts(pending: Pending, config: Config) -> list[Cut]:
+    """Wherever one actor's commands had all finished before another's began."""
+    working = {event.run for event in _normal(pending.events)}
+    cuts = []
+    last: Span | None = None
+    for span in pending.spans:
+        if span.run.id not in working:
+            continue
+        if last and last.last < span.first and last.run.actor != span.run.actor:
+            if is_eager(config, last.run.actor) or is_eager(config, span.run.actor):
+                cuts.append(Cut(span.first - 1, last.last_ns, "actor", last.run))
+        if last is None or span.last > last.last:
+            last = span
+    # More turns than that are actors working at once; a checkpoint for each would bury the log.
+    return cuts if len(cuts) <= pending.allowance else []
+
+
+def earlier_cuts(pending: Pending, config: Config) -> list[Cut]:
+    """The checkpoints that belong among the changes, oldest first."""
+    if config.mode == "chat":
+        return []
+    wanted = [(cut, False) for cut in actor_cuts(pending, config)] + risky_cuts(pending, config)
+    cuts: list[Cut] = []
+    at = 0
+    for cut, marked in sorted(wanted, key=lambda pair: pair[0].change):
+        end = at
+        while end < len(pending.events) and pending.events[end].change <= cut.change:
+            end += 1
+        has_room = len(cuts) < pending.allowance
+        is_new = (
+            bool(net(pending.events[at:end]))
+            if cut.trigger == "risky"
+            else matters(pending.events[at:end], config)
+        )
+        if (marked and (has_room or is_new)) or (has_room and is_new):
+            cuts.append(cut)
+            at = end
+    return cuts
+
+
+def head_trigger(
+    pending: Pending, config: Config, quiet_ns: int, now_ns: int, count_lines: CountLines
+) -> str | None:
+    """Why to make a checkpoint now, when nothing has been written for `quiet_ns`."""
+    if config.mode == "chat" or not matters(pending.events, config):
+        return None
+    working = {event.run for event in pending.events}
+    eager = any(is_eager(config, s.run.actor) for s in pending.spans if s.run.id in working)
+    if eager and pending.allowance > 0 and quiet_ns >= config.quiet_time * SECOND:
+        if trigger := eager_trigger(pending.events, config, count_lines):
+            return trigger
+    if quiet_ns >= config.idle_time * SECOND:
+        return "idle"
+    if eager and now_ns - pending.events[0].time_ns >= config.interval_time * SECOND:
+        return "interval"
+    return None
