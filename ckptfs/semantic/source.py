@@ -1,6 +1,6 @@
 """The trees of files that analysis reads. Paths are `str`, relative to the root."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Protocol
 
 import xxhash
@@ -24,6 +24,22 @@ class Source(Protocol):
 
     def read(self, content: bytes, limit: int) -> bytes | None:
         """The bytes with that hash, or None if there are more than `limit`."""
+
+
+def differences(
+    source: Source,
+    state: str,
+    all_files: Callable[[], Mapping[str, bytes]],
+    content_of: Callable[[str], bytes | None],
+) -> dict[str, bytes | None]:
+    """What an index of `state`, whose files the two functions give, must change to match."""
+    if state == source.state:
+        return {}
+    candidates = source.changes_since(state) if state else None
+    if candidates is None:
+        indexed = all_files()
+        candidates, content_of = {**dict.fromkeys(indexed), **source.files()}, indexed.get
+    return {path: content for path, content in candidates.items() if content != content_of(path)}
 
 
 class MemorySource:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-Kind = Literal["function", "method", "class", "interface", "type", "constant", "module"]
+Kind = Literal["function", "method", "class", "interface", "type", "constant", "variable", "module"]
 """Structs and records are classes, traits are interfaces, enums and aliases are types."""
 Usage = Literal["call", "new", "inherit", "type", "reference"]
 
@@ -67,7 +67,10 @@ class Import(Struct, array_like=True, gc=False):
     A wildcard import is `{"*": "*"}`.
     """
     form: str = ""
-    """Empty, or `type`, `reexport`, `dynamic`, `mod`, `static`, `system` or `relative`."""
+    """Empty, or `type`, `reexport`, `dynamic`, `mod`, `static`, `system` or `relative`.
+
+    Resolvers add `implicit`, for a name that needs no import, and `linked`, for a C function.
+    """
 
 
 class Structure(Struct, array_like=True, gc=False):
@@ -89,6 +92,8 @@ class Structure(Struct, array_like=True, gc=False):
     """Covers the tokens outside every symbol and import."""
     marks: list[tuple[int, int, int]] = []
     """Comments, strings and block ends, from which `tokens.tokens` works."""
+    aliases: dict[str, str] = {}
+    """Names it exports that are not the definition's own, such as `default`."""
 
     @property
     def skipped(self) -> bool:

@@ -1,0 +1,97 @@
+"""The way in to analysis: parsed files and indexes, over a cache that may vanish at any time."""
+
+import contextlib
+import os
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Self
+
+from ckptfs.semantic import cache
+from ckptfs.semantic.parsed import ParsedFiles
+from ckptfs.semantic.project import SCHEMA, Project
+from ckptfs.semantic.source import Source
+from ckptfs.semantic.structure import Structure
+
+
+class _Databases:
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self.parsed = ParsedFiles(folder)
+        self.graph = cache.Database(folder, "graph", SCHEMA)
+        self.readers: list[sqlite3.Connection] = []
+
+    def close(self) -> None:
+        for db in (self.parsed.db, self.graph.db, *self.readers):
+            db.close()
+
+
+class Analysis:
+    """Use it from one thread at a time. Any number of processes may share `cache_dir`."""
+
+    def __init__(self, cache_dir: str) -> None:
+        self._cache_dir = cache_dir
+        self._open: _Databases | None = None
+        self._scratch: tempfile.TemporaryDirectory[str] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._open is not None:
+            self._open.parsed.flush()
+            self._open.close()
+            self._open = None
+        if self._scratch is not None:
+            self._scratch.cleanup()
+            self._scratch = None
+
+    @property
+    def _databases(self) -> _Databases:
+        if self._open is None or self._open.parsed.is_gone:
+            folder = cache.folder_in(self._cache_dir)
+            try:
+                # Not `makedirs`: a store that was removed must not come back as an empty folder.
+                for directory in (self._cache_dir, folder):
+                    with contextlib.suppress(FileExistsError):
+                        os.mkdir(directory, 0o700)
+                if not os.access(folder, os.W_OK):
+                    raise PermissionError(folder)
+                self._open = _Databases(folder)
+            except (OSError, sqlite3.OperationalError):
+                # A sandbox may let us read the store but not write beside it.
+                self._scratch = tempfile.TemporaryDirectory(prefix="ckptfs-")
+                self._open = _Databases(self._scratch.name)
+        return self._open
+
+    def structure(self, source: Source, path: str, content: bytes) -> Structure:
+        return self._databases.parsed.get(source, path, content)
+
+    def follow(self, source: Source) -> None:
+        """Move the index to this tree, at the cost of what differs."""
+        databases = self._databases
+        graph = databases.graph
+        if graph.state != source.state:
+            with graph.exclusive(), self._reading(databases, source) as project:
+                if graph.state != source.state:
+                    with graph.writing(source.state) as db:
+                        project.save(db)
+
+    def project(self, source: Source) -> contextlib.AbstractContextManager[Project]:
+        """Any tree, at the cost of how it differs from the indexed one."""
+        if not self._databases.graph.state:
+            self.follow(source)
+        return self._reading(self._databases, source)
+
+    @contextlib.contextmanager
+    def _reading(self, databases: _Databases, source: Source) -> Iterator[Project]:
+        db = databases.readers.pop() if databases.readers else databases.graph.connect()
+        try:
+            yield Project(db, databases.parsed, source)
+        finally:
+            db.rollback()
+            databases.readers.append(db)
+            databases.parsed.flush()

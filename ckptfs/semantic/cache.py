@@ -1,0 +1,76 @@
+"""The cache's databases. All can be rebuilt, so one that is damaged or deleted starts again."""
+
+import contextlib
+import fcntl
+import os
+import sqlite3
+from collections.abc import Iterator
+
+FORMAT = 1
+"""Raise it when a query, a resolver or a table changes: what is cached is then left behind."""
+
+
+def folder_in(cache_dir: str) -> str:
+    return os.path.join(cache_dir, f"analysis-{FORMAT}")
+
+
+class Database:
+    def __init__(self, folder: str, name: str, schema: str) -> None:
+        self.path = os.path.join(folder, f"{name}.db")
+        self._schema = schema
+        try:
+            self.db = self.connect()
+        except sqlite3.OperationalError:
+            raise
+        except sqlite3.DatabaseError:
+            for suffix in ("-wal", "-shm", ""):
+                with contextlib.suppress(FileNotFoundError):
+                    os.unlink(self.path + suffix)
+            self.db = self.connect()
+        self._inode = os.stat(self.path).st_ino
+
+    def connect(self) -> sqlite3.Connection:
+        db = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False, timeout=60)
+        db.executescript(
+            "PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 4194304;"
+            "PRAGMA cache_size = -32000"
+        )
+        if not db.execute("PRAGMA user_version").fetchone()[0]:
+            with self.exclusive():
+                if not db.execute("PRAGMA user_version").fetchone()[0]:
+                    db.executescript(
+                        f"PRAGMA journal_mode = WAL; BEGIN; {self._schema}"
+                        " CREATE TABLE state (name TEXT); INSERT INTO state VALUES ('');"
+                        " PRAGMA user_version = 1; COMMIT"
+                    )
+        return db
+
+    @property
+    def is_gone(self) -> bool:
+        try:
+            return os.stat(self.path).st_ino != self._inode
+        except FileNotFoundError:
+            return True
+
+    @property
+    def state(self) -> str:
+        """The `Source.state` that it describes; empty if none."""
+        return state_of(self.db)
+
+    @contextlib.contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """One process updates at a time; the next then finds the work done."""
+        with open(f"{self.path}.lock", "wb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+    @contextlib.contextmanager
+    def writing(self, state: str = "") -> Iterator[sqlite3.Connection]:
+        self.db.execute("BEGIN IMMEDIATE")
+        with self.db:
+            yield self.db
+            self.db.execute("UPDATE state SET name = ?", (state,))
+
+
+def state_of(db: sqlite3.Connection) -> str:
+    return str(db.execute("SELECT name FROM state").fetchone()[0])

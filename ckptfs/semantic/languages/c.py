@@ -1,0 +1,139 @@
+"""C and C++: `#include` without a build's include path, and calls that only the linker joins."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from ckptfs.semantic.languages.language import (
+    Captures,
+    Language,
+    all_uses,
+    blank,
+    export_where,
+    field,
+    implicit,
+    modifiers,
+)
+from ckptfs.semantic.lookup import Lookup, join, nearest
+from ckptfs.semantic.structure import Dependency, Import, Structure
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_MAX_DEFINITIONS = 5
+_CONDITIONAL = re.compile(rb"(?m)^[ \t]*#[ \t]*(if|elif|else|endif)(?:.*\\\r?\n)*.*")
+_MACRO = rb"(?:_*[A-Z][A-Z0-9]*_[A-Z0-9_]+|__[a-z_]+)\b"
+_ARGUMENTS = rb"(?:\((?:[^()]|\([^()]*\))*\))?"
+_QUALIFIER = re.compile(
+    rb"(?m)^[ \t]*#(?:.*\\\r?\n)*.*"
+    # class API Name
+    rb"|\b(?:class|struct)\s+(%(m)s%(a)s)(?=\s+\w+\s*(?:final\s*)?[:{])"
+    # void run() NO_THROW;
+    rb"|(?:\)|\bconst|\boverride|\w_)\s+(%(m)s%(a)s)(?=\s*[;{]|\s+%(m)s)"
+    # API int run(), or a macro alone on its line
+    rb"|(?:^|>|\b(?:static|inline|extern|explicit|friend))[ \t]*((?:%(m)s[ \t]+)*%(m)s)"
+    rb"(?=[ \t]*\r?$|\s+(?:\w[\w:<>,]*[\s*&]+[\w(]|~))"
+    # int CALL run()
+    rb"|^\w[\w \t]*[ \t*](%(m)s)(?=\s+\w+\()" % {b"m": _MACRO, b"a": _ARGUMENTS}
+)
+
+
+def without_qualifiers(data: bytes) -> bytes:
+    """Blank the macros that stand where only a keyword could."""
+
+    def blank_macro(match: re.Match[bytes]) -> bytes:
+        if match.lastindex is None:
+            return match[0]
+        before = match.start(match.lastindex) - match.start()
+        return match[0][:before] + blank(match[0][before:])
+
+    return _QUALIFIER.sub(blank_macro, data)
+
+
+def without_conditionals(data: bytes) -> bytes:
+    """Blank the `#if` lines, keeping the code of every branch."""
+    return _CONDITIONAL.sub(lambda match: blank(match[0]), data)
+
+
+def first_branches(data: bytes) -> bytes:
+    """Blank the `#if` lines, and the `#else` branches of those that split a construct."""
+    result = bytearray(without_conditionals(data))
+    branches: list[list[int]] = []
+    for match in _CONDITIONAL.finditer(data):
+        if match[1] == b"if":
+            branches.append([match.end()])
+        elif branches and match[1] != b"endif":
+            branches[-1].append(match.start())
+        elif branches and len(starts := branches.pop()) > 1:
+            first = re.sub(rb"(?s)/\*.*?\*/|//[^\n]*|#[^\n]*", b"", result[starts[0] : starts[1]])
+            whole = first.count(b"{") == first.count(b"}") and first.strip()[-1:] in b";}"
+            if not whole:
+                result[starts[1] : match.start()] = blank(data[starts[1] : match.start()])
+    return bytes(result)
+
+
+def read_imports(node: Node, line: int) -> Iterator[Import]:
+    written = field(node, "path")
+    if written[:1] in ('"', "<"):
+        yield Import(written[1:-1], line, {"*": "*"}, "system" if written[0] == "<" else "")
+
+
+def mark_exported(structure: Structure, captured: Captures) -> None:
+    export_where(structure, lambda s, parent: bool(parent) or "static" not in modifiers(s))
+
+
+def offers(path: str, structure: Structure) -> Iterator[tuple[str, str, str]]:
+    for symbol in structure.symbols:
+        if symbol.exported and symbol.kind in ("function", "method") and symbol.parent < 0:
+            yield "c", symbol.short_name, ""
+
+
+def resolve(lookup: Lookup, path: str, structure: Structure) -> Iterator[Dependency]:
+    for statement in structure.imports:
+        header = statement.module
+        beside = join(posixpath.dirname(path), header)
+        if statement.form != "system" and lookup.exists(beside):
+            yield Dependency(statement, [beside])
+            continue
+        files = lookup.ending_in(re.sub(r"^(\.\.?/)+", "", header))
+        if statement.form == "system" and "/" not in header:
+            # `<time.h>` is not any file of that name, only one in an include folder.
+            files = [file for file in files if re.search(r"(^|\binc(lude)?/)[^/]+$", file)]
+        files = sorted(nearest([file for file in files if file != path], path), key=len)[:1]
+        yield Dependency(statement, files, "" if files else header.partition("/")[0])
+    seen = {symbol.name for symbol in structure.symbols}
+    for use in all_uses(structure):
+        if use.how == "call" and use.name not in seen:
+            seen.add(use.name)
+            files = nearest([f for f in lookup.defining("c", use.name) if f != path], path)
+            if 0 < len(files) <= _MAX_DEFINITIONS:
+                yield implicit(use.name, use.line, files, "linked")
+
+
+C = Language(
+    name="c",
+    extensions=("c", "h"),
+    grammar="tree_sitter_c.language",
+    queries=("c",),
+    read_imports=read_imports,
+    resolve=resolve,
+    mark_exported=mark_exported,
+    offers=offers,
+    repairs=(without_qualifiers, first_branches),
+    accessors=(".", "->"),
+    shares_names=True,
+)
+CPP = replace(
+    C,
+    name="cpp",
+    extensions=("cpp", "cc", "cxx", "c++", "hpp", "hh", "hxx", "ipp", "inl"),
+    grammar="tree_sitter_cpp.language",
+    queries=("c", "cpp"),
+    accessors=(".", "->", "::"),
+    wrappers=("template_declaration",),
+    implicit_self=True,
+)
