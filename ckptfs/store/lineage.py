@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ckptfs.model import Point
 from ckptfs.store.store import Store
 from ckptfs.store.tree import NEVER
-from ckptfs.store.versions import spans, versions
+from ckptfs.store.versions import moved_away, spans, versions
 
 
 def nodes_of(store: Store, path: bytes, line: int) -> set[int]:
@@ -60,15 +60,8 @@ def _successors(store: Store, node: int) -> Iterator[int]:
         journal = store.journal_of(line)
         removal, arrival = journal.change(died), journal.change(born)
         same_command = removal and arrival and removal.run == arrival.run
-        lives_on = store.tree(Point(line, born)).names(node) and not _is_backup(store, node, born)
-        if (died == born or same_command) and not lives_on:
+        if (died == born or same_command) and not moved_away(store, node, Point(line, died)):
             yield successor
-
-
-def _is_backup(store: Store, node: int, change: int) -> bool:
-    """Whether the node went by NAME~, where vim and Emacs put a file before they write it anew."""
-    query = "SELECT name FROM entries WHERE node = ?1 AND born <= ?2 AND died > ?2"
-    return all(name.endswith(b"~") for (name,) in store.db.execute(query, (node, change)))
 
 
 def names_of(store: Store, node: int) -> set[bytes]:

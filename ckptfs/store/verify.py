@@ -69,7 +69,7 @@ class DamagedPath(Struct):
 class Verification(Struct, kw_only=True):
     ok: bool = True
     chunks: int = 0
-    bytes: int = 0
+    checked_bytes: int = 0
     damaged_checkpoints: list[str] = []
     damaged_paths: list[DamagedPath] = []
     problems: list[str] = []
@@ -86,8 +86,8 @@ class Check:
         self.report = Verification()
         self.damage: set[bytes] = set()
         """The hashes of the chunks and contents that cannot be read."""
-        self.nodes: set[int] = set()
-        """The files that have a damaged version."""
+        self.has_database_damage = False
+        self._nodes: set[int] = set()
         self._sizes = {EMPTY: 0}
         self._checkpoints: set[tuple[int, int]] = set()
         self._prefixes: dict[int, str] = {}
@@ -95,15 +95,25 @@ class Check:
             with store.snapshot():
                 self._run()
         except sqlite3.DatabaseError as error:
-            self.report.problems.append(f"The database is damaged: {error}.")
+            self._database_damage(error)
         self.report.damaged_checkpoints = self._refs(self._checkpoints)
         self.report.ok = not (self.report.problems or self.report.damaged_paths)
+
+    def live_candidates(self) -> list[bytes]:
+        """Where the workspace may still have the damaged bytes."""
+        now = self._store.tree()
+        moved = {path for node in self._nodes for path in now.paths(node)}
+        return sorted(moved | {os.fsencode(each.path) for each in self.report.damaged_paths})
+
+    def _database_damage(self, cause: object) -> None:
+        self.has_database_damage = True
+        self.report.problems.append(f"The database is damaged: {cause}.")
 
     def _run(self) -> None:
         db, problems = self._store.db, self.report.problems
         for (message,) in db.execute(f"PRAGMA integrity_check({_EXAMPLES})").fetchall():
             if message != "ok":
-                problems.append(f"The database is damaged: {message}.")
+                self._database_damage(message)
         for line in self._store.lines():
             self._prefixes[line.id] = "" if line.id == LOCAL else f"{line.name}:"
         self._check_chunks()
@@ -124,7 +134,7 @@ class Check:
             self._sizes[digest] = size
             try:
                 with suppress(NotFound):  # gc has dropped it since the snapshot began.
-                    self.report.bytes += len(self._store.packs.get(digest))
+                    self.report.checked_bytes += len(self._store.packs.get(digest))
             except Damaged:
                 self.damage.add(digest)
             self.report.chunks += 1
@@ -155,7 +165,7 @@ class Check:
         ):
             if self._is_whole(content, size):
                 continue
-            self.nodes.add(node)
+            self._nodes.add(node)
             first = readable_around(self._store, line, born)[1]
             for path in self._paths(Point(line, first), node) if first < died else ():
                 versions[path].append(f"{self._prefixes[line]}v{first}")
@@ -179,7 +189,8 @@ class Check:
         db = self._store.db
         faults = dict.fromkeys(
             db.execute(
-                f"SELECT line, id FROM checkpoints c WHERE change != {_first_readable('c', 'change')}"
+                "SELECT line, id FROM checkpoints c"
+                f" WHERE change != {_first_readable('c', 'change')}"
                 " OR change > coalesce((SELECT head FROM lines WHERE id = line), -1)"
                 " OR NOT (json_valid(actors) AND json_valid(tags) AND json_valid(details))"
             ),

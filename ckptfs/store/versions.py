@@ -37,19 +37,23 @@ def versions(store: Store, path: bytes, until: Point | None = None) -> list[Vers
     while True:
         own = _own_versions(store, path, line, last)
         if found:
-            own = _since_last_departure(store, own, Point(line, last))
+            own = _since_last_departure(store, own, line)
         found += reversed(own)
         if not own or own[0].old_path is None:
             return found
         path, last = own[0].old_path, readable_around(store, line, own[0].change)[0]
 
 
-def _since_last_departure(store: Store, own: list[Version], point: Point) -> list[Version]:
-    """Files that had this name and live on under another, as with a reused `tmp`, are others."""
-    tree = store.tree(point)
+def moved_away(store: Store, node: int, point: Point) -> bool:
+    """Whether a node that has just lost a name lives on, and not as an editor's NAME~ backup."""
+    return any(not name.endswith(b"~") for _, name in store.tree(point).names(node))
+
+
+def _since_last_departure(store: Store, own: list[Version], line: int) -> list[Version]:
+    """What had this name and was moved elsewhere, as with a reused `tmp`, is another file."""
     for index in reversed(range(1, len(own))):
-        left = own[index - 1].entry
-        if own[index].entry is None and left and set(tree.paths(left.node)) - {own[index].path}:
+        left, version = own[index - 1].entry, own[index]
+        if left and not version.entry and moved_away(store, left.node, Point(line, version.change)):
             return own[index + 1 :]
     return own
 

@@ -1,0 +1,21 @@
+import pytest
+
+from ckptfs.store import steps
+from ckptfs.store.store import Store
+
+
+@pytest.fixture
+def store(tmp_path, monkeypatch):
+    """An empty store, open for writing."""
+    monkeypatch.setenv("CKPTFS_HOME", str(tmp_path / "stores"))
+    (tmp_path / "work").mkdir()
+    with Store(Store.create(str(tmp_path / "work")).store, write=True) as opened:
+        opened.db.execute("PRAGMA synchronous = OFF")
+        yield opened
+
+
+@pytest.fixture
+def tiny_steps(monkeypatch):
+    """Long operations pause wherever they can."""
+    monkeypatch.setattr(steps, "STEP_SECONDS", 0)
+    monkeypatch.setattr(steps, "BATCH_ROWS", 7)
