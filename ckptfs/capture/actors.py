@@ -173,7 +173,7 @@ class Attributor:
         return command
 
     def _ask_reader(self, tid: int) -> _Finding | None:
-        """The writer may hold the lock on its memory until it is answered, so never wait for good."""
+        """The writer may hold its memory lock until it is answered, so never wait for good."""
         if self._reader is None:
             self._reader = SimpleQueue(), SimpleQueue()
             threading.Thread(target=self._read, args=self._reader, daemon=True).start()

@@ -1,4 +1,4 @@
-"""Feeds the recorder's changes to the rules, and writes the checkpoints and sessions that follow."""
+"""Feeds the recorder's changes to the rules, and writes checkpoints and sessions."""
 
 from collections import Counter, deque
 from functools import lru_cache

@@ -17,12 +17,12 @@ from ckptfs.capture.masking import mask
 
 MAX_COMMAND_LENGTH = 1000
 
-_HOSTS = frozenset(
-    ["vi", "vim", "nvim", "gvim", "view", "nano", "micro", "hx", "helix", "kak", "emacs", "gedit", "kate", "sublime_text", "zed", "zed-editor", "code", "code-insiders", "codium", "cursor", "windsurf", "idea", "pycharm", "jupyter-lab", "jupyter-notebook", "tmux", "screen", "zellij", "sshd", "login", "su", "systemd", "init", "cron", "crond"]
+_HOSTS = re.compile(
+    r"(?:g?vim?|nvim|view|nano|micro|hx|helix|kak|emacs|gedit|kate|sublime_text|zed|code|codium"
+    r"|cursor|windsurf|idea|pycharm|jupyter|tmux|screen|zellij|sshd|login|systemd|init|crond?)"
+    r"(?:[-.:](?:basic|tiny|nox|gtk3?|editor|insiders|server|session|lab|notebook|[\d.]+| .*))?"
 )
-_SANDBOXES = frozenset(
-    ["bwrap", "unshare", "firejail", "nsjail", "nsenter", "codex-linux-sandbox", "cursorsandbox"]
-)
+_SANDBOXES = ("bwrap", "unshare", "firejail", "nsjail", "codex-linux-sandbox", "cursorsandbox")
 # Claude Code wraps each command: `source SNAPSHOT && eval 'COMMAND' < /dev/null && pwd -P >| FILE`.
 _WRAPPED = re.compile(r"&& eval (.+?)(?: \\?< /dev/null)? && pwd -P >", re.DOTALL)
 _NEEDS_QUOTES = re.compile(r"[^\w@%+=:,./~^-]|^$")
@@ -34,7 +34,7 @@ def is_host(program: Program, agents: Agents) -> bool:
         return False
     words = _as_typed(program.argv, program.name)
     return (
-        base_name(words[0]).partition(":")[0] in _HOSTS
+        bool(_HOSTS.fullmatch(base_name(words[0])))
         or (words[0] == "ckptfs" and "run" in words[1:4])
         or is_prompt(program)
         or bool(agents.of_program(program))

@@ -44,7 +44,7 @@ _OFF = ("", "0", "false")
 _INTERPRETER = re.compile(
     r"(?:node|nodejs|bun|deno|python|pypy|ruby|perl|php|(?:ba|da|z)?sh)[\d.]*"
 )
-_SHELLS = frozenset(["sh", "bash", "dash", "ash", "zsh", "ksh", "mksh", "fish", "csh", "tcsh", "nu", "xonsh", "elvish"])
+_SHELLS = ("sh", "bash", "dash", "ash", "zsh", "ksh", "mksh", "fish", "csh", "tcsh", "nu")
 
 
 class Identity(NamedTuple):
@@ -172,11 +172,13 @@ class Agents:
         return Identity(_variable(environment, ACTOR_VARIABLE) or agent or "user", session, process)
 
 
-def identify(pid: int, *, agent: str = "", session: str = "") -> Identity:
+def identify(
+    pid: int, *, agent: str = "", session: str = "", known: Agents | None = None
+) -> Identity:
     """What changes by this process would be put down to. A hook adds what its agent told it."""
     environment = read_environment(pid)
     program = Lineage().of_thread(pid)
-    found = Agents().identify(program, environment, agent) if program else None
+    found = (known or Agents()).identify(program, environment, agent) if program else None
     return Identity(
         found.actor if found else agent or "user",
         _variable(environment, SESSION_VARIABLE)

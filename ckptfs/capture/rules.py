@@ -206,6 +206,10 @@ def risky_cuts(pending: Pending, config: Config) -> list[tuple[Cut, bool]]:
     return [found for span in spans if (found := _risky_cut(span, by_run[span.run.id], config))]
 
 
+def _changes_hands(config: Config, old: Run, new: Run) -> bool:
+    return old.actor != new.actor and (is_eager(config, old.actor) or is_eager(config, new.actor))
+
+
 def actor_cuts(pending: Pending, config: Config) -> list[Cut]:
     """Wherever one actor's commands had all finished before another's began."""
     working = {event.run for event in _normal(pending.events)}
@@ -214,9 +218,8 @@ def actor_cuts(pending: Pending, config: Config) -> list[Cut]:
     for span in pending.spans:
         if span.run.id not in working:
             continue
-        if last and last.last < span.first and last.run.actor != span.run.actor:
-            if is_eager(config, last.run.actor) or is_eager(config, span.run.actor):
-                cuts.append(Cut(span.first - 1, last.last_ns, "actor", last.run))
+        if last and last.last < span.first and _changes_hands(config, last.run, span.run):
+            cuts.append(Cut(span.first - 1, last.last_ns, "actor", last.run))
         if last is None or span.last > last.last:
             last = span
     # More turns than that are actors working at once; a checkpoint for each would bury the log.
@@ -254,9 +257,9 @@ def head_trigger(
         return None
     working = {event.run for event in pending.events}
     eager = any(is_eager(config, s.run.actor) for s in pending.spans if s.run.id in working)
-    if eager and pending.allowance > 0 and quiet_ns >= config.quiet_time * SECOND:
-        if trigger := eager_trigger(pending.events, config, count_lines):
-            return trigger
+    is_time = eager and pending.allowance > 0 and quiet_ns >= config.quiet_time * SECOND
+    if is_time and (trigger := eager_trigger(pending.events, config, count_lines)):
+        return trigger
     if quiet_ns >= config.idle_time * SECOND:
         return "idle"
     if eager and now_ns - pending.events[0].time_ns >= config.interval_time * SECOND:

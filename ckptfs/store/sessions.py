@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Iterator
-from typing import Any
 
 import msgspec
 
@@ -111,14 +110,14 @@ def changes(store: Store, session: str, actor: str | None = None) -> list[Change
     return sorted(change for of_run in made for change in of_run)
 
 
-def paths(store: Store, session: str) -> list[bytes]:
-    """The normal files that a session changed, under each name that they had."""
-    rows: list[Any] = store.db.execute(
+def paths(store: Store, session: str, path_class: PathClass) -> list[bytes]:
+    """The files that a session changed, under each name that they had, and renamed folders."""
+    rows = store.db.execute(
         "SELECT DISTINCT path, old_path FROM runs r CROSS JOIN changes c INDEXED BY changes_by_run"
-        " ON c.run = r.id WHERE session = ? AND line = ? AND path_class = 'normal'"
+        " ON c.run = r.id WHERE session = ? AND line = ? AND path_class = ?"
         " AND kind != 'touched' AND (NOT is_dir OR kind = 'renamed')",
-        (session, LOCAL),
-    ).fetchall()
+        (session, LOCAL, path_class.value),
+    )
     return sorted({path for row in rows for path in row if path})
 
 
