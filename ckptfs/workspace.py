@@ -1,9 +1,11 @@
 """The public API. The command line, the MCP server and the web page are thin over it."""
 
+from ckptfs.api.actors import ActorsMixin
 from ckptfs.api.base import WorkspaceBase
 
 
 class Workspace(
+    ActorsMixin,
     WorkspaceBase,
 ):
     """The workspace that holds `path`. Its methods are named after the commands.

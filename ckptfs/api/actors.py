@@ -41,9 +41,9 @@ class ActorsMixin(WorkspaceBase):
         from itertools import islice
 
         from ckptfs.daemon import writer
-        from ckptfs.store import location, sessions
+        from ckptfs.store import sessions
 
-        if location.is_mounted(self.root):
+        if self._place.mounted:
             writer.sync(self._place)
         with self._store.snapshot():
             entries = (
