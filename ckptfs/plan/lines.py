@@ -1,0 +1,108 @@
+"""Comparing and merging text line by line.
+
+Unlike git's, this merge lets edits to neighbouring lines both stand.
+"""
+
+import io
+from typing import NamedTuple
+
+MAX_TEXT_BYTES = 32 * 1024**2
+_OURS, _BETWEEN, _THEIRS = b"<<<<<<< ", b"=======", b">>>>>>> "
+
+
+class Edit(NamedTuple):
+    """The old lines from `start` up to `end` give way to `lines`."""
+
+    start: int
+    end: int
+    lines: list[bytes]
+
+
+class Merged(NamedTuple):
+    text: bytes
+    conflicts: int
+
+
+def is_text(data: bytes) -> bool:
+    return b"\0" not in data
+
+
+def split(text: bytes) -> list[bytes]:
+    """Lines end at a line feed only, and keep it."""
+    return io.BytesIO(text).readlines()
+
+
+def edits(old: bytes, new: bytes) -> list[Edit]:
+    from pygit2 import Patch
+    from pygit2.enums import DiffOption
+
+    lines = split(new)
+    found = []
+    flags = DiffOption.FORCE_TEXT | DiffOption.INDENT_HEURISTIC
+    for hunk in Patch.create_from(old, new, flag=flags, context_lines=0).hunks:
+        start = hunk.old_start - bool(hunk.old_lines)
+        first = hunk.new_start - bool(hunk.new_lines)
+        found.append(Edit(start, start + hunk.old_lines, lines[first : first + hunk.new_lines]))
+    return found
+
+
+def _finest(old: bytes, new: bytes) -> list[Edit]:
+    """A block that keeps its length is taken to be changed line for line."""
+    found = []
+    for edit in edits(old, new):
+        if edit.end - edit.start == len(edit.lines):
+            found += [Edit(n, n + 1, [line]) for n, line in enumerate(edit.lines, edit.start)]
+        else:
+            found.append(edit)
+    return found
+
+
+def _clash(first: Edit, second: Edit) -> bool:
+    """Whether `second`, which starts no earlier, cannot simply follow."""
+    same_gap = first.start == first.end == second.start == second.end
+    unended = bool(first.lines) and not first.lines[-1].endswith(b"\n")
+    return second.start < first.end or same_gap or unended
+
+
+def _applied(base: list[bytes], start: int, end: int, changes: list[Edit]) -> list[bytes]:
+    lines = []
+    for edit in changes:
+        lines += base[start : edit.start] + edit.lines
+        start = edit.end
+    return lines + base[start:end]
+
+
+def merge(base: bytes, ours: bytes, theirs: bytes, label: bytes) -> Merged:
+    """Both sides' edits to `base`, with conflict markers where they differ on the same lines."""
+    both = [(edit, side) for side, new in enumerate((ours, theirs)) for edit in _finest(base, new)]
+    groups: list[tuple[list[Edit], list[Edit]]] = []
+    for edit, side in sorted(both):
+        others = groups[-1][1 - side] if groups else []
+        if not (others and _clash(others[-1], edit)):
+            groups.append(([], []))
+        groups[-1][side].append(edit)
+    lines = split(base)
+    newline = b"\r\n" if b"\r\n" in ours else b"\n"
+    merged, conflicts = [], 0
+    for mine, other in groups:
+        if not (mine and other):
+            merged += mine + other
+            continue
+        start, end = min(mine[0].start, other[0].start), max(mine[-1].end, other[-1].end)
+        kept, wanted = _applied(lines, start, end, mine), _applied(lines, start, end, other)
+        if kept != wanted:
+            conflicts += 1
+            marked = [_OURS + b"now", *kept, _BETWEEN, *wanted, _THEIRS + label]
+            kept = [line if line.endswith(b"\n") else line + newline for line in marked]
+        merged.append(Edit(start, end, kept))
+    return Merged(b"".join(_applied(lines, 0, len(lines), merged)), conflicts)
+
+
+def conflict_lines(ours: bytes, merged: bytes) -> list[int]:
+    """The lines of `ours`, counted from 1, at which `merged` opens a conflict."""
+    opening = _OURS + b"now"
+    return [
+        edit.start + 1
+        for edit in edits(ours, merged)
+        if any(line.startswith(opening) for line in edit.lines)
+    ]

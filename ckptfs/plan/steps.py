@@ -1,0 +1,120 @@
+"""What a plan is made of."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from msgspec import Struct, field
+
+from ckptfs.errors import Damaged
+from ckptfs.model import ChangeKind, Entry
+from ckptfs.store.content import Content, hash_of
+from ckptfs.store.packs import REPAIR_HINT
+
+
+class Step(NamedTuple):
+    """One system call's worth of change. A folder never becomes a file, or the reverse, in one."""
+
+    path: bytes
+    old: Entry | None
+    new: Entry | None
+    moved_from: bytes | None = None
+    link_to: bytes | None = None
+    """A path that has the new content by this step, and whose inode is to be shared."""
+
+    @property
+    def needs_content(self) -> bool:
+        writes = self.new is not None and not self.new.is_dir
+        return writes and self.moved_from is None and self.link_to is None
+
+
+class PlannedChange(Struct, frozen=True):
+    path: str
+    change: ChangeKind
+    old_path: str | None = None
+
+
+class LeftAlone(Struct, frozen=True):
+    path: str
+    reason: str
+
+
+class Conflict(Struct, frozen=True):
+    path: str
+    reason: str
+    line: int | None = None
+    """In the file as it was when the plan was made."""
+
+
+class Contents:
+    """Where a plan's new bytes come from: stores, and what merging has made."""
+
+    def __init__(self, *stores: Content) -> None:
+        self._stores = stores
+        self._made: dict[bytes, bytes] = {}
+
+    def add(self, data: bytes) -> bytes:
+        digest = hash_of([data])
+        self._made[digest] = data
+        return digest
+
+    def blocks(self, entry: Entry) -> Iterable[bytes]:
+        assert entry.content is not None
+        if entry.content in self._made:
+            return [self._made[entry.content]]
+        for store in self._stores:
+            if store.has(entry.content):
+                return store.blocks(entry.content)
+        raise Damaged(f"Stored content {entry.content.hex()} is missing.", REPAIR_HINT)
+
+    def read(self, entry: Entry) -> bytes:
+        return b"".join(self.blocks(entry))
+
+
+class Plan(Struct, kw_only=True):
+    contents: Contents
+    steps: list[Step] = field(default_factory=list)
+    moved: dict[bytes, bytes] = field(default_factory=dict)
+    """For each file that a move takes along: from where it will be to where it is."""
+    changes: list[PlannedChange] = field(default_factory=list)
+    left_alone: list[LeftAlone] = field(default_factory=list)
+    conflicts: list[Conflict] = field(default_factory=list)
+    accept_conflicts: bool = False
+    warnings: list[str] = field(default_factory=list)
+    scope: str = ""
+    """What the plan covers, in words, if that is known only once it is made."""
+    details: dict[str, Any] = field(default_factory=dict)
+    """To keep with the checkpoint that holds its changes."""
+
+
+def parent_of(path: bytes) -> bytes:
+    return path.rpartition(b"/")[0]
+
+
+def ancestors(path: bytes) -> Iterator[bytes]:
+    """Innermost first, without the root."""
+    while path := parent_of(path):
+        yield path
+
+
+def is_under(path: bytes, top: bytes) -> bool:
+    """True for `top` itself too."""
+    return not top or path == top or path.startswith(top + b"/")
+
+
+def name_some(paths: Iterable[bytes | str], limit: int = 5) -> str:
+    names = [os.fsdecode(path) for path in paths]
+    more = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more
+
+
+def repository_of(path: bytes) -> bytes | None:
+    """The `.git` that a path is, or is in."""
+    found = (b"/" + path + b"/").find(b"/.git/")
+    return path[: found + len(b".git")] if found >= 0 else None
+
+
+def is_gone(repository: bytes, look_up: Callable[[bytes], Entry | None]) -> bool:
+    """A `.git` folder without HEAD is no repository any more."""
+    entry = look_up(repository)
+    return entry is None or (entry.is_dir and look_up(repository + b"/HEAD") is None)
