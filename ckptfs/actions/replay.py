@@ -7,7 +7,7 @@ versions that others made are merged, in order, onto what it was before the firs
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -218,10 +218,10 @@ def plan_without(
     root: str,
     reversed_changes: list[Change],
     *,
-    is_plan: Callable[[int], bool],
+    plans: set[int],
     markers: bool,
 ) -> Plan:
-    """`is_plan` tells the runs of restores and the like, which change `.git` only on purpose."""
+    """`plans` are the runs of restores and the like, which change `.git` only on purpose."""
     numbers = {change.id for change in reversed_changes}
     start = store.tree(Point(LOCAL, min(numbers) - 1))
     changes = list(store.journal.changes(start.point.change, now.point.change))
@@ -230,7 +230,7 @@ def plan_without(
     spared = set()
     for repository, inside in _by_repository(changes).items():
         own = [change for change in inside if change.id in numbers]
-        on_purpose = [change for change in own if is_plan(change.run)]
+        on_purpose = [change for change in own if change.run in plans]
         if not is_gone(repository, now.get) and len(on_purpose) < len(inside):
             spared.update(change.id for change in inside)
             if on_purpose or any(change.path == repository for change in own):
@@ -256,7 +256,7 @@ def plan_without(
                 result.put(*wish)
     plan = result.plan(markers=markers)
     own_repositories = _by_repository(reversed_changes)
-    plan.warnings = cautions(now, start if own_repositories else now, plan, root)
+    plan.warnings = cautions(now, start if own_repositories else now, plan)
     return plan
 
 

@@ -29,7 +29,7 @@ def plan_restore(
         if any(is_under(path, top) or is_under(top, path) for top in paths):
             draft.leave(path, not_kept_reason(entry))
     plan = draft.plan(Contents(target.content))
-    plan.warnings = cautions(now, target, plan, root)
+    plan.warnings = cautions(now, target, plan)
     return plan
 
 

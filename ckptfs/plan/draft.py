@@ -18,7 +18,7 @@ from ckptfs.plan.steps import (
 )
 from ckptfs.store.tree import Tree
 
-_SQLITE_SUFFIXES = (b"-wal", b"-shm", b"-journal")
+SQLITE_SUFFIXES = (b"-wal", b"-shm", b"-journal")
 _CAN_CHANGE = stat.S_IWUSR | stat.S_IXUSR
 
 
@@ -152,8 +152,8 @@ class Draft:
     def _keep_databases_whole(self, changing: dict[bytes, Difference]) -> None:
         """SQLite would replay an old log into a newer database, and ruin it."""
         for path, reason in list(self._left.items()):
-            database = path.rpartition(b"-")[0] if path.endswith(_SQLITE_SUFFIXES) else path
-            for member in (database, *(database + suffix for suffix in _SQLITE_SUFFIXES)):
+            database = path.rpartition(b"-")[0] if path.endswith(SQLITE_SUFFIXES) else path
+            for member in (database, *(database + suffix for suffix in SQLITE_SUFFIXES)):
                 difference = changing.get(member)
                 if difference and not (_is_dir(difference.old) or _is_dir(difference.new)):
                     del changing[member]

@@ -22,3 +22,13 @@ def is_thinned_since(store: Store, time_ns: int) -> bool:
     """Whether retention has dropped the record of any change made since then."""
     query = "SELECT 1 FROM thinned WHERE line = ? AND until_ns >= ?"
     return store.db.execute(query, (LOCAL, time_ns)).fetchone() is not None
+
+
+def first_change_of(store: Store, run: int) -> int:
+    query = "SELECT min(id) FROM changes INDEXED BY changes_by_run WHERE run = ? AND line = ?"
+    return int(store.db.execute(query, (run, LOCAL)).fetchone()[0])
+
+
+def actors(store: Store) -> list[str]:
+    query = "SELECT actor FROM runs UNION SELECT actor FROM sessions ORDER BY 1"
+    return [row[0] for row in store.db.execute(query)]

@@ -1,0 +1,158 @@
+"""restore, undo and blame."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ckptfs.cli import output
+from ckptfs.cli.command import Arguments, UsageError, command, flag, option
+
+if TYPE_CHECKING:
+    from ckptfs.actions.blame import BlamedLine
+    from ckptfs.actions.outcome import Outcome
+
+_MOST_CHANGES_LISTED = 40
+_MOST_LEFT_NAMED = 8
+_DRY_RUN = flag("-n", "--dry-run", help="list the changes and make none")
+
+
+@command(
+    "restore",
+    option("ref", metavar="REF", help="a checkpoint, a change such as v345, or a time: @10m"),
+    option("paths", nargs="*", metavar="PATH", help="only these files and folders"),
+    _DRY_RUN,
+    flag("--all", help="also change git-ignored files that exist"),
+    flag("--conversation", help="also fork the agent's conversation as it was then"),
+    flag("--conversation-only", help="fork the conversation and leave the files"),
+    example="ckptfs restore 12\nckptfs restore @10m src/cart.py .env\nckptfs restore -n latest",
+)
+def restore(args: Arguments) -> int:
+    """Put files back as they were, wholly or not at all. `ckptfs undo` takes a restore back.
+
+    Git-ignored files come back if they are missing; those that exist are changed only if named, or
+    with --all. A .git is restored only if it is named or gone.
+    """
+    if args.conversation_only and (args.paths or args.all):
+        raise UsageError("--conversation-only leaves the files, so it takes no PATH and no --all.")
+    with output.progress("Restoring") as update:
+        outcome = args.workspace.restore(
+            args.ref,
+            args.paths,
+            dry_run=args.dry_run,
+            all=args.all,
+            conversation=args.conversation,
+            conversation_only=args.conversation_only,
+            progress=update,
+        )
+    return print_outcome(args, outcome, "restore", "Restored")
+
+
+@command(
+    "undo",
+    option("ref", nargs="?", metavar="REF", help="only this checkpoint's changes"),
+    option("--by", metavar="ACTOR", help="this actor's changes; by default, its latest session"),
+    option("--session", metavar="ID", help="this session's changes"),
+    option("--since", metavar="REF", help="the changes made after REF"),
+    _DRY_RUN,
+    flag("--markers", help="on a conflict, write conflict markers instead of refusing"),
+    example="ckptfs undo\nckptfs undo --by claude\nckptfs undo --by claude --since @1h -n",
+)
+def undo(args: Arguments) -> int:
+    """Reverse some changes, and keep all later edits.
+
+    Alone, it reverses the last command that changed your files; repeated, it steps further back.
+    """
+    with output.progress("Undoing") as update:
+        outcome = args.workspace.undo(
+            args.ref,
+            by=args.by,
+            session=args.session,
+            since=args.since,
+            dry_run=args.dry_run,
+            markers=args.markers,
+            progress=update,
+        )
+    return print_outcome(args, outcome, "undo", "Undid")
+
+
+def print_outcome(args: Arguments, outcome: Outcome, verb: str, past: str) -> int:
+    """Report a restore, undo or merge; `past` is its verb's past tense. Returns the exit code."""
+    stopped = bool(outcome.conflicts) and not getattr(args, "markers", False)
+    output.report(args.json, outcome, lambda _: _render(args, outcome, verb, past, stopped))
+    if not args.json:
+        for warning in outcome.warnings:
+            output.warn(warning)
+    if stopped:
+        hint = "--markers writes conflict markers and applies the rest."
+        output.error(
+            f"Cannot {verb} {outcome.scope}: {output.plural(len(outcome.conflicts), 'conflict')}."
+            " Nothing was changed.",
+            hint if hasattr(args, "markers") else "",
+        )
+    return int(stopped)
+
+
+def _render(args: Arguments, outcome: Outcome, verb: str, past: str, stopped: bool) -> Iterator[str]:
+    def path(name: str) -> str:
+        return output.path(name, args.workspace.root, args.directory)
+
+    scope, count = output.safe(outcome.scope), output.plural(len(outcome.changes), "change")
+    if outcome.changes:
+        yield f"{past if outcome.applied else f'Would {verb}'} {scope}: {count}"
+    elif not (stopped or outcome.resume):
+        yield f"Nothing to change, to {verb} {scope}."
+    listed = outcome.changes[:_MOST_CHANGES_LISTED] if outcome.applied else outcome.changes
+    rows = (
+        [output.change(c.change), " -> ".join(map(path, filter(None, (c.old_path, c.path))))]
+        for c in listed
+    )
+    yield from output.table(rows, indent="  ")
+    if more := len(outcome.changes) - len(listed):
+        yield f"  and {more:,} more"
+    for conflict in outcome.conflicts:
+        place = path(conflict.path) + (f":{conflict.line}" if conflict.line else "")
+        yield f"  {output.style('conflict', 'red')}  {place}: {output.safe(conflict.reason)}"
+    left = defaultdict(list)
+    for item in outcome.left_alone:
+        left[item.reason].append(item.path)
+    for reason, names in left.items():
+        named = ", ".join(map(path, names[:_MOST_LEFT_NAMED]))
+        rest = f" and {len(names) - _MOST_LEFT_NAMED:,} more" * (len(names) > _MOST_LEFT_NAMED)
+        yield f"Left alone, {output.safe(reason)}: {named}{rest}"
+        if reason == "git-ignored":
+            yield output.style("  Name them, or add --all, to change them too.", "dim")
+    if outcome.reverse:
+        yield f"To {'redo' if verb == 'undo' else 'go back'}: {outcome.reverse}"
+    if outcome.resume:
+        yield f"To resume the conversation: {output.safe(outcome.resume)}"
+
+
+@command(
+    "blame",
+    option("path", metavar="PATH", help="a text file"),
+    option("--at", metavar="REF", help="the file as it was then"),
+    example="ckptfs blame src/cart.py",
+)
+def blame(args: Arguments) -> None:
+    """Print each line with the checkpoint, actor and command that last wrote it."""
+    output.report(args.json, args.workspace.blame(args.path, at=args.at), _render_blame, page=True)
+
+
+def _render_blame(lines: list[BlamedLine]) -> Iterator[str]:
+    margins = output.table(
+        (
+            [
+                output.style(line.checkpoint or "new", "yellow"),
+                output.actor(line.actor),
+                output.style(output.shorten(line.command, 32), "dim"),
+                str(line.line),
+            ]
+            for line in lines
+        ),
+        right=(0, 3),
+    )
+    for margin, line in zip(margins, lines, strict=True):
+        text = output.safe(line.text, keep="\t")
+        yield f"{margin}  {text}"
