@@ -2,10 +2,12 @@
 
 from ckptfs.api.actors import ActorsMixin
 from ckptfs.api.base import WorkspaceBase
+from ckptfs.api.restoring import Restoring
 
 
 class Workspace(
     ActorsMixin,
+    Restoring,
     WorkspaceBase,
 ):
     """The workspace that holds `path`. Its methods are named after the commands.

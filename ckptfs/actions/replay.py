@@ -141,7 +141,8 @@ class _Lineage:
             self.affected[file] = None
         if slot:
             # What should never have existed has no earlier name to go back to.
-            if slot != file.slot and (not event.is_reversed or file.born and file.born.is_reversed):
+            is_unwanted = file.born is not None and file.born.is_reversed
+            if slot != file.slot and (is_unwanted or not event.is_reversed):
                 file.wanted_slot = slot
             file.slot = slot
             slot.parent.occupants[slot.name] = file

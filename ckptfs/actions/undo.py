@@ -11,7 +11,7 @@ from ckptfs.errors import NotFound, Refused
 from ckptfs.model import FIRST_COPY, LOCAL, Change, ChangeKind, PathClass, Point, Run
 from ckptfs.plan.draft import SQLITE_SUFFIXES
 from ckptfs.plan.steps import Plan, is_gone, name_some, repository_of
-from ckptfs.store import undoing, refs, sessions
+from ckptfs.store import refs, sessions, undoing
 from ckptfs.store.refs import Resolved
 from ckptfs.store.store import Store
 from ckptfs.store.tree import Tree
@@ -77,7 +77,7 @@ class UndoPlanner:
         for point in filter(None, (ref, since)):
             if point.point.line != LOCAL:
                 raise Refused(
-                    "An imported checkpoint's changes were not made here, so they cannot be undone.",
+                    "Imported changes were not made here, so they cannot be undone.",
                     "`ckptfs restore REF` goes to it.",
                 )
         if ref and by is None and session is None and since is None:
@@ -136,7 +136,9 @@ class UndoPlanner:
             # Exactly its own changes, even if others wrote or saved while it ran.
             changes = self._store.journal.changes_of_run(checkpoint.details["run"])
             return self._without(changes, f"{scope}, `{checkpoint.summary}`")
-        return self._without(list(self._store.journal.changes(before.change, ref.point.change)), scope)
+        return self._without(
+            list(self._store.journal.changes(before.change, ref.point.change)), scope
+        )
 
     def last_command(self) -> Plan:
         """Steps over earlier undos of this kind, and over what they reversed."""

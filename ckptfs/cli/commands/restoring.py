@@ -94,7 +94,9 @@ def print_outcome(args: Arguments, outcome: Outcome, verb: str, past: str) -> in
     return int(stopped)
 
 
-def _render(args: Arguments, outcome: Outcome, verb: str, past: str, stopped: bool) -> Iterator[str]:
+def _render(
+    args: Arguments, outcome: Outcome, verb: str, past: str, stopped: bool
+) -> Iterator[str]:
     def path(name: str) -> str:
         return output.path(name, args.workspace.root, args.directory)
 
