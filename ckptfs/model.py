@@ -37,6 +37,7 @@ class NotKept(StrEnum):
     UNREADABLE = "unreadable"
     SPECIAL = "special file"
     GAP = "gap"
+    DROPPED = "dropped by retention"
     PURGED = "purged"
     LEFT_OUT = "left out"
 

@@ -99,7 +99,9 @@ class Journal:
 
     def next_node(self) -> int:
         """An unused node id. It is taken once it has a state."""
-        return int(self._db.execute("SELECT coalesce(max(node), 0) + 1 FROM states").fetchone()[0])
+        query = """SELECT 1 + max(coalesce((SELECT max(node) FROM states), 0),
+            coalesce((SELECT value FROM meta WHERE key = 'last_node'), 0))"""
+        return int(self._db.execute(query).fetchone()[0])
 
     def link(self, parent: int, name: bytes, node: int, change: int) -> None:
         """Give a free name to a node."""

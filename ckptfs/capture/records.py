@@ -1,0 +1,164 @@
+"""What the server writes to the spool.
+
+Files are known by inode number, and the root by ROOT. Content is preserved before it is destroyed,
+and `Opened` precedes a version's first write. All else is written once the operation succeeded.
+"""
+
+import os
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from ckptfs.model import Run
+
+ROOT = 1
+INODE_LIMIT = 1 << 62
+
+
+def inode_of(st: os.stat_result, root_device: int) -> int:
+    """An inode number that other file systems inside the workspace do not collide with."""
+    if st.st_dev == root_device:
+        return st.st_ino % INODE_LIMIT
+    return (st.st_ino ^ ((st.st_dev * 0x9E3779B1 & 0xFFFFF | 1) << 42)) % INODE_LIMIT
+
+
+class Item(NamedTuple):
+    """A file, link or directory as `lstat` showed it."""
+
+    inode: int
+    mode: int
+    size: int
+    mtime_ns: int
+    ctime_ns: int
+    links: int
+    target: bytes | None = None
+
+
+def item_of(inode: int, st: os.stat_result, target: bytes | None = None) -> Item:
+    mtime_ns = st.st_mtime_ns
+    if not -INODE_LIMIT < mtime_ns < INODE_LIMIT:  # SQLite's integers end in the year 2262.
+        mtime_ns = max(-(2**63), min(mtime_ns, 2**63 - 1))
+    return Item(inode, st.st_mode, st.st_size, mtime_ns, st.st_ctime_ns, st.st_nlink, target)
+
+
+class _Record(Struct, array_like=True, gc=False):
+    pass
+
+
+class Started(_Record, tag=0):
+    """A server began. What an earlier one had open has ended, and anything may have changed."""
+
+    time_ns: int
+    replaces_server: bool
+
+
+class Lost(_Record, tag=1):
+    """Nothing could be recorded for a while."""
+
+    from_ns: int
+    time_ns: int
+    reason: str
+
+
+class RunSeen(_Record, tag=2):
+    run: Run
+
+
+class Located(_Record, tag=3):
+    """Where a directory is, in case it was made behind the mount."""
+
+    parent: int
+    name: bytes
+    inode: int
+
+
+class AtName(_Record):
+    time_ns: int
+    run: int
+    parent: int
+    name: bytes
+    item: Item
+
+
+class Made(AtName, tag=4):
+    """A new name for a new inode. A regular file's first version is open from here."""
+
+
+class Linked(AtName, tag=5):
+    before: Item
+
+
+class Removed(AtName, tag=6):
+    pass
+
+
+class Moved(AtName, tag=7):
+    new_parent: int
+    new_name: bytes
+    after: Item
+    replaced: Item | None
+    exchanged: bool
+
+
+class Changed(AtName, tag=8):
+    """The mode or times of something with no open version."""
+
+    after: Item
+
+
+class Opened(AtName, tag=9):
+    """A new version is about to be written over `item`."""
+
+    guarded: bool
+    """Whether the bytes that it overwrites will be preserved."""
+
+
+class Sealed(_Record, tag=10):
+    """An open version ended as `item`. Its first `untouched` bytes are the previous version's."""
+
+    time_ns: int
+    run: int
+    item: Item
+    untouched: int
+
+
+class Preserved(_Record, tag=11):
+    """Bytes about to be destroyed. They follow this record, or are in the named spool file."""
+
+    inode: int
+    offset: int
+    length: int
+    file: str | None = None
+    still_written: bool = False
+    """The file is a hard link to the inode, so later writes show in it."""
+
+
+class DirectoryTimes(_Record, tag=12):
+    mtimes: dict[int, int]
+
+
+class Barrier(_Record, tag=13):
+    """No version is open at this instant. `request`, in JSON, says what it was wanted for."""
+
+    time_ns: int
+    token: int
+    request: str
+    claimed_run: int
+
+
+Record = (
+    Started
+    | Lost
+    | RunSeen
+    | Located
+    | Made
+    | Linked
+    | Removed
+    | Moved
+    | Changed
+    | Opened
+    | Sealed
+    | Preserved
+    | DirectoryTimes
+    | Barrier
+)

@@ -1,0 +1,413 @@
+"""Inside the server: decides where versions end and what must be preserved, and says so.
+
+It runs on the serving thread, so every path through it is short. The live tree calls it before
+and after each change. Nothing in a place that the recorder has declared skipped is recorded.
+"""
+
+import os
+import stat
+import time
+from collections.abc import Callable, Mapping
+from typing import Protocol
+
+from msgspec import structs
+
+from ckptfs.capture import link
+from ckptfs.capture.actors import Attributor, new_run_id
+from ckptfs.capture.handover import INLINE_LIMIT, Handover
+from ckptfs.capture.records import (
+    ROOT,
+    Barrier,
+    Changed,
+    DirectoryTimes,
+    Item,
+    Linked,
+    Located,
+    Made,
+    Moved,
+    Opened,
+    Removed,
+    RunSeen,
+    Sealed,
+    item_of,
+)
+from ckptfs.model import USER, Run
+from ckptfs.store.live import Live
+
+MAX_OPEN_VERSIONS = 2000
+_MAX_CACHED = 20_000
+_SMALL = 1024**2
+_PAUSE_NS = 100_000_000
+MAPPED = -1
+"""In place of a thread id, for pages that the kernel writes back."""
+
+
+class Placed(Protocol):
+    """A file that the kernel knows. Its parent is 0 once it has no name."""
+
+    inode: int
+    parent: int
+    name: bytes
+
+
+class OpenVersion:
+    __slots__ = (
+        "blank", "guard_size", "guard_until", "inode", "preserved", "run", "st", "thread",
+        "time_ns", "untouched", "written",
+    )  # fmt: skip
+
+    def __init__(self, inode: int, st: os.stat_result, run: int, thread: int) -> None:
+        self.inode = inode
+        self.st = st
+        self.run = run
+        self.thread = thread
+        self.time_ns = time.time_ns()
+        self.untouched = st.st_size
+        self.blank = False
+        """Just created or truncated: empty, and not yet a version."""
+        self.written = False
+        self.guard_size = 0
+        self.guard_until = 0
+        """Bytes below `guard_size` are preserved until this position is acknowledged."""
+        self.preserved: set[tuple[int, int]] = set()
+
+
+class Witness:
+    def __init__(
+        self,
+        handover: Handover,
+        live: Live,
+        attributor: Attributor,
+        nodes: Mapping[int, Placed],
+        directory_mtime: Callable[[int], int | None],
+    ) -> None:
+        self.handover = handover
+        self.attributor = attributor
+        self.open: dict[int, OpenVersion] = {}
+        self._write = handover.write
+        self._live = live
+        self._nodes = nodes
+        self._directory_mtime = directory_mtime
+        self._skipped: set[int] = set()
+        self._watched: dict[int, bool] = {}
+        self._changed_directories: set[int] = set()
+        # Positions, by inode, that the recorder has yet to acknowledge.
+        self._sealed_at: dict[int, int] = {}
+        self._placed_at: dict[int, int] = {}
+        self._moved_at: dict[int, int] = {}
+        self._claims: dict[int, Run] = {}
+        self._announced: set[int] = set()
+        self._last_writers: dict[int, Run] = {}
+        self._runs: dict[int, Run] = {}
+        self._mapped_run = Run(new_run_id(), USER, "(write through a memory map)")
+        self._last_run = 0
+        self._next_pause_check = 0
+        handover.on_gap = self._start_afresh
+
+    def _start_afresh(self) -> None:
+        self.open.clear()
+        self._announced.clear()
+        self._watched.clear()
+
+    # Messages from the recorder, and the passing of time.
+
+    def acknowledge(self, message: link.Acknowledge) -> None:
+        position = self.handover.acknowledged = message.position
+        for inode, skipped in message.skipped.items():
+            if skipped and self._placed_at.get(inode, 0) <= position:
+                self._skipped.add(inode)
+            else:
+                self._skipped.discard(inode)
+        if message.skipped or self._moved_at:
+            self._watched.clear()
+        self._sealed_at, self._placed_at, self._moved_at = (
+            {inode: at for inode, at in pending.items() if at > position}
+            for pending in (self._sealed_at, self._placed_at, self._moved_at)
+        )
+
+    def barrier(self, message: link.Seal) -> None:
+        self.handover.check_health()
+        self.seal_all()
+        claimed = 0
+        if message.command is not None:
+            run = self.attributor.resolve(message.claim)
+            run = structs.replace(run, id=new_run_id(), command=message.command)
+            self._claims[message.claim] = run
+            claimed = run.id
+        else:
+            self._claims.pop(message.claim, None)
+        for thread in [thread for thread in self._claims if not _is_alive(thread)]:
+            del self._claims[thread]
+        if message.new_segment:
+            self.handover.end_segment()
+        self._write(Barrier(time.time_ns(), message.token, message.request, claimed))
+
+    def seal_all(self, *, blank_too: bool = True) -> None:
+        for version in list(self.open.values()):
+            if blank_too or not version.blank or not _is_alive(version.thread):
+                self._seal(version)
+        self._write_directory_times()
+
+    def seal_older_than(self, time_ns: int) -> None:
+        for version in list(self.open.values()):
+            if version.time_ns < time_ns and not version.blank:
+                self._seal(version)
+
+    def forget_places(self) -> None:
+        """Directories may have moved behind the mount."""
+        self._watched.clear()
+
+    # Where things are.
+
+    def watches(self, directory: int) -> bool:
+        """Whether changes in a directory are recorded. Tells the recorder where it is."""
+        watched = self._watched.get(directory)
+        if watched is not None:
+            return watched
+        if len(self._watched) > _MAX_CACHED:
+            self._watched.clear()
+        unknown: list[Placed] = []
+        while directory != ROOT and directory not in self._watched:
+            node = self._nodes.get(directory)
+            if node is None or node in unknown:
+                break
+            unknown.append(node)
+            directory = node.parent
+        watched = self._watched.setdefault(directory, True)
+        for node in reversed(unknown):
+            watched = self._watches_in(watched, node.inode)
+            self._watched[node.inode] = watched
+            if watched:
+                self._write(Located(node.parent, node.name, node.inode))
+        return watched
+
+    def _watches_in(self, parent_watched: bool, inode: int) -> bool:
+        # What has just moved into a skipped place is protected until the recorder has read it.
+        return (parent_watched and inode not in self._skipped) or inode in self._moved_at
+
+    def watches_file(self, node: Placed, st: os.stat_result) -> bool:
+        if not node.parent:
+            return node.inode == ROOT or st.st_nlink > 0
+        return self._watches_in(self.watches(node.parent), node.inode) or (
+            st.st_nlink > 1 and not stat.S_ISDIR(st.st_mode)
+        )
+
+    def _place(self, inode: int, position: int) -> None:
+        self._placed_at[inode] = position
+        self._skipped.discard(inode)
+        self._watched.pop(inode, None)
+
+    def _directory_changed(self, directory: int) -> None:
+        self._changed_directories.add(directory)
+        if len(self._changed_directories) > MAX_OPEN_VERSIONS:
+            self._write_directory_times()
+
+    def _write_directory_times(self) -> None:
+        mtimes = {
+            directory: mtime
+            for directory in self._changed_directories
+            if (mtime := self._directory_mtime(directory)) is not None
+        }
+        self._changed_directories.clear()
+        if mtimes:
+            self._write(DirectoryTimes(mtimes))
+
+    # Who is writing.
+
+    def run_of(self, thread: int, inode: int = 0) -> int:
+        if thread == MAPPED:
+            version = self.open.get(inode)
+            if version:
+                return version.run
+            run = self._last_writers.get(inode, self._mapped_run)
+        else:
+            run = self._claims.get(thread) or self.attributor.resolve(thread)
+        if run.id not in self._announced:
+            if len(self._announced) > _MAX_CACHED:
+                self._announced.clear()
+                self._runs.clear()
+            self._announced.add(run.id)
+            self._runs[run.id] = run
+            self._write(RunSeen(run))
+            self._seal_for(run.id, is_new=True)
+        elif run.id != self._last_run and time.time_ns() >= self._next_pause_check:
+            self._seal_for(run.id, is_new=False)
+        self._last_run = run.id
+        return run.id
+
+    def _seal_for(self, run: int, *, is_new: bool) -> None:
+        """End what other commands have finished writing, so that the journal keeps their order."""
+        now = time.time_ns()
+        self._next_pause_check = now + len(self.open) * 5000
+        for version in [version for version in self.open.values() if version.run != run]:
+            seems_done = now - version.time_ns > _PAUSE_NS or (
+                is_new and version.st.st_size < _SMALL
+            )
+            if (seems_done and not version.blank) or not _is_alive(version.thread):
+                self._seal(version)
+
+    # Versions.
+
+    def _seal(self, version: OpenVersion) -> None:
+        inode = version.inode
+        if self.open.pop(inode, None):
+            record = Sealed(
+                version.time_ns, version.run, item_of(inode, version.st), version.untouched
+            )
+            self._sealed_at[inode] = self._write(record)
+            if len(self._last_writers) > MAX_OPEN_VERSIONS:
+                self._last_writers.clear()
+            self._last_writers[inode] = self._runs.get(version.run, self._mapped_run)
+
+    def end_version(self, inode: int) -> None:
+        if version := self.open.get(inode):
+            self._seal(version)
+
+    def _begin(self, version: OpenVersion) -> OpenVersion:
+        if len(self.open) >= MAX_OPEN_VERSIONS:
+            self._seal(next(iter(self.open.values())))
+        self.open[version.inode] = version
+        return version
+
+    def _needs_preserving(self, inode: int, st: os.stat_result) -> bool:
+        handover = self.handover
+        if not 0 < st.st_size <= handover.config.max_file_size:
+            return False
+        return (
+            inode in self._sealed_at
+            or handover.lost_since != 0
+            or handover.acknowledged < handover.trusted_from
+            or not self._live.holds(inode, st.st_size, st.st_mtime_ns, st.st_ctime_ns)
+        )
+
+    def before_write(
+        self, node: Placed, descriptor: int, st: os.stat_result, start: int, end: int, thread: int
+    ) -> OpenVersion | None:
+        """Prepare for bytes `start` to `end` to be replaced. Call `wrote` afterwards."""
+        inode = node.inode
+        version = self.open.get(inode)
+        if version is None and not self.watches_file(node, st):
+            return None
+        run = self.run_of(thread, inode)
+        version = self.open.get(inode)
+        if version is not None:
+            if version.st.st_ctime_ns != st.st_ctime_ns or version.st.st_size != st.st_size:
+                self._seal(version)
+                version = None
+            elif version.blank:
+                version.run, version.thread = run, thread
+            elif version.run != run:
+                self._seal(version)
+                version = None
+        if version is None:
+            version = self._begin(OpenVersion(inode, st, run, thread))
+            guarded = self._needs_preserving(inode, st)
+            item = item_of(inode, st)
+            position = self._write(
+                Opened(version.time_ns, run, node.parent, node.name, item, guarded)
+            )
+            if guarded:
+                version.guard_size, version.guard_until = st.st_size, position
+        if start < version.guard_size and self.handover.acknowledged < version.guard_until:
+            span = (start, min(end, version.guard_size))
+            if span not in version.preserved:
+                self.handover.preserve(inode, descriptor, *span)
+                version.preserved.add(span)
+        if start < st.st_size:
+            self.handover.refuse_if_strict()
+        if start < version.untouched:
+            version.untouched = start
+        return version
+
+    def before_truncate(
+        self, node: Placed, descriptor: int, st: os.stat_result, size: int, thread: int
+    ) -> OpenVersion | None:
+        version = self.open.get(node.inode)
+        if version and version.written and size < st.st_size:
+            self._seal(version)
+        return self.before_write(node, descriptor, st, size, max(size, st.st_size), thread)
+
+    def wrote(self, version: OpenVersion, st: os.stat_result) -> None:
+        version.st = st
+        version.written = True
+        version.blank = st.st_size == 0
+        version.time_ns = time.time_ns()
+
+    def before_removal(
+        self, inode: int, st: os.stat_result, open_for_reading: Callable[[], int]
+    ) -> bool:
+        """Prepare for a regular file to lose a name. True if it gained one in the spool."""
+        self.end_version(inode)
+        if not self._needs_preserving(inode, st):
+            return False
+        linked = False
+        try:
+            descriptor = open_for_reading()
+        except PermissionError:
+            return False
+        if st.st_size > INLINE_LIMIT and st.st_nlink == 1 and not self.handover.lost_since:
+            linked = self.handover.preserve_by_link(inode, descriptor, st.st_size)
+        if not linked:
+            self.handover.preserve(inode, descriptor, 0, st.st_size)
+        self.handover.refuse_if_strict()
+        return linked
+
+    def watches_name(self, parent: int, inode: int) -> bool:
+        """Whether the content at a name is kept."""
+        return self._watches_in(self.watches(parent), inode)
+
+    # What happened. Each follows an operation that succeeded.
+
+    def made(self, parent: int, name: bytes, item: Item, st: os.stat_result, thread: int) -> None:
+        self._place(item.inode, 0)
+        self.open.pop(item.inode, None)
+        if self.watches(parent):
+            run = self.run_of(thread)
+            self._place(item.inode, self._write(Made(time.time_ns(), run, parent, name, item)))
+            self._directory_changed(parent)
+            if stat.S_ISREG(item.mode):
+                self._begin(OpenVersion(item.inode, st, run, thread)).blank = True
+            elif stat.S_ISDIR(item.mode):
+                self._watched[item.inode] = True
+
+    def linked(self, parent: int, name: bytes, before: Item, after: Item, run: int) -> None:
+        record = Linked(time.time_ns(), run, parent, name, after, before)
+        self._place(after.inode, self._write(record))
+        self._directory_changed(parent)
+
+    def removed(self, parent: int, name: bytes, item: Item, run: int) -> None:
+        self._place(item.inode, self._write(Removed(time.time_ns(), run, parent, name, item)))
+        self._directory_changed(parent)
+
+    def moved(self, record: Moved, *, was_watched: bool, other_was_watched: bool) -> None:
+        position = self._write(record)
+        for item, watched in ((record.item, was_watched), (record.replaced, other_was_watched)):
+            if item:
+                self._place(item.inode, position)
+                if watched and (item is record.item or record.exchanged):
+                    self._moved_at[item.inode] = position
+                if stat.S_ISDIR(item.mode):
+                    self._watched.clear()
+        self._directory_changed(record.parent)
+        self._directory_changed(record.new_parent)
+
+    def before_attributes(self, node: Placed, st: os.stat_result, thread: int) -> int | None:
+        """The run that is changing a mode or a time, or None if that is not recorded."""
+        version = self.open.get(node.inode)
+        if version is None and not self.watches_file(node, st):
+            return None
+        run = self.run_of(thread, node.inode)
+        if version and (version.run != run or version.st.st_ctime_ns != st.st_ctime_ns):
+            self._seal(version)
+        return run
+
+    def changed(self, node: Placed, before: Item, after: os.stat_result, run: int) -> None:
+        if version := self.open.get(node.inode):
+            version.st = after
+        else:
+            item = item_of(node.inode, after, before.target)
+            self._write(Changed(time.time_ns(), run, node.parent, node.name, before, item))
+
+
+def _is_alive(thread: int) -> bool:
+    return os.access(f"/proc/{thread}", os.F_OK)

@@ -1,0 +1,71 @@
+"""Which node each file underneath the mount is, and how it looked when last stored."""
+
+import sqlite3
+from typing import NamedTuple
+
+from ckptfs.model import Entry
+from ckptfs.store.tree import NEVER
+
+UNSURE = -1
+"""A ctime that matches no file, so that the file is preserved and read again."""
+SKIPPED = -2
+"""In place of the ctime of a skipped file or folder."""
+
+
+class Known(NamedTuple):
+    node: int
+    size: int
+    mtime_ns: int
+    ctime_ns: int
+
+
+class Live:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def get(self, inode: int) -> Known | None:
+        query = "SELECT node, size, mtime_ns, ctime_ns FROM live WHERE inode = ?"
+        row = self._db.execute(query, (inode,)).fetchone()
+        return Known._make(row) if row else None
+
+    def holds(self, inode: int, size: int, mtime_ns: int, ctime_ns: int) -> bool:
+        query = "SELECT size, mtime_ns, ctime_ns FROM live WHERE inode = ?"
+        return self._db.execute(query, (inode,)).fetchall() == [(size, mtime_ns, ctime_ns)]
+
+    def inode_of(self, node: int) -> int | None:
+        row = self._db.execute("SELECT inode FROM live WHERE node = ?", (node,)).fetchone()
+        return int(row[0]) if row else None
+
+    def set(self, inode: int, node: int, size: int, mtime_ns: int, ctime_ns: int) -> None:
+        """Replaces whatever was known of either the inode or the node."""
+        self._db.execute(
+            "INSERT OR REPLACE INTO live VALUES (?, ?, ?, ?, ?)",
+            (inode, node, size, mtime_ns, ctime_ns),
+        )
+
+    def drop(self, node: int) -> int | None:
+        """Forget a node, and return the inode that it was."""
+        inode = self.inode_of(node)
+        self._db.execute("DELETE FROM live WHERE node = ?", (node,))
+        return inode
+
+    def children(self, parent: int) -> dict[bytes, tuple[int | None, ...]]:
+        """For each name at the head: inode, mode, size, mtime and ctime, as last stored."""
+        rows = self._db.execute(
+            "SELECT name, inode, mode, l.size, l.mtime_ns, ctime_ns FROM entries e"
+            " CROSS JOIN states s ON s.node = e.node"
+            " AND s.born = (SELECT max(born) FROM states WHERE node = e.node)"
+            f" LEFT JOIN live l ON l.node = e.node WHERE parent = ? AND e.died = {NEVER}",
+            (parent,),
+        )
+        return {row[0]: row[1:] for row in rows}
+
+    def not_kept(self, reason: str) -> list[tuple[int, Entry]]:
+        """The inodes at the head that are not kept for this reason."""
+        rows = self._db.execute(
+            "SELECT inode, s.node, mode, s.size, s.mtime_ns, content, not_kept FROM states s"
+            " CROSS JOIN live l ON l.node = s.node"
+            f" WHERE not_kept != '' AND line = 0 AND died = {NEVER} AND not_kept = ?",
+            (reason,),
+        )
+        return [(row[0], Entry._make(row[1:])) for row in rows]
