@@ -131,7 +131,13 @@ class Comparison:
     """
 
     def __init__(
-        self, old: Tree, new: Tree, paths: Sequence[bytes] = (), *, everything: bool = False, root: str = ''
+        self,
+        old: Tree,
+        new: Tree,
+        paths: Sequence[bytes] = (),
+        *,
+        everything: bool = False,
+        root: str = "",
     ) -> None:
         self.old, self.new = old, new
         self._old_class = Classifier.of_tree(old, root).classify

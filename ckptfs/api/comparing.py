@@ -11,6 +11,7 @@ from ckptfs.errors import BadInput
 if TYPE_CHECKING:
     from ckptfs.actions.compare import Comparison
     from ckptfs.api.results import FileDiff
+    from ckptfs.store.tree import Tree
 
 
 class Diff:
@@ -44,10 +45,9 @@ class Comparing(Reading):
         all: bool = False,
         stat: bool = False,
         session: str | None = None,
-        other: Reading | None = None,
     ) -> list[FileDiff]:
         """The files that differ, as `compare` finds them. `stat` counts their lines."""
-        return self.compare(a, b, paths, all=all, session=session, other=other).files(stat=stat)
+        return self.compare(a, b, paths, all=all, session=session).files(stat=stat)
 
     def compare(
         self,
@@ -57,24 +57,23 @@ class Comparing(Reading):
         *,
         all: bool = False,
         session: str | None = None,
-        other: Reading | None = None,
     ) -> Diff:
         """From `a` (by default `latest`; or `A..B`) to `b` (by default now).
 
-        With `other`, `b` is in that workspace, and `a` is by default now too. With `session`, the
-        files that it changed are compared, from before its first change to after its last.
+        Either may be in another workspace, as `../fork` or `../fork:3`. With `session`, the files
+        that it changed are compared, from before its first change to after its last.
         """
         from ckptfs.actions.compare import Comparison
 
         inside = [self._inside(path) for path in paths]
         if session is not None:
-            if not (a is None and b is None and other is None):
+            if a is not None or b is not None:
                 raise BadInput("A session is its own range.", "Give either REFs or a session.")
             return Diff(self._compare_session(session, inside, all))
-        if b is None and ".." in str(a):
+        if b is None and ".." in str(a) and "/" not in str(a) and not str(a).startswith(".."):
             a, b = (end or None for end in str(a).split("..", 1))
-        old = self._tree_at("latest" if a is None and other is None else a)
-        new = (other or self)._tree_at(b)
+        old = self._tree_anywhere("latest" if a is None else a)
+        new = self._tree_anywhere(b)
         with self._store.snapshot():
             return Diff(Comparison(old, new, inside, everything=all, root=self.root))
 
@@ -88,6 +87,14 @@ class Comparing(Reading):
         with store.snapshot():
             old, new = store.tree(refs.before(store, resolved)), store.tree(resolved.point)
             return Diff(Comparison(old, new, inside, everything=all, root=self.root))
+
+    def _tree_anywhere(self, ref: str | int | None) -> Tree:
+        if isinstance(ref, str) and ("/" in ref or ref.startswith("..")):
+            from ckptfs.actions.forks import other_workspace
+
+            if elsewhere := other_workspace(ref, self.path):
+                return Reading(elsewhere[0].root)._tree_at(elsewhere[1])
+        return self._tree_at(ref)
 
     def _compare_session(self, session: str, paths: list[bytes], everything: bool) -> Comparison:
         from ckptfs.actions.compare import Comparison, is_under

@@ -9,7 +9,6 @@ from ckptfs.model import Entry
 from ckptfs.store.times import format_moment
 
 
-
 def _type(entry: Entry) -> str:
     return "directory" if entry.is_dir else "link" if entry.is_symlink else "file"
 

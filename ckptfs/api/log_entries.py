@@ -105,6 +105,7 @@ def describe(
         commands=commands[-_MOST_COMMANDS:],
         message=checkpoint.message,
         tags=checkpoint.tags,
+        verdict=checkpoint.details.get("verdict"),
         details=checkpoint.details,
     )
 

@@ -30,6 +30,8 @@ class LogEntry(Struct, kw_only=True):
     commands: list[str]
     message: str
     tags: list[str]
+    verdict: str | None
+    """From `bisect`."""
     details: dict[str, Any]
 
 

@@ -48,7 +48,9 @@ def _remark(file: FileDiff) -> str:
 
 
 def by_name(args: Arguments, files: list[FileDiff]) -> list[str]:
-    rows = [(output.change(f.change), _label(args, f), output.style(_remark(f), "dim")) for f in files]
+    rows = [
+        (output.change(f.change), _label(args, f), output.style(_remark(f), "dim")) for f in files
+    ]
     return output.table(rows, indent="  ")
 
 

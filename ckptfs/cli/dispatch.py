@@ -1,6 +1,7 @@
 """From the words of a command line to an exit code: 0 done, 1 refused or failed, 2 usage."""
 
 import argparse
+import errno
 import io
 import os
 import signal
@@ -10,6 +11,7 @@ from importlib import import_module
 from ckptfs.cli import output
 from ckptfs.cli.command import DECLARED, Arguments, Command, UsageError
 from ckptfs.cli.table import ALIASES, COMMANDS, GROUPS
+from ckptfs.daemon import client
 from ckptfs.errors import BadInput, CkptfsError
 from ckptfs.store import location
 
@@ -58,6 +60,7 @@ def _run(words: list[str]) -> int:
     if declared.rest and "--" in words:
         words, arguments.rest = words[: words.index("--")], words[words.index("--") + 1 :]
     parser.parse_intermixed_args(shared + words, arguments)
+    _clear_dead_mounts()
     arguments.directory = location.absolute(arguments.directory)
     try:
         return declared.run(arguments) or 0
@@ -68,6 +71,29 @@ def _run(words: list[str]) -> int:
         raise BadInput(
             f"{error.object[:200]!r} is not valid text.", "Only file names may hold other bytes."
         ) from error
+
+
+def _clear_dead_mounts() -> None:
+    """A mount whose processes have all died hides the files until it is detached."""
+    home = location.home()
+    for place in location.mounts():
+        if location.is_within(place.store, home) and _is_dead(place):
+            from ckptfs.daemon.mounting import clear_dead_mount
+
+            if clear_dead_mount(place):
+                output.warn(
+                    f"The mount of {place.root} had died. The plain files are back; a shell inside"
+                    " needs `cd .`, and `ckptfs mount` protects them again."
+                )
+
+
+def _is_dead(place: location.Location) -> bool:
+    try:
+        if not client.is_running(place.store):
+            os.statvfs(place.root)
+    except OSError as error:
+        return error.errno in (errno.ENOTCONN, errno.ECONNABORTED)
+    return False
 
 
 def _split_at_command(words: list[str]) -> tuple[list[str], str, list[str]]:

@@ -63,7 +63,11 @@ def log(args: Arguments) -> None:
 
 def _log_lines(entries: list[LogEntry]) -> list[str]:
     heads = [
-        (output.style(entry.ref, "yellow"), output.style(output.when(entry.time), "dim"), _actors(entry))
+        (
+            output.style(entry.ref, "yellow"),
+            output.style(output.when(entry.time), "dim"),
+            _actors(entry),
+        )
         for entry in entries
     ]
     title_room, changed_room = _WIDEST_TITLE, 1000
@@ -97,6 +101,7 @@ def _actors(entry: LogEntry) -> str:
 
 def _marks(entry: LogEntry) -> str:
     marks = [f"({entry.name}) "] if entry.name else []
+    marks += [f"[{entry.verdict}] "] if entry.verdict else []
     return "".join(marks + [f"#{tag} " for tag in entry.tags])
 
 
@@ -153,18 +158,16 @@ def _show_lines(args: Arguments, shown: Shown) -> Iterator[str]:
     flag("--binary", help="include binary files, so that `git apply` takes the patch"),
     _ALL,
     option("--session", metavar="ID", help="what this session changed"),
-    option("--fork", metavar="DIR", help="B is in the workspace DIR; A is by default now"),
     rest="[-- PATH...]",
-    example="ckptfs diff 11 --stat\nckptfs diff @10m latest -- src\nckptfs diff --fork ../try-b",
+    example="ckptfs diff 11 --stat\nckptfs diff @10m latest -- src\nckptfs diff ../try-a ../try-b",
 )
 def diff(args: Arguments) -> None:
-    """Show what changed from A to B, as a patch."""
-    from ckptfs.workspace import Workspace
-
-    other = Workspace(os.path.join(args.directory, args.fork)) if args.fork else None
+    """Show what changed from A to B, as a patch. Either may be in another workspace,
+    such as a fork: ../try-a for its present, ../try-a:3 for a REF there.
+    """
     try:
         found = args.workspace.compare(
-            args.a, args.b, args.rest, all=args.all, session=args.session, other=other
+            args.a, args.b, args.rest, all=args.all, session=args.session
         )
     except NotFound as error:
         last = args.b or args.a
@@ -176,7 +179,9 @@ def diff(args: Arguments) -> None:
         output.print_json(files)
         return
     if args.stat or args.names:
-        output.print_lines((diffs.with_counts if args.stat else diffs.by_name)(args, files), page=True)
+        output.print_lines(
+            (diffs.with_counts if args.stat else diffs.by_name)(args, files), page=True
+        )
     else:
         diffs.print_patch(found.patch(binary=args.binary))
         sys.stdout.flush()
@@ -192,7 +197,9 @@ def diff(args: Arguments) -> None:
     option("path", nargs="?", metavar="PATH"),
     flag("--deleted", help="list the deleted files under PATH, each with the last REF that has it"),
     flag("--all", help="with --deleted, include .git and editors' temporary files"),
-    option("--symbol", metavar="NAME", help="only the versions that changed this function or class"),
+    option(
+        "--symbol", metavar="NAME", help="only the versions that changed this function or class"
+    ),
     _LIMIT,
     example="ckptfs history src/cart.py\nckptfs history --deleted\ncp .checkpoints/v345/.env .",
 )

@@ -1,0 +1,38 @@
+"""Running a command in this process's place at the terminal, and outliving it."""
+
+import signal
+import subprocess
+import threading
+from collections.abc import Mapping, Sequence
+
+from ckptfs.errors import CkptfsError
+
+# The terminal sends these to the child by itself.
+_FROM_THE_TERMINAL = (signal.SIGINT, signal.SIGQUIT)
+_PASSED_ON = (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
+
+
+class CannotStart(CkptfsError):
+    def __init__(self, program: str, error: OSError) -> None:
+        super().__init__(f"Cannot run {program}: {error.strerror}.")
+        self.exit_code = 127 if isinstance(error, FileNotFoundError) else 126
+
+
+def run(command: Sequence[str], directory: str, environment: Mapping[str, str]) -> int:
+    """The command's exit code, or 128 plus the signal that ended it."""
+    try:
+        child = subprocess.Popen(command, cwd=directory, env=environment, close_fds=False)
+    except OSError as error:
+        raise CannotStart(command[0], error) from None
+    before = {}
+    if threading.current_thread() is threading.main_thread():
+        for number in _FROM_THE_TERMINAL:
+            before[number] = signal.signal(number, signal.SIG_IGN)
+        for number in _PASSED_ON:
+            before[number] = signal.signal(number, lambda sent, _: child.send_signal(sent))
+    try:
+        code = child.wait()
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    return code if code >= 0 else 128 - code

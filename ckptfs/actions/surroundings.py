@@ -1,0 +1,64 @@
+"""What is in and around a folder that its owner should hear about: tools, and sibling worktrees."""
+
+import os
+import re
+import shlex
+from pathlib import Path
+
+from ckptfs.store import location
+
+_CONTAINER_FILES = re.compile(r"(docker-)?compose(\..+)?\.ya?ml|\.devcontainer(\.json)?")
+_PNPM_STORE = re.compile(r"""^\s*"?(?:storeDir|store-dir)"?\s*[:=]\s*["']?(.+?)["']?,?\s*$""", re.M)
+
+
+def _text(path: Path) -> str:
+    try:
+        return os.fsdecode(path.read_bytes()) if path.is_file() else ""
+    except OSError:
+        return ""
+
+
+def advice(root: str, allow_other: bool) -> list[str]:
+    found = _pnpm_advice(Path(root))
+    containers = sorted(filter(_CONTAINER_FILES.fullmatch, os.listdir(root)))
+    if containers and not allow_other:
+        found.append(
+            f"This project has {containers[0]}. Containers and other users can enter the folder"
+            " only if it is mounted with `ckptfs mount --allow-other`; unmount it first."
+        )
+    return found
+
+
+def _pnpm_advice(root: Path) -> list[str]:
+    """pnpm picks its store by file system, and refuses a project that was installed from another."""
+    used = _PNPM_STORE.search(_text(root / "node_modules/.modules.yaml"))
+    if not (used or (root / "pnpm-lock.yaml").exists()):
+        return []
+    home = Path.home()
+    own = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config", "pnpm")
+    settings = (own / "rc", own / "config.yaml", home / ".npmrc")
+    if any(_PNPM_STORE.search(_text(path)) for path in (*settings, root / ".npmrc")):
+        return []
+    data = os.environ.get("XDG_DATA_HOME") or home / ".local/share"
+    default = os.path.join(os.environ.get("PNPM_HOME") or f"{data}/pnpm", "store")
+    store = re.sub(r"/v\d+$", "", used[1]) if used else default
+    return [
+        "pnpm takes the mount for another disk, and would look for another store. Tell it once:"
+        f"\n  pnpm config set --global store-dir {shlex.quote(store)}"
+    ]
+
+
+def unprotected_worktrees(root: str) -> list[str]:
+    """The other worktrees of this folder's git repository that no mount covers."""
+    git = Path(root, ".git")
+    if link := _text(git).removeprefix("gitdir:").strip():
+        git = Path(root, link)
+    common = Path(os.path.realpath(git / _text(git / "commondir").strip()))
+    links = [file.parent / _text(file).strip() for file in common.glob("worktrees/*/gitdir")]
+    trees = {
+        os.path.realpath(link.parent)
+        for link in (common, *links)
+        if link.name == ".git" and os.path.exists(link)
+    }
+    covered = [root, *(mount.root for mount in location.mounts())]
+    return sorted(t for t in trees if not any(location.is_within(t, top) for top in covered))

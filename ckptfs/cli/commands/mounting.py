@@ -1,0 +1,156 @@
+"""mount, unmount, run and shell-init."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ckptfs.cli import output
+from ckptfs.cli.command import Arguments, UsageError, command, flag, option
+from ckptfs.errors import NotFound
+from ckptfs.store import location
+
+if TYPE_CHECKING:
+    from ckptfs.api.results import MountResult, ProcessInfo, UnmountResult
+
+_FOLDER = option("folder", nargs="?", metavar="DIR", help="by default the current one")
+_FORCE_MOUNT = flag("--force", help="mount although programs have files open for writing there")
+_SHELL_FILES = {"bash": "init.sh", "zsh": "init.sh", "fish": "init.fish"}
+_MOST_NAMED = 8
+
+
+@command(
+    "mount",
+    _FOLDER,
+    flag("--allow-other", help="let other users and containers in, with normal permissions"),
+    flag("--persist", help="mount again at each login, through a systemd user unit"),
+    _FORCE_MOUNT,
+    example="ckptfs mount && cd .\nckptfs mount ~/shop --persist",
+)
+def mount(args: Arguments) -> None:
+    """Mount ckptfs over a folder, in place and in the background. From then on every
+    version of every file is kept. The files stay plain files.
+    """
+    if args.folder is None:
+        with suppress(NotFound):
+            if not (known := location.find(args.directory)).mounted:
+                args.directory = known.root
+    _step_aside(args)
+    mounted = args.workspace.mount(
+        allow_other=args.allow_other, force=args.force, persist=args.persist
+    )
+    output.report(args.json, mounted, _mount_lines)
+    if not args.json:
+        _print_remarks(mounted)
+        _print_standing(mounted.standing, "still sees the folder underneath the mount")
+
+
+def _step_aside(args: Arguments) -> None:
+    """Take DIR as the workspace, and stop being a process that stands in it."""
+    args.directory = location.absolute(os.path.join(args.directory, args.folder or "."))
+    os.chdir("/")
+
+
+def _mount_lines(mounted: MountResult) -> Iterator[str]:
+    root = output.style(mounted.root, "bold")
+    if mounted.already:
+        yield f"{root} is already mounted."
+    else:
+        yield f"Mounted {root}. Every version is kept from now on, in .checkpoints/."
+    if mounted.unit:
+        yield f"It is mounted at each login by {output.safe(mounted.unit)}."
+
+
+def _print_remarks(mounted: MountResult) -> None:
+    for warning in mounted.warnings:
+        output.warn(warning)
+    for advice in mounted.advice:
+        output.note(advice)
+
+
+def _print_standing(standing: list[ProcessInfo], predicament: str) -> None:
+    # A shell that runs the code of `shell-init` steps across by itself.
+    handled = (str(os.getpid()), os.environ.get("CKPTFS_SHELL_PID"))
+    others = [process for process in standing if str(process.pid) not in handled]
+    if not others:
+        return
+    names = [f"{process.name} ({process.pid})" for process in others[:_MOST_NAMED]]
+    names += [f"{len(others) - _MOST_NAMED} more"] if len(others) > _MOST_NAMED else []
+    who = f"Each of {', '.join(names)}" if len(others) > 1 else names[0]
+    output.warn(f"{who} {predicament}.\nRun `cd .` in a shell; restart any other program.")
+
+
+@command(
+    "unmount",
+    _FOLDER,
+    flag("--force", help="unmount although programs have files open"),
+    flag("--no-persist", help="also remove the unit that `mount --persist` installed"),
+    example="ckptfs unmount && cd .",
+)
+def unmount(args: Arguments) -> None:
+    """Save a checkpoint and unmount. A plain folder remains, and the history is kept."""
+    _step_aside(args)
+    unmounted = args.workspace.unmount(force=args.force, no_persist=args.no_persist)
+    output.report(args.json, unmounted, _unmount_lines)
+    if not args.json:
+        _print_standing(unmounted.standing, "still points into the mount that has ended")
+
+
+def _unmount_lines(unmounted: UnmountResult) -> Iterator[str]:
+    root = output.style(unmounted.root, "bold")
+    if unmounted.already:
+        yield f"{root} is not mounted."
+    else:
+        yield f"Unmounted {root}. Its history is kept."
+    if unmounted.unit:
+        yield "It is mounted again at the next login, unless you run `ckptfs unmount --no-persist`."
+
+
+@command(
+    "run",
+    option("--as", dest="actor", metavar="NAME", help="record its changes under this name"),
+    _FORCE_MOUNT,
+    option("misplaced", nargs="*", help=argparse.SUPPRESS),
+    rest="-- CMD...",
+    example="ckptfs run -- claude\nckptfs run --as formatter -- npm run format",
+)
+def run(args: Arguments) -> int:
+    """Mount this folder if needed, and run CMD inside the mount as one session.
+    The exit code is that of CMD.
+    """
+    from ckptfs.actions.foreground import CannotStart
+
+    if args.misplaced or not args.rest:
+        words = shlex.join(args.misplaced) or "CMD"
+        raise UsageError("The command goes after --.", f"Run `ckptfs run -- {words}`.")
+    os.chdir("/")
+    if mounted := args.workspace.ensure_mounted(force=args.force):
+        output.note(f"ckptfs: mounted {mounted.root}.")
+        _print_remarks(mounted)
+    try:
+        return args.workspace.run(args.rest, actor=args.actor)
+    except CannotStart as error:
+        output.error(error.cause)
+        return error.exit_code
+    finally:
+        if mounted:
+            _print_standing(mounted.standing, "still sees the folder underneath the mount")
+
+
+@command(
+    "shell-init",
+    option("shell", choices=_SHELL_FILES, type=os.path.basename),
+    example="""eval "$(ckptfs shell-init bash)"     # in ~/.bashrc
+    eval "$(ckptfs shell-init zsh)"      # in ~/.zshrc
+    ckptfs shell-init fish | source      # in ~/.config/fish/config.fish""",
+)
+def shell_init(args: Arguments) -> None:
+    """Print code for a shell's start-up file. With it, the shell never needs `cd .`,
+    and entering a workspace whose mount was lost, as by a reboot, mounts it again.
+    """
+    print((Path(__file__).parent.parent / "shell" / _SHELL_FILES[args.shell]).read_text(), end="")
