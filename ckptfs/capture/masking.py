@@ -5,38 +5,46 @@ import re
 MASK = "***"
 
 _SECRET_WORD = (
-    r"(?:passw(?:or)?d|passphrase|pass|pwd|secret|token|credentials?|auth|authorization|cookie"
-    r"|(?:api|access|secret|private|license|encryption|signing|account|master)[-_]?key|[-_]key"
-    r"|[-_]pat|signature|sig)s?"
+    r"(?:passw(?:or)?d|passphrase|pass|pwd|secrets?|token|credentials?|auth(?:orization)?|cookie"
+    r"|(?:api|access|secret|private|license|encryption|signing|account|master|[-_])key"
+    r"|[-_]pat|signature|sig)"
 )
-_NAME = rf"(?<![\w.-])(?=[\w.-]{{1,80}}+(?![\w.-]))[\w.-]*?{_SECRET_WORD}(?:_(?!file|path|dir)\w+)?"
-_VALUE = r"""(?P<secret>"[^"]*"?|'[^']*'?|[^\s"'&;|]+)"""
-_CONTEXTS = [
+_NAME = rf"(?<![\w.-])[\w.-]{{0,80}}?{_SECRET_WORD}(?:_(?!file|path|dir)\w+)?"
+_BARE = r"""(?:\\.|[^\s"'&;|])"""
+_VALUE = rf"""(?P<secret>(?=["'])(?:"(?:\\.|[^"])*+"?|'[^']*'?|{_BARE})++|{_BARE}++)"""
+_REST_OF_QUOTE = r"(?P<secret>(?:\\.|(?!(?P=quote)).)++)"
+_SAME_COMMAND = r"\b[^;|&\n]{0,200}?"
+_CONTEXTS = (
+    rf"""(?P<quote>["']){_NAME}={_REST_OF_QUOTE}""",
     rf"{_NAME}={_VALUE}",
-    rf"""{_NAME}\\?["']\s*:\s*{_VALUE}""",
+    rf"""{_NAME}\\?["']\s*:\s*(?P<secret>\\?"[^"]*"?|'[^']*'?|[^\s,}}]+)""",
     rf"(?<!\S)(?=-)(?!--no-){_NAME}[ \t]+(?!-){_VALUE}",
-    rf"""{_NAME}:[ \t]+(?:(?:bearer|basic|token)[ \t]+)?(?P<secret>[^\s"']+)""",
+    rf"""(?!auth:){_NAME}:(?!\*\*\*)[ \t]*(?:(?:bearer|basic|token)[ \t]+)?(?P<secret>[^\s"']+)""",
     r"\bbearer[ \t]+(?P<secret>[\w.~+/=-]{8,})",
-    r"://[^\s/:@]*:(?P<secret>[^\s/]+)@",
     r"""(?<!\S)(?:-u|--user)[ =]?["']?[^\s:"']+:(?!\d+\b|\$)(?P<secret>[^\s"']+)""",
-    rf"\b(?:mysql\w*|mariadb\w*)\b[^;|&\n]{{0,200}}? (?-i:-p){_VALUE}",
-    rf"\b(?:sshpass|login)\b[^;|&\n]{{0,200}}? -p ?{_VALUE}",
-    rf"\b(?:config|configure|secrets?) set {_NAME}[ \t]+{_VALUE}",
-]
-_SHAPES = (
-    r"(?P<secret>-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*-----|\Z)"
-    r"|(?<![\w-])(?:(?:sk|pk|rk)[-_](?=[\w-]{0,80}\d)[\w-]{16,}|gh[pousr]_\w{20,}|github_pat_\w{20,}"
-    r"|glpat-[\w-]{16,}|xox[a-z]-[\w-]{10,}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}"
-    r"|(?:npm|hf)_[A-Za-z0-9]{30,}|pypi-[\w-]{30,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*))"
+    rf"\b(?:mysql|mariadb)\w*{_SAME_COMMAND} (?-i:-p){_VALUE}",
+    rf"\b(?:sshpass|login){_SAME_COMMAND} -p ?{_VALUE}",
+    rf"\b(?:config|configure|secrets?) set \S{{0,80}}?{_NAME}[ \t]+{_VALUE}",
 )
-_PATTERNS = [re.compile(_SHAPES), *(re.compile(p, re.IGNORECASE) for p in _CONTEXTS)]
+_SHAPES = (
+    r"://[^\s/:@]*:(?P<secret>[^\s/]+)@",
+    r"(?P<secret>-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*-----|\Z))",
+    r"(?<![\w-])(?P<secret>(?:sk|pk|rk)[-_](?=[\w-]{0,80}\d)[\w-]{16,}"
+    r"|(?:gh[pousr]|github_pat)_\w{20,}|glpat-[\w-]{16,}|xox[a-z]-[\w-]{10,}"
+    r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}"
+    r"|(?:npm|hf)_[A-Za-z0-9]{30,}|pypi-[\w-]{30,}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)",
+)
+# Most command lines hold none of these, and each new process waits while its line is masked.
+_CLUE = re.compile(r"pass|pwd|secret|token|cred|auth|cookie|key|pat|sig|bearer|-u|-p")
 _LONG_WORD = re.compile(r"(?<![\w+./-])[A-Za-z0-9+_-]{32,}+={0,2}(?![\w./])")
 _CASE_CHANGE = re.compile(r"[a-z](?=[A-Z\d])|[A-Z](?=\d)|\d(?=[A-Za-z])")
 
 
 def mask(text: str) -> str:
-    for pattern in _PATTERNS:
-        text = pattern.sub(_hide, text)
+    for shape in _SHAPES:
+        text = re.sub(shape, _hide, text)
+    for context in _CONTEXTS if _CLUE.search(text.lower()) else ():
+        text = re.sub(context, _hide, text, flags=re.IGNORECASE)
     return _LONG_WORD.sub(lambda word: MASK if _looks_random(word[0]) else word[0], text)
 
 
