@@ -50,9 +50,9 @@ def reclaim(store: Store, slack: int) -> Steps[list[int]]:
     """Leave about `slack` dead bytes at most. Gives the packs that could not be rewritten."""
     with store.packs.hold():
         yield from _unlist_unneeded(store)
+    _remove_unlisted_packs(store)
     wasteful = _wasteful((yield from _pack_use(store)), slack)
     stuck = yield from _rewrite(store, wasteful)
-    _remove_unlisted_packs(store)
     yield from _shrink_database(store)
     return stuck
 

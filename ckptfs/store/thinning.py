@@ -2,11 +2,13 @@
 
 from itertools import pairwise
 
-from ckptfs.model import Checkpoint, Point
+from ckptfs.model import LOCAL, Checkpoint, Point
 from ckptfs.store.steps import BATCH_ROWS, Steps, batches
 from ckptfs.store.store import Store
 from ckptfs.store.versions import readable_around
 
+DROPPED = "dropped by retention"
+"""Why a version between checkpoints is not kept, though its rows still are."""
 _SUMMARY_COMMANDS = 3
 _SUMMARY_LENGTH = 200
 _HOLDS_ONLY_IN_THINNED = """died <= (
@@ -57,6 +59,21 @@ def _declare(store: Store, line: int, after: int, before: int) -> None:
     ).fetchone()
     store.db.execute(f"DELETE FROM {merged}", span)
     store.db.execute("INSERT INTO thinned VALUES (?, ?, ?, ?, ?)", (*span, from_ns, until_ns))
+
+
+def thin_imported_lines(store: Store) -> Steps[None]:
+    """Only their checkpoints matter, and a line goes with its last one."""
+    for line in store.lines():
+        if line.id == LOCAL:
+            continue
+        if latest := store.checkpoints.latest(line=line.id):
+            yield from thin(store, latest.point)
+        elif not store.packs.holds:  # Or else an import may still be filling it.
+            remember_last_node(store)
+            for table in ("entries", "states", "changes", "thinned"):
+                store.db.execute(f"DELETE FROM {table} WHERE line = ?", (line.id,))
+            store.db.execute("DELETE FROM lines WHERE id = ?", (line.id,))
+        yield
 
 
 def remember_last_node(store: Store) -> None:

@@ -3,6 +3,7 @@
 import random
 import stat
 import time
+from pathlib import Path
 
 from ckptfs.model import (
     LOCAL,
@@ -15,6 +16,7 @@ from ckptfs.model import (
     Run,
     join,
 )
+from ckptfs.store.store import Store
 from ckptfs.store.verify import Check
 
 SECOND = 10**9
@@ -188,3 +190,12 @@ class History:
         self.trees[self.head] = dict(self.entries)
         self.bytes_at[self.head] = {p: self.data[e.content] for p, e in self.entries.items()}
         return self.head
+
+
+def holds_anywhere(directory, text):
+    """Whether a store has these bytes: in any of its files, or in any chunk once decoded."""
+    if any(path.is_file() and text in path.read_bytes() for path in Path(directory).rglob("*")):
+        return True
+    with Store(directory) as store:
+        hashes = store.db.execute("SELECT hash FROM chunks").fetchall()
+        return any(text in store.packs.get(digest) for (digest,) in hashes)

@@ -6,10 +6,11 @@ import pytest
 
 from ckptfs.config import MIB, Config
 from ckptfs.errors import Damaged, NotFound
-from ckptfs.model import Entry, NotKept, PathClass
+from ckptfs.model import Entry, PathClass
 from ckptfs.store import packs, reclaim, refs, retention
 from ckptfs.store.catalog import disk_usage
 from ckptfs.store.store import Store
+from ckptfs.store.thinning import DROPPED
 from tests.store.history import DAY, FILE, HOUR, History, assert_sound, contents, noise, run_steps
 
 
@@ -36,7 +37,7 @@ def assert_whole(store, history):
             continue
         found = contents(store, change)
         if change not in exact:
-            found = {p: expected[p] if d == NotKept.DROPPED else d for p, d in found.items()}
+            found = {p: expected[p] if d == DROPPED else d for p, d in found.items()}
         assert found == expected
 
 
@@ -100,7 +101,7 @@ def test_pressure_takes_large_quiet_versions_then_others_then_checkpoints(store)
     history.save()
 
     def dropped():
-        return {path for (path, _), at in made.items() if contents(store, at)[path] == NotKept.DROPPED}
+        return {path for (path, _), at in made.items() if contents(store, at)[path] == DROPPED}
 
     assert collect(store, max_store_size=6 * MIB).limited_by is None
     assert collect(store, max_store_size=4 * MIB).paths[0].path == "db"
@@ -110,7 +111,7 @@ def test_pressure_takes_large_quiet_versions_then_others_then_checkpoints(store)
     assert checkpoint_ids(store) == [1, 2, 3]
     report = collect(store, max_store_size=MIB // 2)
     assert (report.checkpoints, report.limited_by) == ([1, 2], "max_store_size")
-    assert "dropped 6 version(s) and 2 checkpoint(s)" in report.warnings[0]
+    assert "dropped 7 version(s) and 2 checkpoint(s)" in report.warnings[0]
     assert disk_usage(store.directory) < MIB + MIB // 2
     assert_whole(store, history)
 
@@ -211,6 +212,7 @@ def test_a_conversation_goes_with_its_checkpoint(store):
     history = History(store)
     digests = [store.content.put(noise(200_000, seed)) for seed in range(3)]
     for digest in digests:
+        history.write(b"a", digest)
         store.checkpoints.attach(history.save(), "conversation", digest)
     collect(store, max_store_size=500_000)
     assert [store.content.has(digest) for digest in digests] == [False, True, True]

@@ -1,0 +1,83 @@
+"""A purge from end to end: the history, then everything else in the store that holds file bytes."""
+
+import os
+import re
+import shutil
+from contextlib import suppress
+
+from msgspec import Struct
+
+from ckptfs.daemon import writer
+from ckptfs.errors import BadInput, NotFound, Refused
+from ckptfs.store import purge as history
+from ckptfs.store.location import Location
+from ckptfs.store.store import Store
+
+_IGNORE_FILE = ".ckptignore"
+
+
+class Purged(Struct, kw_only=True):
+    dry_run: bool
+    paths: list[str]
+    """Every name that the purged files have had."""
+    versions: int
+    same_bytes: list[str]
+    """Other paths with a version that shares bytes with them. These are still kept."""
+    conversations: list[str]
+    """The checkpoints whose conversation quotes them. These are still kept."""
+    still_kept: list[str]
+    """The given paths that exist, and will be kept again when they change."""
+    ignored: list[str]
+
+
+def purge(
+    place: Location, store: Store, paths: list[bytes], *, dry_run: bool, ignore: bool
+) -> Purged:
+    if not paths or b"" in paths:
+        raise BadInput(
+            "Name the files or folders to purge, not the whole workspace.",
+            "`ckptfs workspaces --forget DIR` deletes all of a workspace's history.",
+        )
+    writer.sync(place)
+    findings = history.preview(store, paths)
+    if findings.unknown:
+        raise NotFound(
+            f"The history has no {os.fsdecode(findings.unknown[0])}, so nothing was purged.",
+            "`ckptfs history --deleted` lists the files that are gone.",
+        )
+    if not dry_run:
+        if ignore:
+            _stop_keeping(place, paths)
+        # Pending changes could otherwise bring their command lines into a later checkpoint.
+        writer.save(place, trigger="purge", if_changed=True)
+        findings = writer.perform(place, history.purge, paths)
+        writer.sync(place, wipe_spool=True)
+        shutil.rmtree(os.path.join(place.store, "incoming"), ignore_errors=True)
+    given = [os.fsdecode(path) for path in paths]
+    existing = [path for path in given if os.path.lexists(os.path.join(place.root, path))]
+    return Purged(
+        dry_run=dry_run,
+        paths=[os.fsdecode(path) for path in findings.paths],
+        versions=findings.versions,
+        same_bytes=[os.fsdecode(path) for path in findings.same_bytes],
+        conversations=findings.conversations,
+        still_kept=[] if ignore else existing,
+        ignored=given if ignore else [],
+    )
+
+
+def _stop_keeping(place: Location, paths: list[bytes]) -> None:
+    if not os.path.isdir(place.root):
+        raise Refused(f"{place.root} is gone, so it has no {_IGNORE_FILE}.", "Leave out --ignore.")
+    target = os.path.join(place.root, _IGNORE_FILE)
+    text = b""
+    with suppress(FileNotFoundError), open(target, "rb") as file:
+        text = file.read()
+    ending = b"\r\n" if b"\r\n" in text else b"\n"
+    # A pattern cannot hold a line break, but it can match one.
+    escaped = (re.sub(rb"[\r\n]", b"?", re.sub(rb"([\\*?\[ ])", rb"\\\1", path)) for path in paths)
+    rules = [b"/" + path for path in escaped if b"/" + path not in text.splitlines()]
+    if rules:
+        with open(target, "ab") as file:
+            file.write(ending if text and not text.endswith(b"\n") else b"")
+            file.write(ending.join(rules) + ending)

@@ -1,0 +1,184 @@
+"""gc, verify, purge and workspaces."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ckptfs.cli import output
+from ckptfs.cli.command import Arguments, UsageError, command, flag, option
+from ckptfs.cli.output import plural, safe, size, style
+from ckptfs.errors import Refused
+
+if TYPE_CHECKING:
+    from ckptfs.actions.purging import Purged
+    from ckptfs.api.upkeep import KnownWorkspace
+    from ckptfs.store.retention import Report
+    from ckptfs.store.verify import Verification
+
+_SHOWN = 12
+_DRY_RUN = flag("-n", "--dry-run", help="say what would go, and change nothing")
+_YES = flag("-y", "--yes", help="do not ask")
+
+
+def _some(items: Sequence[object]) -> str:
+    more = f" and {len(items) - _SHOWN:,} more" if len(items) > _SHOWN else ""
+    return ", ".join(map(safe, items[:_SHOWN])) + more
+
+
+def _paths(args: Arguments, paths: Sequence[str]) -> str:
+    return _some([output.path(path, args.workspace.root, args.directory) for path in paths])
+
+
+def _ask(args: Arguments, question: str) -> None:
+    if not args.yes and output.can_ask() and not output.confirm(question):
+        raise Refused("Nothing was changed.")
+
+
+@command("gc", _DRY_RUN, example="ckptfs gc -n")
+def gc(args: Arguments) -> None:
+    """Drop what retention no longer keeps, and free its disk space. This also runs by itself."""
+    report = args.workspace.gc(dry_run=args.dry_run)
+    output.report(args.json, report, _render_gc)
+    for warning in () if args.json else report.warnings:
+        output.warn(warning)
+
+
+def _render_gc(report: Report) -> Iterator[str]:
+    dropped, freed = ("Would drop", "Would free") if report.dry_run else ("Dropped", "Freed")
+    if report.versions or report.checkpoints:
+        reason = f"to respect {report.limited_by}" if report.limited_by else "by age"
+        counts = plural(report.versions, "version"), plural(len(report.checkpoints), "checkpoint")
+        yield f"{dropped} {counts[0]} and {counts[1]}, {reason}."
+    else:
+        yield "Nothing to drop."
+    if report.checkpoints:
+        yield f"  checkpoints {_some(report.checkpoints)}"
+    rows = [(safe(p.path), plural(p.versions, "version"), size(p.bytes)) for p in report.paths]
+    yield from output.table(rows, right=(1, 2), indent="  ")
+    yield (
+        f"{freed} {size(report.freed_bytes)}, leaving {size(report.store_bytes)},"
+        f" of which {size(report.history_bytes)} is history."
+    )
+
+
+@command(
+    "verify",
+    flag("--repair", help="heal damaged content from the workspace's files"),
+    example="ckptfs verify\nckptfs verify --repair",
+)
+def verify(args: Arguments) -> int:
+    """Check every row and chunk of the history. Exits 1 if any is damaged."""
+    with output.progress("Checking chunks") as update:
+        report = args.workspace.verify(repair=args.repair, progress=update)
+    output.report(args.json, report, partial(_render_verify, args))
+    if not report.ok:
+        output.error(
+            "The history is damaged.",
+            "The rest of it is usable. Put a copy of a damaged file in its place and repair again,"
+            " or give its history up with `ckptfs purge PATH`."
+            if args.repair
+            else "`ckptfs verify --repair` heals what the workspace's files still have.",
+        )
+    return 0 if report.ok else 1
+
+
+def _render_verify(args: Arguments, report: Verification) -> Iterator[str]:
+    if report.healed:
+        yield f"Healed {_paths(args, report.healed)}."
+    for each in report.damaged_paths:
+        held = f"; in checkpoints {_some(each.checkpoints)}" if each.checkpoints else ""
+        where = f"{_some(each.versions) or 'after a rename'}{held}"
+        yield f"{style('damaged', 'red')} {_paths(args, [each.path])}: {where}"
+    yield from map(safe, report.problems)
+    verdict = ": no damage" if report.ok else ""
+    yield f"Checked all rows and {plural(report.chunks, 'chunk')} ({size(report.checked_bytes)}){verdict}."
+
+
+@command(
+    "purge",
+    option("paths", nargs="+", metavar="PATH", help="a file or folder, existing or deleted"),
+    _DRY_RUN,
+    flag("--ignore", help="also add it to .ckptignore, so that it is not kept again"),
+    _YES,
+    example="ckptfs purge .env --ignore",
+)
+def purge(args: Arguments) -> None:
+    """Remove a path from all history, under every name it has had. The file itself stays.
+
+    This cannot be undone.
+    """
+    ignore = args.ignore
+    if output.can_ask() and not (args.dry_run or args.yes):
+        plan = args.workspace.purge(args.paths, dry_run=True)
+        versions = plural(plan.versions, "version")
+        _ask(args, f"Remove {versions} of {_paths(args, plan.paths)} for good?")
+        ignore = ignore or output.confirm("Also stop keeping it, by a line in .ckptignore?")
+    purged = args.workspace.purge(args.paths, dry_run=args.dry_run, ignore=ignore)
+    output.report(args.json, purged, partial(_render_purge, args))
+
+
+def _render_purge(args: Arguments, purged: Purged) -> Iterator[str]:
+    verb, added = ("Would purge", "Would add") if purged.dry_run else ("Purged", "Added")
+    names = f" of {_paths(args, purged.paths)}" if purged.paths else ""
+    yield f"{verb} {plural(purged.versions, 'version')}{names}."
+    if purged.ignored:
+        yield f"{added} {_paths(args, purged.ignored)} to .ckptignore."
+    if purged.still_kept:
+        yield (
+            f"Kept again from its next change: {_paths(args, purged.still_kept)}."
+            " To stop that, add --ignore."
+        )
+    if purged.same_bytes:
+        yield f"The same bytes are still in the history of {_paths(args, purged.same_bytes)}."
+    if purged.conversations:
+        yield (
+            f"The conversations of checkpoints {_some(purged.conversations)} still quote it."
+            " To remove them, `ckptfs delete` those checkpoints and purge again."
+        )
+
+
+@command(
+    "workspaces",
+    option("--forget", metavar="DIR", help="delete the history of this folder or store"),
+    option("--reattach", nargs=2, metavar=("OLD", "NEW"), help="follow a folder that has moved"),
+    _YES,
+    example="ckptfs workspaces\nckptfs workspaces --reattach ~/shop ~/work/shop",
+)
+def workspaces(args: Arguments) -> None:
+    """List every workspace with the size of its store. An orphaned one has lost its folder."""
+    if args.forget is not None and args.reattach:
+        raise UsageError("Give --forget or --reattach, not both.")
+    if args.forget is not None:
+        if not args.forget:
+            raise UsageError("--forget needs a folder or a store.")
+        known = args.workspace.forget(args.forget, dry_run=True)
+        what = safe(f"the history of {known.root or known.store} ({size(known.store_bytes)})")
+        if known.state != "mounted":
+            _ask(args, f"Delete {what} for good?")
+        output.report(args.json, args.workspace.forget(known.store), lambda _: [f"Deleted {what}."])
+    elif args.reattach:
+        known = args.workspace.reattach(*args.reattach)
+        done = f"{safe(known.root)} has its history again. Protect it with `ckptfs mount`."
+        output.report(args.json, known, lambda _: [done])
+    else:
+        output.report(args.json, args.workspace.workspaces(), _render_workspaces)
+
+
+def _render_workspaces(known: list[KnownWorkspace]) -> Iterator[str]:
+    colours = {"mounted": "green", "unmounted": "yellow", "orphaned": "red"}
+    rows = [
+        (
+            safe(each.root or "?"),
+            style(each.state, colours[each.state]),
+            size(each.store_bytes),
+            output.when(each.last_checkpoint) if each.last_checkpoint else "",
+            style(os.path.basename(each.store), "dim"),
+        )
+        for each in known
+    ]
+    yield from output.table(rows, right=(2,)) or ["No workspaces yet. Start with `ckptfs mount`."]
+    if any(each.state == "orphaned" for each in known):
+        yield "An orphaned store's folder is gone. See --reattach and --forget."
