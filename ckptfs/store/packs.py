@@ -5,6 +5,7 @@ import os
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
+from typing import Any
 
 import lz4.block
 from xxhash import xxh3_128_digest
@@ -101,16 +102,13 @@ class Packs:
             tried, place = place, self._newest_place(digest)
         raise damaged(digest)
 
-    def _newest_place(self, digest: bytes) -> tuple[int, int, int, int] | None:
+    def _newest_place(self, digest: bytes) -> Any:
         """Compaction may have moved the chunk, even since the snapshot that a reader is in."""
-        place: tuple[int, int, int, int] | None
-        if self._db.execute("PRAGMA query_only").fetchone()[0]:
-            path = self._db.execute("PRAGMA database_list").fetchone()[2]
-            with closing(sqlite3.connect(path)) as newest:
-                place = newest.execute(_PLACE, (digest,)).fetchone()
-        else:
-            place = self._db.execute(_PLACE, (digest,)).fetchone()
-        return place
+        if not self._db.execute("PRAGMA query_only").fetchone()[0]:
+            return self._db.execute(_PLACE, (digest,)).fetchone()
+        query = "SELECT CAST(file AS BLOB) FROM pragma_database_list"
+        with closing(sqlite3.connect(self._db.execute(query).fetchone()[0])) as newest:
+            return newest.execute(_PLACE, (digest,)).fetchone()
 
     def _load(self, digest: bytes, pack: int, start: int, stored: int, size: int) -> bytes | None:
         if start < 0 or not 0 < stored <= size <= PACK_SIZE:

@@ -110,7 +110,7 @@ class _Target:
 
     def remove(self, paths: list[bytes]) -> Steps[None]:
         store = self.store
-        commands = set()
+        commands: set[str] = set()
         query = "(SELECT command FROM runs WHERE id = run)"
         for rows in batches(store, "changes", "line, id", f"node, {query}"):
             commands.update(row[3] for row in rows if row[2] in self.nodes and row[3])

@@ -94,7 +94,8 @@ def _render_verify(args: Arguments, report: Verification) -> Iterator[str]:
         yield f"{style('damaged', 'red')} {_paths(args, [each.path])}: {where}"
     yield from map(safe, report.problems)
     verdict = ": no damage" if report.ok else ""
-    yield f"Checked all rows and {plural(report.chunks, 'chunk')} ({size(report.checked_bytes)}){verdict}."
+    chunks = f"{plural(report.chunks, 'chunk')} ({size(report.checked_bytes)})"
+    yield f"Checked all rows and {chunks}{verdict}."
 
 
 @command(
