@@ -6,6 +6,7 @@ from ckptfs.api.restoring import Restoring
 from ckptfs.api.running import Running
 from ckptfs.api.saving import Saving
 from ckptfs.api.settings import Settings
+from ckptfs.api.upkeep import Upkeep
 
 
 class Workspace(
@@ -15,6 +16,7 @@ class Workspace(
     Settings,
     Comparing,
     Restoring,
+    Upkeep,
 ):
     """The workspace that holds `path`. Its methods are named after the commands.
 

@@ -40,7 +40,7 @@ def _describe(place: location.Location) -> KnownWorkspace:
     )
 
 
-class UpkeepApi(WorkspaceBase):
+class Upkeep(WorkspaceBase):
     def gc(self, *, dry_run: bool = False) -> Report:
         """Apply retention now, and give the space back to the disk."""
         from ckptfs.daemon import writer

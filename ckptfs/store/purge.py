@@ -124,7 +124,7 @@ class _Target:
         store.db.executemany(
             "UPDATE states SET content = NULL, size = 0, not_kept = ?"
             " WHERE node = ? AND (content IS NOT NULL OR not_kept = ?)",
-            [(NotKept.PURGED, node, thinning.DROPPED) for node in self.nodes],
+            [(NotKept.PURGED, node, NotKept.DROPPED) for node in self.nodes],
         )
         self._erase_what_is_gone()
         store.advance_epoch()

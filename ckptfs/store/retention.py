@@ -10,7 +10,7 @@ from msgspec import Struct
 from ckptfs import config as settings
 from ckptfs.config import DAY, HOUR, MIB, Config
 from ckptfs.errors import Damaged
-from ckptfs.model import LOCAL, Point
+from ckptfs.model import LOCAL, NotKept, Point
 from ckptfs.store import purge, reclaim, thinning
 from ckptfs.store.operation import operation
 from ckptfs.store.policy import CURRENT, EXPIRED, PINNED, STATE_COLUMNS, Policy, State
@@ -264,7 +264,7 @@ def _drop_versions(store: Store, policy: Policy, rank: int, report: Report) -> S
                 continue
             paths = store.tree(Point(LOCAL, state.died - 1)).paths(state.node)
             if not report.dry_run:
-                key = (thinning.DROPPED, state.node, state.born)
+                key = (NotKept.DROPPED, state.node, state.born)
                 if not store.db.execute(unless_in_checkpoint, key).rowcount:
                     continue
             report.versions += 1

@@ -7,8 +7,6 @@ from ckptfs.store.steps import BATCH_ROWS, Steps, batches
 from ckptfs.store.store import Store
 from ckptfs.store.versions import readable_around
 
-DROPPED = "dropped by retention"
-"""Why a version between checkpoints is not kept, though its rows still are."""
 _SUMMARY_COMMANDS = 3
 _SUMMARY_LENGTH = 200
 _HOLDS_ONLY_IN_THINNED = """died <= (
@@ -78,7 +76,7 @@ def thin_imported_lines(store: Store) -> Steps[None]:
 
 def remember_last_node(store: Store) -> None:
     """Call before deleting states: a node's id is never given out again."""
-    store.set_meta("last_node", max(store.journal.next_node() - 1, store.get_meta("last_node", 0)))
+    store.set_meta("last_node", store.journal.next_node() - 1)
 
 
 def delete_thinned_rows(store: Store) -> Steps[None]:

@@ -6,11 +6,10 @@ import pytest
 
 from ckptfs.config import MIB, Config
 from ckptfs.errors import Damaged, NotFound
-from ckptfs.model import Entry, PathClass
+from ckptfs.model import Entry, NotKept, PathClass
 from ckptfs.store import packs, reclaim, refs, retention
 from ckptfs.store.catalog import disk_usage
 from ckptfs.store.store import Store
-from ckptfs.store.thinning import DROPPED
 from tests.store.history import DAY, FILE, HOUR, History, assert_sound, contents, noise, run_steps
 
 
@@ -37,7 +36,7 @@ def assert_whole(store, history):
             continue
         found = contents(store, change)
         if change not in exact:
-            found = {p: expected[p] if d == DROPPED else d for p, d in found.items()}
+            found = {p: expected[p] if d == NotKept.DROPPED else d for p, d in found.items()}
         assert found == expected
 
 
@@ -101,7 +100,9 @@ def test_pressure_takes_large_quiet_versions_then_others_then_checkpoints(store)
     history.save()
 
     def dropped():
-        return {path for (path, _), at in made.items() if contents(store, at)[path] == DROPPED}
+        return {
+            path for (path, _), at in made.items() if contents(store, at)[path] == NotKept.DROPPED
+        }
 
     assert collect(store, max_store_size=6 * MIB).limited_by is None
     assert collect(store, max_store_size=4 * MIB).paths[0].path == "db"
