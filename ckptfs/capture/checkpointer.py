@@ -31,21 +31,23 @@ class Checkpointer:
         self._working: set[int] = set()
         self._changed_ns = self._written_ns = self._looked_ns = 0
         self._recent: deque[int] = deque()
+        self._marked: deque[int] = deque(maxlen=100)
         self._session_times: dict[str, int] = {}
         self._count_lines = lru_cache(maxsize=256)(self._lines_changed)
-        latest = store.checkpoints.latest()
-        self._start = latest.change if latest else FIRST_COPY
         self._replay()
 
     def _replay(self) -> None:
         journal = self._store.journal
-        after = max(self._start, journal.head.change - _MAX_REPLAYED)
+        latest = self._store.checkpoints.latest()
+        after = max(latest.change if latest else FIRST_COPY, journal.head.change - _MAX_REPLAYED)
         runs = {run.id: run for run in journal.runs(after)}
         for change in list(journal.changes(after)):
             if run := runs.get(change.run):
                 old = self._store.tree(Point(journal.line, change.id - 1)).get(change.path)
                 new = self._store.tree(Point(journal.line, change.id)).get(change.path)
                 self.observe(change, run, old, new)
+        if latest and latest.trigger == "risky":
+            self._marked.extend(list(runs)[:1])
 
     def admit(self, run: Run, time_ns: int) -> Run:
         """The run with its session settled."""
@@ -139,10 +141,9 @@ class Checkpointer:
         while self._recent and self._recent[0] <= now_ns - MINUTE:
             self._recent.popleft()
         allowance = self.config.checkpoints_per_minute - len(self._recent)
-        return Pending(self._start, self._events, list(self._spans.values()), allowance)
+        return Pending(self._events, list(self._spans.values()), allowance, self._marked)
 
     def _drop_until(self, change: int) -> None:
-        self._start = change
         self._events = [event for event in self._events if event.change > change]
         deletions = sum(event.after is None for event in self._events)
         self._counts = [len(self._events) - deletions, deletions]
@@ -171,6 +172,8 @@ class Checkpointer:
         )
         self._store.checkpoints.add(checkpoint)
         self._recent.append(self._looked_ns)
+        if cut.trigger == "risky":
+            self._marked.append(run.id)
         self._drop_until(checkpoint.change)
         return checkpoint
 

@@ -1,7 +1,7 @@
 """When to make a checkpoint unasked: pure functions of the changes since the latest one."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import NamedTuple
 
 from ckptfs.config import Config
@@ -59,19 +59,15 @@ class Cut(NamedTuple):
 
 
 class Pending(NamedTuple):
-    """All since the latest checkpoint, which is at change `start`."""
+    """All since the latest checkpoint."""
 
-    start: int
     events: Sequence[Event]
     spans: Sequence[Span]
     """In the order of their first change."""
     allowance: int
     """How many more checkpoints this minute has room for."""
-
-    def after(self, change: int) -> "Pending":
-        events = [event for event in self.events if event.change > change]
-        spans = [span for span in self.spans if span.last > change]
-        return Pending(change, events, spans, self.allowance)
+    marked: Container[int] = ()
+    """The runs that have their `risky` checkpoint already."""
 
 
 CountLines = Callable[[Entry | None, Entry | None], int]
@@ -201,7 +197,8 @@ def _risky_cut(span: Span, events: Sequence[Event], config: Config) -> tuple[Cut
 def risky_cuts(pending: Pending, config: Config) -> list[tuple[Cut, bool]]:
     by_run: dict[int, list[Event]] = {}
     for event in pending.events:
-        by_run.setdefault(event.run, []).append(event)
+        if event.run not in pending.marked:
+            by_run.setdefault(event.run, []).append(event)
     spans = (span for span in pending.spans if span.run.id in by_run)
     return [found for span in spans if (found := _risky_cut(span, by_run[span.run.id], config))]
 
@@ -238,11 +235,8 @@ def earlier_cuts(pending: Pending, config: Config) -> list[Cut]:
         while end < len(pending.events) and pending.events[end].change <= cut.change:
             end += 1
         has_room = len(cuts) < pending.allowance
-        is_new = (
-            bool(net(pending.events[at:end]))
-            if cut.trigger == "risky"
-            else matters(pending.events[at:end], config)
-        )
+        since = pending.events[at:end]
+        is_new = bool(net(since)) if cut.trigger == "risky" else matters(since, config)
         if (marked and (has_room or is_new)) or (has_room and is_new):
             cuts.append(cut)
             at = end
