@@ -1,7 +1,9 @@
 """The way in to analysis: parsed files and indexes, over a cache that may vanish at any time."""
 
 import contextlib
+import glob
 import os
+import shutil
 import sqlite3
 import tempfile
 from collections.abc import Iterator
@@ -13,6 +15,9 @@ from ckptfs.semantic.project import SCHEMA, Project
 from ckptfs.semantic.source import Source
 from ckptfs.semantic.structure import Structure
 
+if TYPE_CHECKING:
+    from ckptfs.semantic.context.index import TextIndex
+
 
 class _Databases:
     def __init__(self, folder: str) -> None:
@@ -20,10 +25,13 @@ class _Databases:
         self.parsed = ParsedFiles(folder)
         self.graph = cache.Database(folder, "graph", SCHEMA)
         self.readers: list[sqlite3.Connection] = []
+        self.text: TextIndex | None = None
 
     def close(self) -> None:
         for db in (self.parsed.db, self.graph.db, *self.readers):
             db.close()
+        if self.text is not None:
+            self.text.db.close()
 
 
 class Analysis:
@@ -79,6 +87,24 @@ class Analysis:
                 if graph.state != source.state:
                     with graph.writing(source.state) as db:
                         project.save(db)
+
+    def text_index(self, source: Source) -> "TextIndex":
+        """The index of words, moved to this tree at the cost of what differs."""
+        from ckptfs.semantic.context.index import TextIndex
+
+        databases = self._databases
+        if databases.text is None:
+            databases.text = TextIndex(databases.folder)
+        databases.text.follow(source, databases.parsed)
+        return databases.text
+
+    def prune(self, source: Source) -> None:
+        """Drop the oldest parsed versions that this tree lacks, and caches of other formats."""
+        databases = self._databases
+        databases.parsed.prune(source.files().items())
+        for folder in glob.glob(os.path.join(glob.escape(self._cache_dir), "analysis-*")):
+            if folder != cache.folder_in(self._cache_dir):
+                shutil.rmtree(folder, ignore_errors=True)
 
     def project(self, source: Source) -> contextlib.AbstractContextManager[Project]:
         """Any tree, at the cost of how it differs from the indexed one."""

@@ -83,7 +83,8 @@ def mark_exported(structure: Structure, captured: Captures) -> None:
         return "private" not in modifiers(symbol) and not symbol.short_name.startswith("#")
 
     export_where(structure, is_public)
-    structure.aliases = {"default": text_of(node) for node in captured["default"]}
+    for node in captured["default"]:
+        structure.aliases["default"] = text_of(node)
     for node in captured["export"]:
         if node.parent and node.parent.type == "export_specifier":
             structure.aliases[text_of(node)] = field(node.parent, "name")

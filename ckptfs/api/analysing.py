@@ -1,0 +1,33 @@
+"""What the parts of `Workspace` that read code share."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ckptfs.api.base import WorkspaceBase
+
+if TYPE_CHECKING:
+    from ckptfs.capture.analysis import StoreSource
+    from ckptfs.model import Point
+    from ckptfs.semantic.analysis import Analysis
+
+
+class AnalysingBase(WorkspaceBase):
+    def close(self) -> None:
+        if "_analysis" in self.__dict__:
+            self.__dict__.pop("_analysis").close()
+        super().close()
+
+    @cached_property
+    def _analysis(self) -> Analysis:
+        from ckptfs.capture.analysis import cache_dir
+        from ckptfs.semantic.analysis import Analysis
+
+        return Analysis(cache_dir(self._place.store))
+
+    def _source(self, point: Point | None = None) -> StoreSource:
+        """The files at a point; by default at the newest change that is stored."""
+        from ckptfs.capture.analysis import StoreSource
+
+        return StoreSource(self._store, point, self.root)

@@ -1,0 +1,1 @@
+"""Finding the files, symbols, changes and prompts that matter for a question."""
