@@ -6,6 +6,7 @@ from ckptfs.api.restoring import Restoring
 from ckptfs.api.running import Running
 from ckptfs.api.saving import Saving
 from ckptfs.api.settings import Settings
+from ckptfs.api.structure import Structuring
 from ckptfs.api.upkeep import Upkeep
 
 
@@ -14,6 +15,7 @@ class Workspace(
     Health,
     Saving,
     Settings,
+    Structuring,
     Comparing,
     Restoring,
     Upkeep,

@@ -32,7 +32,7 @@ class StoreSource:
 
     def __init__(self, store: Store, point: Point | None = None, root: str = "") -> None:
         self._store = store
-        self._root = root or location.root_of(store.directory)
+        self._root = root
         self.tree = store.tree(point)
         line, change = self.tree.point
         self.state = f"{store.epoch} {line} {change}"
@@ -67,7 +67,9 @@ class StoreSource:
             return None
         with self._store.snapshot():
             journal = self._store.journal_of(line)
-            thinned = any(after < change < before for after, before in journal.thinned(0, change + 1))
+            thinned = any(
+                after < change < before for after, before in journal.thinned(0, change + 1)
+            )
             if thinned or change > journal.head.change:
                 return None
             differences = self._store.tree(Point(line, change)).differences(self.tree)
@@ -89,6 +91,8 @@ class StoreSource:
 def keep_current(store_directory: str, idle_seconds: float = IDLE_SECONDS) -> None:
     """Index the newest state after each checkpoint, until none has come for a while."""
     cache = cache_dir(store_directory)
+    places = (*location.mounts(), *location.known())
+    root = next((place.root for place in places if place.store == store_directory), "")
     with Store(store_directory) as store, Analysis(cache) as analysis:
         if not os.path.isdir(cache):
             os.mkdir(cache, 0o700)
@@ -99,7 +103,7 @@ def keep_current(store_directory: str, idle_seconds: float = IDLE_SECONDS) -> No
             while os.fstat(held).st_nlink:
                 latest = store.checkpoints.latest()
                 if latest is not None and latest.id != done:
-                    source = StoreSource(store)
+                    source = StoreSource(store, root=root)
                     analysis.follow(source)
                     analysis.text_index(source)
                     if latest.id // _PRUNE_EVERY != (done or latest.id - 1) // _PRUNE_EVERY:

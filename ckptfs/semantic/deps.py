@@ -86,7 +86,9 @@ def describe(project: Project, path: str, symbol: str | None = None) -> Deps:
     prefix = f"{path}/" if path else ""
     files = [path] if is_file else [file for file in project.paths() if file.startswith(prefix)]
     below, above = (graph.reachable(step, files) for step in (project.imports, project.dependents))
-    imports, dependents = (sorted(f for f, far in side.items() if far == 1) for side in (below, above))
+    imports, dependents = (
+        sorted(f for f, far in side.items() if far == 1) for side in (below, above)
+    )
     edges = {(file, other) for file in (*files, *below) for other in project.imports(file)}
     edges.update((other, file) for file in (*files, *above) for other in project.dependents(file))
     outside = [d for file in files for d in project.dependencies(file) if not d.paths]
@@ -243,7 +245,9 @@ class _FileReport:
     def _chains(self, with_callers: bool) -> list[list[Named]]:
         """Each callee is followed once, so the chains cover the call tree without repeating it."""
         starts = [Named(self.path, symbol.name) for symbol in self.deps.symbols]
-        called = {Named(c.path, c.name) for s in self.deps.symbols for c in s.calls if c.name != s.name}
+        called = {
+            Named(c.path, c.name) for s in self.deps.symbols for c in s.calls if c.name != s.name
+        }
         starts.sort(key=called.__contains__)
         chains = _walk(starts, lambda caller: [Named(c.path, c.name) for c in self._calls(caller)])
         if with_callers:
@@ -265,7 +269,9 @@ class _FileReport:
             pending, seen = list(types), set(types)
             for named in pending:
                 for other in self._parents(named) if upwards else self._children(named):
-                    found[Inheritance(named, other) if upwards else Inheritance(other, named)] = None
+                    found[Inheritance(named, other) if upwards else Inheritance(other, named)] = (
+                        None
+                    )
                     if other.path and other not in seen and len(seen) < len(types) + MAX_RELATIVES:
                         seen.add(other)
                         pending.append(other)
@@ -279,7 +285,9 @@ class _FileReport:
         return parents
 
     def _children(self, parent: Named) -> list[Named]:
-        files = {r.path for r in self.resolver.users(parent.path, {parent.name}).get(parent.name, [])}
+        files = {
+            r.path for r in self.resolver.users(parent.path, {parent.name}).get(parent.name, [])
+        }
         return [
             Named(file, symbol.name)
             for file in sorted(files)

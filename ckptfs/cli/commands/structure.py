@@ -129,13 +129,19 @@ class _Report:
             for coupling in deps.coupling
         )
         yield from self._section("Imports", coupled or self._paths(deps.imports), "no file here")
-        yield from self._section("Imports indirectly", self._paths(deps.transitive[len(deps.imports) :]))
-        yield from self._section("Packages", [output.safe(", ".join(deps.packages))] * bool(deps.packages))
+        yield from self._section(
+            "Imports indirectly", self._paths(deps.transitive[len(deps.imports) :])
+        )
+        yield from self._section(
+            "Packages", [output.safe(", ".join(deps.packages))] * bool(deps.packages)
+        )
         yield from self._section("Not found", list(map(output.safe, deps.unresolved)))
         yield from self._section("Dependents", self._paths(deps.dependents), "none")
         indirect = deps.transitive_dependents[len(deps.dependents) :]
         yield from self._section("Indirect dependents", self._paths(indirect))
-        yield from self._section("Import cycle", [" -> ".join(self._paths(deps.cycle))] * bool(deps.cycle))
+        yield from self._section(
+            "Import cycle", [" -> ".join(self._paths(deps.cycle))] * bool(deps.cycle)
+        )
 
     @staticmethod
     def _summary(symbol: SymbolUses) -> tuple[str, str, str]:

@@ -65,4 +65,6 @@ class History:
 
 def _abridged(episode: Episode, wanted: set[str]) -> Episode:
     paths = sorted(episode.paths, key=lambda path: path not in wanted)[:_LISTED_PATHS]
-    return Episode(episode.ref, episode.time, episode.actors, paths, episode.message, episode.prompt)
+    return Episode(
+        episode.ref, episode.time, episode.actors, paths, episode.message, episode.prompt
+    )

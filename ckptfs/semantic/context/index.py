@@ -116,7 +116,9 @@ class TextIndex(Database):
                 " ON CONFLICT (path) DO UPDATE SET content = ?2 RETURNING id",
                 (os.fsencode(path), content or b""),
             ).fetchone()
-            row = db.execute("DELETE FROM held WHERE file = ? RETURNING postings", (file,)).fetchone()
+            row = db.execute(
+                "DELETE FROM held WHERE file = ? RETURNING postings", (file,)
+            ).fetchone()
             old = set(array("q", row[0])) if row else set()
             new = set() if content is None else _keys(source, parsed, path, content)
             dropped += ((key, file) for key in old - new)

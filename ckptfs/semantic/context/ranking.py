@@ -80,7 +80,9 @@ class Ranking:
             self._scores[path] *= 1 + FRESH_BONUS * history.freshness[path]
             if history.freshness[path] > 0.25:
                 self._reasons[path].append("changed recently")
-        final = {path: score * self._prior(path) / self._top for path, score in self._scores.items()}
+        final = {
+            path: score * self._prior(path) / self._top for path, score in self._scores.items()
+        }
         order = sorted(final, key=lambda path: (-final[path], path))[:limit]
         return [RankedFile(path, round(final[path], 4), self._why(path)) for path in order]
 
