@@ -182,7 +182,7 @@ class _Replay:
         if same(base, end):
             return result
         merged = self._merge(result, base, end)
-        if merged.conflict and 1 < len(events) <= _MOST_SINGLE_MERGES:
+        if (merged.conflict or merged.is_guess) and 1 < len(events) <= _MOST_SINGLE_MERGES:
             states = [base, *(self._state(e.change, e.path_after) for e in events), end]
             for earlier, later in pairwise(states):
                 result = self._merge(result, earlier, later)
@@ -198,7 +198,9 @@ class _Replay:
         merged = merge_versions(base, later, result.entry, self.contents, self._label)
         if merged.conflict and result.entry is None:
             return merged._replace(conflict="would be removed, but others have changed it since")
-        return merged if merged.conflict else result._replace(entry=merged.entry)
+        if result.has_markers and not merged.conflict:
+            return result._replace(entry=merged.entry)
+        return merged
 
     def carried(
         self, folder: _File | None, node: int, source: bytes, target: bytes
@@ -228,7 +230,7 @@ def plan_without(
     changes = list(store.journal.changes(start.point.change, now.point.change))
     replay = _Replay(store, now, "undone")
     result = Rearrangement(now, start, replay.contents, root)
-    spared = set()
+    spared: set[int] = set()
     for repository, inside in _by_repository(changes).items():
         own = [change for change in inside if change.id in numbers]
         on_purpose = [change for change in own if change.run in plans]

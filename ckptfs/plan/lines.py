@@ -21,6 +21,8 @@ class Edit(NamedTuple):
 class Merged(NamedTuple):
     text: bytes
     conflicts: int
+    is_guess: bool = False
+    """Whether blocks of edits overlapped, and their lines were paired by position."""
 
 
 def is_text(data: bytes) -> bool:
@@ -46,10 +48,10 @@ def edits(old: bytes, new: bytes) -> list[Edit]:
     return found
 
 
-def _finest(old: bytes, new: bytes) -> list[Edit]:
+def _line_for_line(blocks: list[Edit]) -> list[Edit]:
     """A block that keeps its length is taken to be changed line for line."""
     found = []
-    for edit in edits(old, new):
+    for edit in blocks:
         if edit.end - edit.start == len(edit.lines):
             found += [Edit(n, n + 1, [line]) for n, line in enumerate(edit.lines, edit.start)]
         else:
@@ -74,15 +76,23 @@ def _applied(base: list[bytes], start: int, end: int, changes: list[Edit]) -> li
 
 def merge(base: bytes, ours: bytes, theirs: bytes, label: bytes) -> Merged:
     """Both sides' edits to `base`, with conflict markers where they differ on the same lines."""
-    both = [(edit, side) for side, new in enumerate((ours, theirs)) for edit in _finest(base, new)]
+    sides = [edits(base, ours), edits(base, theirs)]
+    newline = b"\r\n" if b"\r\n" in ours else b"\n"
+    merged = _combine(split(base), sides, label, newline)
+    if merged.conflicts:
+        finer = _combine(split(base), list(map(_line_for_line, sides)), label, newline)
+        return merged if finer.conflicts else finer._replace(is_guess=True)
+    return merged
+
+
+def _combine(lines: list[bytes], sides: list[list[Edit]], label: bytes, newline: bytes) -> Merged:
+    both = [(edit, side) for side, own in enumerate(sides) for edit in own]
     groups: list[tuple[list[Edit], list[Edit]]] = []
     for edit, side in sorted(both):
         others = groups[-1][1 - side] if groups else []
         if not (others and _clash(others[-1], edit)):
             groups.append(([], []))
         groups[-1][side].append(edit)
-    lines = split(base)
-    newline = b"\r\n" if b"\r\n" in ours else b"\n"
     merged, conflicts = [], 0
     for mine, other in groups:
         if not (mine and other):

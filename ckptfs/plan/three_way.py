@@ -13,6 +13,7 @@ class Merged(NamedTuple):
     """After a conflict: the text with markers, or else our side."""
     conflict: str = ""
     has_markers: bool = False
+    is_guess: bool = False
 
 
 def same(first: Entry | None, second: Entry | None) -> bool:
@@ -45,6 +46,9 @@ def merge_versions(
     texts = [contents.read(entry) if entry else b"" for entry in (base, ours, theirs)]
     if not all(map(lines.is_text, texts)):
         return Merged(ours, "a binary file changed on both sides")
-    text, conflicts = lines.merge(texts[0], texts[1], texts[2], label.encode(errors="replace"))
+    marker = label.encode(errors="replace")
+    text, conflicts, is_guess = lines.merge(texts[0], texts[1], texts[2], marker)
     entry = ours._replace(mode=mode, size=len(text), content=contents.add(text))
-    return Merged(entry, "both sides changed these lines" if conflicts else "", conflicts > 0)
+    if conflicts:
+        return Merged(entry, "both sides changed these lines", has_markers=True)
+    return Merged(entry, is_guess=is_guess)
