@@ -119,7 +119,8 @@ class ActorsMixin(WorkspaceBase):
         """So that a script's changes before and after this moment can be in different sessions."""
         from ckptfs.daemon import writer
 
-        writer.sync(self._place)
+        with writer.command(self._place, "ckptfs sessions"):
+            pass
 
     def _caller(self) -> Identity:
         from ckptfs.capture.identity import Agents, identify

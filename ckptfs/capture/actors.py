@@ -80,19 +80,28 @@ def _reaped(stat: bytes) -> bytes:
     return stat.rpartition(b") ")[2].split(b" ", 9)[8]
 
 
-class _Finding(NamedTuple):
-    key: tuple[object, ...]
-    identity: Identity
-    text: str | None
-    """None if the command is known already."""
+class _Key(NamedTuple):
+    """A shell that becomes its last command is still one command; a fresh fork is not yet one."""
+
+    process: str
+    job: int
+    forked: bool
     is_host: bool
+    identity: Identity
+
+
+class _Finding(NamedTuple):
+    writer: Program
+    key: _Key
+    text: str
+    """Empty if the command is known already."""
 
 
 class Attributor:
     def __init__(self, config: Config) -> None:
         self._since = int(time.clock_gettime(time.CLOCK_BOOTTIME) * os.sysconf("SC_CLK_TCK"))
         self._threads: dict[int, _Thread] = {}
-        self._commands: dict[tuple[object, ...], _Command] = {}
+        self._commands: dict[_Key, _Command] = {}
         self._unseen = _Command(Run(new_run_id(), USER), config.quiet_time)
         self._reader: tuple[SimpleQueue[int], SimpleQueue[_Finding | None]] | None = None
         self.config = config
@@ -124,6 +133,16 @@ class Attributor:
             command.start_again()
         command.seen = now
         return command.run
+
+    def divide(self, tid: int) -> Run:
+        """Resolve a ckptfs command. What the script around it does next is a new run."""
+        run = self.resolve(tid)
+        if finding := self._ask_reader(tid):
+            around = {program.key for program in finding.writer.chain()}
+            for key, command in self._commands.items():
+                if key.process in around:
+                    command.start_again()
+        return run
 
     def _is_unchanged(self, thread: _Thread, now: float) -> bool:
         try:
@@ -161,12 +180,12 @@ class Attributor:
         return command
 
     def _command_of(self, finding: _Finding) -> _Command:
-        key, identity, text, is_host = finding
+        key = finding.key
         command = self._commands.pop(key, None)
         if command is None:
-            run = Run(new_run_id(), identity.actor, text or "", claim(identity))
-            pause = self._config.quiet_time if is_host else _COMMAND_PAUSE
-            command = _Command(run, min(pause, self._config.session_pause), is_host)
+            run = Run(new_run_id(), key.identity.actor, finding.text, claim(key.identity))
+            pause = self._config.quiet_time if key.is_host else _COMMAND_PAUSE
+            command = _Command(run, min(pause, self._config.session_pause), key.is_host)
         self._commands[key] = command
         if len(self._commands) > _MAX_COMMANDS:
             del self._commands[next(iter(self._commands))]
@@ -201,13 +220,10 @@ class Attributor:
         top = command_lines.find_command(writer, self._agents, self._since)
         is_host = command_lines.is_host(top, self._agents)
         shell = top.parent
-        is_job = bool(
-            shell and is_prompt(shell) and shell.group != top.group and not (top.forked or is_host)
-        )
-        # A shell that becomes its last command is still one command; a fresh fork is not yet one.
-        place = (shell.key, top.group) if shell and is_job else (top.key, top.forked, is_host)
-        key = (place, identity)
+        if shell and is_prompt(shell) and shell.group != top.group and not (top.forked or is_host):
+            key = _Key(shell.key, top.group, False, False, identity)
+        else:
+            key = _Key(top.key, 0, top.forked, is_host, identity)
         if key in self._commands:
-            return _Finding(key, identity, None, is_host)
-        text = command_lines.describe(lineage.job(top) if is_job else [top])
-        return _Finding(key, identity, text, is_host)
+            return _Finding(writer, key, "")
+        return _Finding(writer, key, command_lines.describe(lineage.job(top) if key.job else [top]))

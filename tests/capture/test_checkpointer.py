@@ -26,7 +26,7 @@ class Timeline:
         store.journal.add_change(
             Change(1, self.now, 0, ChangeKind.FIRST_COPY, 0, b"", None, PathClass.NORMAL, True)
         )
-        for path, entry in self.files.items():
+        for entry in self.files.values():
             store.journal.add_node(entry, 1)
         store.checkpoints.add(Checkpoint(change=1, time_ns=self.now, trigger="first copy"))
         self.checkpointer = Checkpointer(store, Config())

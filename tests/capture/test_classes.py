@@ -184,8 +184,8 @@ def test_defaults(tmp_path):
     write(tmp_path, {".gitignore": ".env\n"})
     expect(
         tmp_path,
-        skipped="node_modules/ a/node_modules/b/c env/ env/bin/python a/target/x a/__pycache__/m.pyc"
-        " node_modules/p/.git/HEAD .ckptfs-stage-1/0",
+        skipped="node_modules/ a/node_modules/b/c env/ env/bin/python a/target/x"
+        " a/__pycache__/m.pyc node_modules/p/.git/HEAD .ckptfs-stage-1/0",
         normal="a/ node_modules src/target/x pyvenv.cfg .gitignore",
         quiet=".env",
         repository=".git/ .git/refs/heads/node_modules/x a/.git a/.git/HEAD",
