@@ -114,6 +114,7 @@ class Attributor:
     def config(self, config: Config) -> None:
         self._config = config
         self._agents = Agents(config.agent_programs, config.agent_markers)
+        self._dismiss_reader()  # It remembers which processes are agents.
 
     def close(self) -> None:
         self._dismiss_reader()

@@ -139,9 +139,10 @@ class Agents:
         return ""
 
     def of_program(self, program: Program) -> str:
-        if program.forked:
-            return ""
-        return self._by_name.get(program.name) or self.of_command(program.argv)
+        if program.agent is None:
+            found = self._by_name.get(program.name) or self.of_command(program.argv)
+            program.agent = "" if program.forked else found
+        return program.agent
 
     def of_environment(self, environment: bytes, *, typed: bool = False) -> str:
         for variable, wanted, agent in self._markers:

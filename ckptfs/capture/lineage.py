@@ -33,7 +33,7 @@ class Program:
     """One process, for as long as it runs one program. Fields are those of proc_pid_stat(5)."""
 
     __slots__ = (
-        "argv", "forked", "group", "image", "key", "name", "parent", "parent_pid", "pid",
+        "agent", "argv", "forked", "group", "image", "key", "name", "parent", "parent_pid", "pid",
         "session", "started", "terminal",
     )  # fmt: skip
 
@@ -53,6 +53,8 @@ class Program:
         """Changes with each exec: those fields are addresses in the program's memory."""
         self.argv: list[str] = []
         self.parent: Program | None = None
+        self.agent: str | None = None
+        """Which agent it is, if any, once somebody has asked."""
 
     def chain(self) -> Iterator["Program"]:
         """Itself, then its ancestors, nearest first."""
