@@ -1,8 +1,7 @@
-"""A purge from end to end: the history, then everything else in the store that holds file bytes."""
+"""A purge from end to end: the history, the spool, and the rule that stops keeping a path."""
 
 import os
 import re
-import shutil
 from contextlib import suppress
 
 from msgspec import Struct
@@ -52,7 +51,6 @@ def purge(
         writer.save(place, trigger="purge", if_changed=True)
         findings = writer.perform(place, history.purge, paths)
         writer.sync(place, wipe_spool=True)
-        shutil.rmtree(os.path.join(place.store, "incoming"), ignore_errors=True)
     given = [os.fsdecode(path) for path in paths]
     existing = [path for path in given if os.path.lexists(os.path.join(place.root, path))]
     return Purged(

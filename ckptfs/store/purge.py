@@ -1,5 +1,7 @@
 """Removing paths from all history, down to the bytes in the store's files."""
 
+import os
+import shutil
 import stat
 import time
 from collections.abc import Generator, Iterator
@@ -16,6 +18,8 @@ from ckptfs.store.steps import Steps, batches, finish, paced
 from ckptfs.store.store import Store
 
 _READER_PATIENCE = 10.0
+_DERIVED = ("cache", "incoming")
+"""Folders of the store that hold text from files, and are made again when needed."""
 
 
 class Findings(Struct):
@@ -186,4 +190,7 @@ def erase_traces(store: Store) -> Steps[None]:
         if time.monotonic() > deadline:
             raise CkptfsError("Another program is still reading the old history.", again)
         yield
+    for folder in _DERIVED:
+        with suppress(FileNotFoundError):
+            shutil.rmtree(os.path.join(store.directory, folder))
     store.set_meta("purging", 0)
