@@ -1,0 +1,88 @@
+"""Which checkpoints REFs, ranges and a session stand for, and the prompts behind them."""
+
+from collections.abc import Sequence
+
+from ckptfs.errors import BadInput, NotFound
+from ckptfs.model import LOCAL, Checkpoint, Point
+from ckptfs.store import refs, sessions
+from ckptfs.store.store import Store
+
+PROMPT_TRIGGERS = ("prompt", "turn", "compact")
+"""A summary of these quotes the conversation; any other may quote a command line."""
+
+
+def choose(store: Store, chosen: Sequence[str | int], session: str | None) -> list[Checkpoint]:
+    """Oldest first, all of one line."""
+    with store.snapshot():
+        found = [] if session is None else _of_session(store, session)
+        for text in map(str, chosen):
+            found += _in_range(store, text) if ".." in text else [_one(store, text)]
+    if not found:
+        raise BadInput("No checkpoint was chosen.", "Give a REF, a range A..B, or --session ID.")
+    if len({checkpoint.line for checkpoint in found}) > 1:
+        raise BadInput("Those checkpoints are of different lines.", "Take one line at a time.")
+    unique = {(each.change, each.id): each for each in found}
+    return [unique[key] for key in sorted(unique)]
+
+
+def _one(store: Store, ref: str) -> Checkpoint:
+    """A moment gets a checkpoint that is stored nowhere, with id 0."""
+    (line, change), checkpoint = refs.resolve(store, ref)
+    if checkpoint:
+        return checkpoint
+    last = store.journal_of(line).change(change)
+    return Checkpoint(line=line, change=change, time_ns=last.time_ns if last else 0, trigger="")
+
+
+def _in_range(store: Store, text: str) -> list[Checkpoint]:
+    """Both ends are included. An end that is left off is the oldest, or the latest."""
+    start, _, end = (part.strip() for part in text.partition(".."))
+    first = refs.resolve(store, start) if start else None
+    if first and ":" in start and not start.startswith("@") and ":" not in end:
+        end = f"{start.partition(':')[0]}:{end or 'latest'}"
+    last = refs.resolve(store, end or "latest")
+    if first and first.point.line != last.point.line:
+        raise BadInput(f"The ends of {text} are on different lines.", "Write LINE:A..LINE:B.")
+
+    def is_inside(each: Checkpoint) -> bool:
+        if each.change > last.point.change or (last.checkpoint and each.id > last.checkpoint.id):
+            return False
+        if first and first.checkpoint:
+            return each.id >= first.checkpoint.id
+        return first is None or each.change >= first.point.change
+
+    found = list(filter(is_inside, store.checkpoints.newest_first(last.point.line)))
+    if not found:
+        raise NotFound(f"There is no checkpoint in {text}.", "A range goes from older to newer.")
+    return found
+
+
+def _of_session(store: Store, text: str) -> list[Checkpoint]:
+    session = sessions.find(store, text).id
+    found = [each for each in store.checkpoints.newest_first() if each.session == session]
+    reached = 0
+    for change in sessions.changes(store, session):
+        if change.id > reached and (holder := store.checkpoints.first_holding(change.id)):
+            found.append(holder)
+            reached = holder.change
+    if not found:
+        raise NotFound(f"Session {session} has no checkpoint.", "`ckptfs sessions` lists others.")
+    return found
+
+
+def ref_of_point(store: Store, point: Point) -> str:
+    name = next(line.name for line in store.lines() if line.id == point.line)
+    return f"v{point.change}" if point.line == LOCAL else f"{name}:v{point.change}"
+
+
+def prompt_at(store: Store, line: int, change: int, session: str) -> str | None:
+    """The prompt that a session was working on when it made a change."""
+    prompts = [
+        each
+        for each in store.checkpoints.newest_first(line)
+        if session and each.session == session and each.trigger in PROMPT_TRIGGERS and each.summary
+    ]
+    following = [each for each in prompts if each.change >= change]
+    if following and following[-1].trigger == "turn":
+        return following[-1].summary
+    return next((e.summary for e in prompts if e.change < change and e.trigger == "prompt"), None)

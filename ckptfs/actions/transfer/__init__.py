@@ -1,0 +1,1 @@
+"""Moving history between stores: bundles, push and pull. docs/sharing.md has the formats."""
