@@ -13,10 +13,10 @@ class GitState(NamedTuple):
     head: str | None
 
 
-def git_state(tree: Tree) -> GitState:
+def git_state(tree: Tree, git_dir: bytes = b".git") -> GitState:
     def read(name: str) -> str:
         try:
-            return tree.read(b".git/" + name.encode()).decode(errors="replace").strip()
+            return tree.read(git_dir + b"/" + name.encode()).decode(errors="replace").strip()
         except NotFound:
             return ""
 

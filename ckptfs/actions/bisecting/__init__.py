@@ -1,0 +1,1 @@
+"""Finding the checkpoint, or the change, from which a command fails."""

@@ -1,0 +1,1 @@
+"""Making git commits from checkpoints, beside the working tree and its index."""
