@@ -5,11 +5,8 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cache
-from importlib import import_module, resources
 from typing import cast
 
-import tree_sitter
 from tree_sitter import Node
 from xxhash import xxh3_64_intdigest
 
@@ -18,6 +15,7 @@ from ckptfs.semantic.languages import LANGUAGES, language_of
 from ckptfs.semantic.languages.language import Language, text_of
 from ckptfs.semantic.mentions import MENTIONS, attach_uses
 from ckptfs.semantic.structure import Kind, Structure, Symbol
+from ckptfs.semantic.syntax import Match, run_query
 from ckptfs.semantic.text import passed_over
 
 _MAX_SIGNATURE = 400
@@ -30,7 +28,6 @@ _CALLABLE = ("function", "method")
 _IMPORTING_CALLS = ("call", "call_expression")
 
 Span = tuple[int, int]
-Match = dict[str, list[Node]]
 
 
 def parse(path: str, data: bytes) -> Structure:
@@ -42,16 +39,6 @@ def parse(path: str, data: bytes) -> Structure:
     if path.lower().endswith(".h") and _CPP_ONLY.search(data):
         language = LANGUAGES["cpp"]
     return _Reader(language, data).read()
-
-
-@cache
-def _load(name: str) -> tuple[tree_sitter.Language, tree_sitter.Query]:
-    language = LANGUAGES[name]
-    module, function = language.grammar.split(".")
-    grammar = tree_sitter.Language(getattr(import_module(module), function)())
-    folder = resources.files("ckptfs.semantic.languages")
-    query = "\n".join((folder / f"{file}.scm").read_text() for file in language.queries)
-    return grammar, tree_sitter.Query(grammar, query)
 
 
 def _one_line(code: bytes | bytearray) -> str:
@@ -123,17 +110,11 @@ class _Reader:
 
     def _run_query(self) -> list[tuple[str, Node, Match]]:
         """Collect the captures. Of two patterns that define one name, the earlier one wins."""
-        grammar, query = _load(self.language.name)
-        parser, data = tree_sitter.Parser(grammar), self.data
-        root = parser.parse(data).root_node
-        for repair in self.language.repairs:
-            if root.has_error and (repaired := repair(data)) != data:
-                data = repaired
-                root = parser.parse(data).root_node
-        if root.has_error:
+        matches, has_errors = run_query(self.language, self.data)
+        if has_errors:
             self.structure.note = "syntax errors"
         definitions: dict[int, tuple[int, str, Node, Match]] = {}
-        for pattern, match in tree_sitter.QueryCursor(query).matches(root):
+        for pattern, match in matches:
             if "name" not in match:
                 for capture, nodes in match.items():
                     self.captured[capture] += nodes

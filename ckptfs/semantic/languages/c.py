@@ -25,7 +25,9 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _MAX_DEFINITIONS = 5
-_CONDITIONAL = re.compile(rb"(?m)^[ \t]*#[ \t]*(if|elif|else|endif)(?:.*\\\r?\n)*.*")
+_CONDITIONAL = re.compile(rb"(?m)^[ \t]*#[ \t]*(if|elif|else|endif)(?:\\\r?\n|[^/\n]|/(?![/*]))*")
+_NOT_CODE = re.compile(rb"(?s)/\*.*?\*/|//[^\n]*|#(?:\\\r?\n|[^\n])*")
+_INNER_COMMENT = re.compile(rb"/\*.*?\*/(?=[ \t]*\S)")
 _MACRO = rb"(?:_*[A-Z][A-Z0-9]*_[A-Z0-9_]+|__[a-z_]+)\b"
 _ARGUMENTS = rb"(?:\((?:[^()]|\([^()]*\))*\))?"
 _QUALIFIER = re.compile(
@@ -47,33 +49,39 @@ def without_qualifiers(data: bytes) -> bytes:
 
     def blank_macro(match: re.Match[bytes]) -> bytes:
         if match.lastindex is None:
-            return match[0]
+            # The grammar ends a macro's body at a comment.
+            return _INNER_COMMENT.sub(lambda comment: blank(comment[0]), match[0])
         before = match.start(match.lastindex) - match.start()
         return match[0][:before] + blank(match[0][before:])
 
     return _QUALIFIER.sub(blank_macro, data)
 
 
-def without_conditionals(data: bytes) -> bytes:
-    """Blank the `#if` lines, keeping the code of every branch."""
-    return _CONDITIONAL.sub(lambda match: blank(match[0]), data)
-
-
 def first_branches(data: bytes) -> bytes:
-    """Blank the `#if` lines, and the `#else` branches of those that split a construct."""
-    result = bytearray(without_conditionals(data))
-    branches: list[list[int]] = []
+    """Blank the `#if` lines, `#if 0` blocks, and the `#else` of an `#if` that splits a construct."""
+    result = bytearray(_CONDITIONAL.sub(lambda match: blank(match[0]), data))
+    open_ifs: list[list[re.Match[bytes]]] = []
     for match in _CONDITIONAL.finditer(data):
         if match[1] == b"if":
-            branches.append([match.end()])
-        elif branches and match[1] != b"endif":
-            branches[-1].append(match.start())
-        elif branches and len(starts := branches.pop()) > 1:
-            first = re.sub(rb"(?s)/\*.*?\*/|//[^\n]*|#[^\n]*", b"", result[starts[0] : starts[1]])
-            whole = first.count(b"{") == first.count(b"}") and first.strip()[-1:] in b";}"
-            if not whole:
-                result[starts[1] : match.start()] = blank(data[starts[1] : match.start()])
+            open_ifs.append([match])
+        elif open_ifs and match[1] != b"endif":
+            open_ifs[-1].append(match)
+        elif open_ifs:
+            first, second, *_ = *open_ifs.pop(), match
+            start, end = first.end(), second.start()
+            if b"".join(first[0].split()) != b"#if0":
+                if second is match or _is_whole(result[start:end]):
+                    continue
+                start, end = end, match.start()
+            result[start:end] = blank(data[start:end])
     return bytes(result)
+
+
+def _is_whole(branch: bytearray) -> bool:
+    """Whether a branch holds complete declarations or statements."""
+    code = _NOT_CODE.sub(b"", branch).strip()
+    continues = code.startswith((b"{", b"=>", b";"))
+    return not continues and code.count(b"{") == code.count(b"}") and code[-1:] in b";}"
 
 
 def read_imports(node: Node, line: int) -> Iterator[Import]:
@@ -123,7 +131,8 @@ C = Language(
     resolve=resolve,
     mark_exported=mark_exported,
     offers=offers,
-    repairs=(without_qualifiers, first_branches),
+    prepare=lambda data: first_branches(without_qualifiers(data)),
+    top_level="static|typedef",
     accessors=(".", "->"),
     shares_names=True,
 )
@@ -135,5 +144,6 @@ CPP = replace(
     queries=("c", "cpp"),
     accessors=(".", "->", "::"),
     wrappers=("template_declaration",),
+    top_level="",
     implicit_self=True,
 )

@@ -3,7 +3,12 @@
     (function_declarator declarator: [(identifier) @name (parenthesized_declarator (identifier) @name)])
     (pointer_declarator declarator: (function_declarator declarator: (identifier) @name))
     (pointer_declarator declarator: (pointer_declarator
-      declarator: (function_declarator declarator: (identifier) @name)))]) @define.function
+      declarator: (function_declarator declarator: (identifier) @name)))]
+  body: (compound_statement)) @define.function
+; TEST(name) { }
+(function_definition
+  type: (type_identifier) @name
+  declarator: (parenthesized_declarator (identifier))) @define.function
 (preproc_function_def name: (_) @name value: (_)? @body) @define.function
 (preproc_def name: (_) @name value: (_)? @body) @define.constant
 (struct_specifier name: (_) @name body: (_)) @define.class

@@ -9,7 +9,7 @@
       declarator: (function_declarator declarator: (_) @name)))
     (reference_declarator (function_declarator declarator: (_) @name))
     (operator_cast) @name]
-  body: (_)) @define.function
+  body: [(compound_statement) (try_statement)]) @define.function
 
 (base_class_clause [(type_identifier) (qualified_identifier) (template_type)] @base)
 (attribute_declaration) @decorator

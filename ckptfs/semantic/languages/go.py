@@ -118,6 +118,7 @@ GO = Language(
     mark_exported=mark_exported,
     offers=offers,
     wrappers=("type_declaration", "const_declaration", "var_declaration"),
+    top_level="import|func|type|const|var",
     shares_names=True,
     optional_semicolons=True,
 )

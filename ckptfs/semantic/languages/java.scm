@@ -18,6 +18,7 @@
 (extends_interfaces (type_list (_) @base))
 [(annotation) (marker_annotation)] @decorator
 (lambda_expression) @closure
+(enum_constant (class_body) @closure)
 (object_creation_expression (class_body) @closure)
 
 (package_declaration [(identifier) (scoped_identifier)] @package)

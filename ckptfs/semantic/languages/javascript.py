@@ -106,6 +106,7 @@ JAVASCRIPT = Language(
         "variable_declaration",
         "ambient_declaration",
     ),
+    top_level="import|export|function|async|class|const|type|interface|enum|declare",
     imports_by_assignment=True,
     optional_semicolons=True,
     quotes_matter=NEVER,
@@ -116,7 +117,7 @@ TYPESCRIPT = replace(
     extensions=("ts", "mts", "cts"),
     grammar="tree_sitter_typescript.language_typescript",
     queries=("ecmascript", "typescript"),
-    repairs=(lambda data: _NEWER_THAN_THE_GRAMMAR.sub(lambda found: blank(found[0]), data),),
+    prepare=lambda data: _NEWER_THAN_THE_GRAMMAR.sub(lambda found: blank(found[0]), data),
 )
 TSX = replace(
     TYPESCRIPT,

@@ -31,8 +31,10 @@ class Language:
     mark_exported: Callable[[Structure, Captures], None]
     offers: Callable[[str, Structure], Iterable[tuple[str, str, str]]] = lambda *_: ()
     """The scope, name and package of what other files can use without naming this file."""
-    repairs: tuple[Callable[[bytes], bytes], ...] = ()
-    """Each blanks something that the grammar cannot read. Tried in turn while errors remain."""
+    prepare: Callable[[bytes], bytes] = lambda data: data
+    """Blanks what the grammar cannot read, keeping every offset."""
+    top_level: str = ""
+    """A pattern for the words that start a definition; parsing restarts there after an error."""
     accessors: tuple[str, ...] = (".",)
     wrappers: tuple[str, ...] = ()
     """Types of node that belong to the one definition inside them."""

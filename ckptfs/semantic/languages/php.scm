@@ -5,6 +5,10 @@
 (function_definition name: (_) @name) @define.function
 (method_declaration name: (_) @name) @define.method
 (const_declaration (const_element . (name) @name "=" @body)) @define.constant
+((function_call_expression
+  function: (name) @_f
+  arguments: (arguments . (argument (string (string_content) @name)) . (argument) @body)) @define.constant
+  (#eq? @_f "define"))
 
 (base_clause [(name) (qualified_name)] @base)
 (class_interface_clause [(name) (qualified_name)] @base)

@@ -155,6 +155,7 @@ PYTHON = Language(
     read_imports=read_imports,
     resolve=resolve,
     mark_exported=mark_exported,
+    top_level="import|from|def|async|class",
     optional_semicolons=True,
     quotes_matter=NEVER,
 )

@@ -105,6 +105,7 @@ RUBY = Language(
     resolve=resolve,
     mark_exported=mark_exported,
     offers=offers,
+    top_level="def|class|module",
     accessors=(".", "&.", "::"),
     method_holders=(*TYPES, "module"),
     shares_names=True,

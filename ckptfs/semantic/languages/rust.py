@@ -190,5 +190,6 @@ RUST = Language(
     read_imports=read_imports,
     resolve=resolve,
     mark_exported=mark_exported,
+    top_level="use|pub|fn|async|impl|struct|enum|trait|const|mod",
     accessors=(".", "::"),
 )

@@ -1,0 +1,70 @@
+"""Running tree-sitter: grammars, queries, and getting past broken code."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from importlib import import_module, resources
+from itertools import pairwise
+
+import tree_sitter
+from tree_sitter import Node
+
+from ckptfs.semantic.languages import LANGUAGES
+from ckptfs.semantic.languages.language import Language
+
+Match = dict[str, list[Node]]
+
+_QUOTED = re.compile("string|comment|template|heredoc")
+_MAX_DEPTH = 400
+"""Queries slow down sharply in deeper trees, which only generated code has."""
+
+
+@cache
+def _load(name: str) -> tuple[tree_sitter.Language, tree_sitter.Query]:
+    language = LANGUAGES[name]
+    module, function = language.grammar.split(".")
+    grammar = tree_sitter.Language(getattr(import_module(module), function)())
+    folder = resources.files("ckptfs.semantic.languages")
+    query = "\n".join((folder / f"{file}.scm").read_text() for file in language.queries)
+    return grammar, tree_sitter.Query(grammar, query)
+
+
+def run_query(language: Language, data: bytes) -> tuple[list[tuple[int, Match]], bool]:
+    """Each match with the number of its pattern, and whether the syntax has errors."""
+    grammar, query = _load(language.name)
+    data = language.prepare(data)
+    whole = tree_sitter.Parser(grammar).parse(data).root_node
+    roots = [whole]
+    if whole.has_error and language.top_level:
+        # An error can swallow all that follows, so start afresh at each unindented definition.
+        roots = [
+            tree_sitter.Parser(grammar, included_ranges=[piece]).parse(data).root_node
+            for piece in _pieces(language.top_level, data, whole)
+        ]
+    matches = []
+    for root in roots:
+        cursor = tree_sitter.QueryCursor(query)
+        cursor.set_max_start_depth(_MAX_DEPTH)
+        matches += cursor.matches(root)
+    return matches, whole.has_error
+
+
+def _pieces(top_level: str, data: bytes, root: Node) -> Iterator[tree_sitter.Range]:
+    sound = [child.byte_range for child in reversed(root.children) if not child.has_error]
+    cuts = [0]
+    after_decorator = -1
+    for match in re.finditer(rf"(?m)^(?:(@|#\[)|(?:{top_level})\b).*\n?".encode(), data):
+        at = match.start()
+        while sound and sound[-1][1] <= at:
+            sound.pop()
+        node = root.descendant_for_byte_range(at, at + 1)
+        is_inside = (sound and sound[-1][0] < at) or (node and _QUOTED.search(node.type))
+        if at and at != after_decorator and not is_inside:
+            cuts.append(at)
+        after_decorator = match.end() if match[1] else -1
+    row = 0
+    for start, end in pairwise([*cuts, len(data)]):
+        end_row = row + data.count(b"\n", start, end)
+        column = end - data.rfind(b"\n", 0, end) - 1
+        yield tree_sitter.Range((row, 0), (end_row, column), start, end)
+        row = end_row
