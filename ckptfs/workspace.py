@@ -2,6 +2,7 @@
 
 from ckptfs.api.comparing import Comparing
 from ckptfs.api.health import Health
+from ckptfs.api.meaning import Meaning
 from ckptfs.api.restoring import Restoring
 from ckptfs.api.running import Running
 from ckptfs.api.saving import Saving
@@ -16,6 +17,7 @@ class Workspace(
     Saving,
     Settings,
     Structuring,
+    Meaning,
     Comparing,
     Restoring,
     Upkeep,

@@ -7,6 +7,7 @@ from msgspec import Struct
 IntentKind = Literal[
     "feature", "fix", "refactor", "perf", "security", "docs", "test", "maintenance"
 ]
+RefactoringKind = Literal["rename", "move", "extract", "inline"]
 Significance = Literal["low", "medium", "high", "critical"]
 
 
@@ -54,7 +55,7 @@ class CosmeticChange(Struct, kw_only=True):
 
 
 class Refactoring(Struct, kw_only=True):
-    kind: Literal["rename", "move", "extract", "inline"]
+    kind: RefactoringKind
     path: str
     description: str
 

@@ -1,0 +1,54 @@
+"""What changes mean: `explain`, and the symbols behind `log` and `history --symbol`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ckptfs.api.analysing import AnalysingBase
+from ckptfs.api.reading import NOW, Reading
+from ckptfs.errors import BadInput
+
+if TYPE_CHECKING:
+    from ckptfs.api.explaining import Explainer
+    from ckptfs.api.log_entries import SymbolSummary
+    from ckptfs.model import Version
+    from ckptfs.semantic.explain.results import Explanation
+
+
+class Meaning(AnalysingBase, Reading):
+    def explain(
+        self, a: str | int | None = None, b: str | int | None = None, *, session: str | None = None
+    ) -> Explanation:
+        """One checkpoint (by default the latest), the range from `a` to `b`, or a session.
+
+        A range may also be given as `A..B`; `b` may be `now`. `now` alone is what is unsaved.
+        """
+        if session is not None:
+            if a is not None or b is not None:
+                raise BadInput("A session is its own range.", "Give either REFs or a session.")
+            self._catch_up()
+            return self._explainer().session(session)
+        if b is None and ".." in str(a):
+            a, b = str(a).split("..", 1)
+            b = b or NOW
+        if b is None and a == NOW and not self._store.checkpoints.named(NOW):
+            a, b = "latest", NOW
+        if b is None:
+            return self._explainer().one(self._resolve("latest" if a is None else a))
+        old, new = self._tree_at("latest" if a in (None, "") else a), self._tree_at(b)
+        return self._explainer().between(old.point, new.point)
+
+    def _explainer(self) -> Explainer:
+        from ckptfs.api.explaining import Explainer
+
+        return Explainer(self._store, self._analysis, self._source, self._config.layers)
+
+    def _symbols_for_log(self) -> SymbolSummary:
+        from ckptfs.api.symbol_summaries import SymbolSummaries
+
+        return SymbolSummaries(self._store, self._explainer)
+
+    def _versions_of_symbol(self, versions: list[Version], name: str) -> list[Version]:
+        from ckptfs.api.symbol_history import SymbolHistory
+
+        return SymbolHistory(self._store, self._explainer()).follow(versions, name)

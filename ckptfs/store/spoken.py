@@ -1,0 +1,32 @@
+"""The checkpoints that carry people's words: a message, or an agent's prompt."""
+
+from ckptfs.model import LOCAL, Checkpoint, Point
+from ckptfs.store.store import Store
+
+MOST = 200
+_SPEAKS = "(message != '' OR trigger IN ('prompt', 'turn'))"
+
+
+def _select(store: Store, line: int, where: str, *arguments: object) -> list[Checkpoint]:
+    query = f"SELECT id FROM checkpoints WHERE line = ? AND {where}"
+    rows = store.db.execute(query, (line, *arguments)).fetchall()
+    return [found for (number,) in rows if (found := store.checkpoints.get(number, line))]
+
+
+def between(store: Store, old: Point, new: Point) -> list[Checkpoint]:
+    where = f"change > ? AND change <= ? AND {_SPEAKS} ORDER BY change, id LIMIT {MOST}"
+    return _select(store, new.line, where, old.change, new.change)
+
+
+def of_session(store: Store, session: str) -> list[Checkpoint]:
+    return _select(store, LOCAL, f"session = ? AND {_SPEAKS} ORDER BY id LIMIT {MOST}", session)
+
+
+def open_prompt(store: Store, session: str, point: Point) -> Checkpoint | None:
+    """The prompt that a session was working on just after a point."""
+    where = (
+        "change <= ? AND session = ? AND trigger IN ('prompt', 'turn')"
+        " ORDER BY change DESC, id DESC LIMIT 1"
+    )
+    found = _select(store, point.line, where, point.change, session)
+    return found[0] if found and found[0].trigger == "prompt" else None
