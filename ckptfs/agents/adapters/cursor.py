@@ -1,0 +1,37 @@
+"""Cursor. Its sessions live in private databases, so a new one starts from a briefing."""
+
+import re
+from collections.abc import Iterator
+
+from ckptfs.agents import settings, transcript
+from ckptfs.agents.adapters import plain
+from ckptfs.agents.settings import Edit, Project
+from ckptfs.agents.transcript import Origin, Record, Said
+
+NEXT_STEP = "Mount the workspace, reopen it in Cursor, then try /ckpt list."
+_EVENTS = ("sessionStart", "sessionEnd", "stop", "preCompact")
+
+
+def edits(project: Project) -> list[Edit]:
+    timeouts = dict.fromkeys(_EVENTS, 10) | {"beforeSubmitPrompt": 120}
+    command = project.hook("cursor")
+    hooks = {event: {"command": command, "timeout": limit} for event, limit in timeouts.items()}
+    return [
+        settings.Hooks(".cursor/hooks.json", "cursor", hooks, required={"version": 1}),
+        settings.Entry(".cursor/mcp.json", ["mcpServers"], project.server),
+        *settings.skills(".cursor/skills"),
+    ]
+
+
+def _read(record: Record) -> Iterator[Said]:
+    for said in transcript.blocks(record["role"], record["message"]["content"]):
+        query = re.search(r"<user_query>(.*)</user_query>", said.text, re.DOTALL)
+        yield said._replace(text=query[1].strip()) if query and said.role == "user" else said
+
+
+def messages(data: bytes) -> list[Said]:
+    return transcript.collect(transcript.lines(data), _read)
+
+
+def fork(origin: Origin) -> str:
+    return f'agent "$({plain.fork(origin)})"'

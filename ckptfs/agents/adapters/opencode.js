@@ -1,0 +1,94 @@
+// Reports sessions, prompts and turns to `ckptfs hook opencode`. It never throws into opencode.
+import { spawnSync } from "node:child_process";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+
+const PROGRAM = "ckptfs";
+
+// Only what stays the same from turn to turn is kept, so that the file grows by appending.
+function asLines({ id, slug, projectID, directory, version, title }, messages) {
+  const steady = ({ info, parts }) => ({
+    info: info.role === "user" ? { ...info, summary: undefined } : info,
+    parts,
+  });
+  return [{ id, slug, projectID, directory, version, title }, ...messages.map(steady)]
+    .map((record) => JSON.stringify(record) + "\n")
+    .join("");
+}
+
+export const Ckptfs = async ({ directory, client }) => {
+  const open = new Set();
+
+  // Synchronous, because opencode does not wait for event handlers before it exits.
+  function hook(event, session, fields = {}) {
+    const payload = { hook_event_name: event, session_id: session, cwd: directory, ...fields };
+    const input = JSON.stringify(payload);
+    const { stdout } = spawnSync(PROGRAM, ["hook", "opencode"], { input, timeout: 120000 });
+    const answer = JSON.parse(stdout?.toString() || "{}");
+    if (answer.systemMessage) {
+      const body = { message: answer.systemMessage, variant: "warning", duration: 15000 };
+      client.tui.showToast({ body }).catch(() => {});
+    }
+    return answer;
+  }
+
+  async function report(event, session, fields) {
+    let folder;
+    try {
+      const path = { id: session };
+      const [info, messages] = await Promise.all([
+        client.session.get({ path }),
+        client.session.messages({ path }),
+      ]);
+      if (info.data.parentID) return {}; // A subagent works within its parent's turn.
+      open.add(session);
+      folder = mkdtempSync(join(tmpdir(), "ckptfs-"));
+      const transcript_path = join(folder, "session.jsonl");
+      writeFileSync(transcript_path, asLines(info.data, messages.data));
+      return hook(event, session, { transcript_path, ...fields });
+    } catch {
+      return {};
+    } finally {
+      if (folder) rmSync(folder, { recursive: true, force: true });
+    }
+  }
+
+  let lastTurn;
+  async function close() {
+    await lastTurn;
+    for (const session of open) {
+      open.delete(session);
+      try {
+        hook("SessionEnd", session);
+      } catch {}
+    }
+  }
+
+  return {
+    "chat.message": async ({ sessionID }, { parts }) => {
+      const typed = parts.filter((part) => part.type === "text" && !part.synthetic);
+      const prompt = typed.map((part) => part.text).join("\n");
+      await lastTurn;
+      const answer = await report("UserPromptSubmit", sessionID, { prompt });
+      if (answer.decision === "block") {
+        // A plugin cannot answer by itself, so the model passes the result on.
+        typed[0].text = `ckptfs has run my command. Repeat its output and do nothing else:\n\n${answer.reason}`;
+      }
+    },
+    "experimental.session.compacting": async ({ sessionID }) => {
+      await report("PreCompact", sessionID);
+    },
+    "shell.env": async ({ sessionID }, { env }) => {
+      if (open.has(sessionID)) env.OPENCODE_SESSION_ID = sessionID;
+    },
+    event: async ({ event: { type, properties } }) => {
+      if (type === "session.status" && properties.status.type === "idle") {
+        await (lastTurn = report("Stop", properties.sessionID));
+      } else if (type === "server.instance.disposed") {
+        await close();
+      }
+    },
+    dispose: close,
+  };
+};

@@ -1,0 +1,152 @@
+"""The kinds of addition that `setup` makes to an agent's files, each of which it can take back."""
+
+import os
+import re
+import shlex
+import subprocess
+from collections.abc import MutableMapping
+from dataclasses import dataclass, field
+from typing import Any
+
+COMMANDS = ("checkpoint", "ckpt")
+MARK = "Written by `ckptfs setup`."
+DESCRIPTION = "Checkpoints of files and conversation: save [name], list, restore name, delete name"
+FALLBACK = (
+    "The ckptfs hook serves this command, which takes save [name], list, restore <name> or"
+    " delete <name>. If you are reading this, it did not. To save, list or restore, use the tools"
+    " of the ckptfs MCP server; otherwise tell the user how the command is used, and that"
+    " `ckptfs setup` installs the hook."
+)
+
+Document = MutableMapping[str, Any]
+
+
+class OddShape(Exception):
+    """A settings file holds another type than the agent documents at this key."""
+
+
+@dataclass
+class Project:
+    root: str
+    program: str
+    """The path of `ckptfs`. An agent started from a desktop may not have it on its PATH."""
+
+    def hook(self, agent: str) -> str:
+        """Some agents block on any failure, even that of a program since uninstalled."""
+        return f"{shlex.quote(self.program)} hook {agent} 2>/dev/null || true"
+
+    @property
+    def server(self) -> dict[str, Any]:
+        return {"command": self.program, "args": ["mcp"]}
+
+    def tracks(self, path: str) -> bool:
+        command = ["git", "-C", self.root, "ls-files", "--error-unmatch", "--", path]
+        try:
+            return subprocess.run(command, capture_output=True).returncode == 0
+        except FileNotFoundError:
+            return False
+
+
+@dataclass
+class File:
+    """A whole file of ours, known by `MARK`."""
+
+    path: str
+    text: str
+
+
+@dataclass
+class Entry:
+    """The key `ckptfs` in a nested table. With no value, it must not be there."""
+
+    path: str
+    keys: list[str]
+    value: dict[str, Any] | None
+
+    def apply(self, document: Document, remove: bool) -> None:
+        tables = [document]
+        for key in self.keys:
+            tables.append(_member(tables[-1], key, {}))
+        if remove or self.value is None:
+            if "ckptfs" in tables[-1]:
+                del tables[-1]["ckptfs"]
+                for table, key in reversed(list(zip(tables, self.keys, strict=False))):
+                    if not table[key]:
+                        del table[key]
+            return
+        for key in self.keys:
+            document.setdefault(key, {})
+            document = document[key]
+        # What the user has added to the entry, such as its environment, stays.
+        if any(_member(document, "ckptfs", {}).get(key) != to for key, to in self.value.items()):
+            document["ckptfs"] = {**document.get("ckptfs", {}), **self.value}
+
+
+@dataclass
+class Hooks:
+    """One item in the list of each event under `hooks`."""
+
+    path: str
+    agent: str
+    items: dict[str, dict[str, Any]]
+    required: dict[str, Any] = field(default_factory=dict)
+
+    def apply(self, document: Document, remove: bool) -> None:
+        events = _member(document, "hooks", {})
+        for event, ours in self.items.items():
+            present = _member(events, event, [])
+            if not remove and ours in present:
+                continue
+            wanted = self._without_ours(present) + ([] if remove else [ours])
+            if wanted:
+                events[event] = wanted
+            elif present:
+                del events[event]
+                if not events:
+                    del document["hooks"]
+                    if document == self.required:
+                        document.clear()
+        if not remove:
+            document.update({key: to for key, to in self.required.items() if key not in document})
+            document["hooks"] = events
+
+    def _without_ours(self, items: list[Any]) -> list[Any]:
+        others = []
+        for item in items:
+            if isinstance(item, dict):
+                if re.search(rf"ckptfs'? hook {self.agent}\b", str(item.get("command"))):
+                    continue
+                if group := _member(item, "hooks", []):
+                    item = item | {"hooks": self._without_ours(group)}
+                    if not item["hooks"]:
+                        continue
+            others.append(item)
+        return others
+
+
+Edit = File | Entry | Hooks
+
+
+def _member(table: Document, key: str, empty: Any) -> Any:
+    value = table.get(key, empty)
+    if not isinstance(value, list if empty == [] else MutableMapping):
+        raise OddShape(f"{key!r} should be {'a list' if empty == [] else 'an object'}")
+    return value
+
+
+def grouped_hooks(command: str, timeouts: dict[str, int]) -> dict[str, dict[str, Any]]:
+    return {
+        event: {"hooks": [{"type": "command", "command": command, "timeout": timeout}]}
+        for event, timeout in timeouts.items()
+    }
+
+
+def skills(folder: str) -> list[File]:
+    return [
+        File(
+            os.path.join(folder, name, "SKILL.md"),
+            f'---\n# {MARK}\nname: {name}\ndescription: "{DESCRIPTION}"\n'
+            f"disable-model-invocation: true\n---\n{FALLBACK}\n",
+        )
+        for name in COMMANDS
+    ]

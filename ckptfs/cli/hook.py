@@ -1,0 +1,62 @@
+"""`ckptfs hook AGENT`. Whatever happens, it exits 0 and soon: other codes can block an agent."""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]  # `signal` builds enums, which takes 2 ms.
+import json
+import os
+import sys
+
+from ckptfs.agents import AGENTS
+from ckptfs.agents.events import Event
+
+MAX_INPUT = 16 * 1024**2
+_DEADLINE = 5
+
+
+def run_hook(words: list[str], directory: str | None) -> int:
+    try:
+        _signal.signal(_signal.SIGALRM, lambda *_: os._exit(0))
+        _signal.alarm(_DEADLINE)
+        if "-C" in words[:-1]:
+            at = words.index("-C")
+            words, directory = words[:at] + words[at + 2 :], words[at + 1]
+        data = _read_input()
+        if words[0].lower() in AGENTS and data:
+            _answer(Event(words[0].lower(), json.loads(data)), directory)
+    except BaseException:
+        if os.environ.get("CKPTFS_DEBUG"):
+            sys.excepthook(*sys.exc_info())
+    finally:
+        _signal.alarm(0)
+    return 0
+
+
+def _read_input() -> bytes:
+    """Input past the limit is read to its end all the same, or the agent's write would fail."""
+    data = sys.stdin.buffer.read(MAX_INPUT + 1)
+    if len(data) <= MAX_INPUT:
+        return data
+    while sys.stdin.buffer.read(1 << 20):
+        pass
+    return b""
+
+
+def _answer(event: Event, directory: str | None) -> None:
+    if not event.kind:
+        return
+    from ckptfs.agents import hook
+
+    if directory:
+        event.folders = [directory]
+    if hook.is_duplicate(event):
+        answer = event.proceed()
+    elif (arguments := event.command()) is not None:
+        from ckptfs.cli.slash import serve
+
+        _signal.alarm(0)  # The user asked for this, and a restore takes as long as it takes.
+        answer = event.served(serve(event, arguments))
+    else:
+        answer = event.proceed(hook.handle(event))
+    if answer:
+        os.write(sys.stdout.fileno(), json.dumps(answer).encode() + b"\n")

@@ -1,0 +1,77 @@
+"""`/checkpoint` inside an agent. The prompt hook serves it, with no model and no shell."""
+
+import io
+from contextlib import redirect_stderr, redirect_stdout
+
+from ckptfs.agents import hook
+from ckptfs.agents.events import Event
+from ckptfs.cli import output
+from ckptfs.cli.dispatch import dispatch
+from ckptfs.daemon import writer
+from ckptfs.errors import CkptfsError
+from ckptfs.store.location import Location
+from ckptfs.store.store import Store
+from ckptfs.workspace import Workspace
+
+USAGE = "Usage: /ckpt save [name] | list | restore <name> | delete <name>"
+_LISTED = 20
+
+
+def serve(event: Event, arguments: str) -> str:
+    verb, name = [*_unquoted(arguments).split(None, 1), "", ""][:2]
+    verb, name = verb.lower(), _unquoted(name)
+    try:
+        place = hook.find_place(event)
+        if verb == "save":
+            return _save(event, place, name)
+        if verb == "list" and not name:
+            return _list(place)
+        if name and not name.startswith("-"):
+            if verb == "restore":
+                return _restore(place, name)
+            if verb == "delete":
+                return _run(place, "delete", name)
+    except (CkptfsError, OSError) as error:
+        return output.safe(error, keep="\n")
+    return USAGE
+
+
+def _unquoted(text: str) -> str:
+    text = text.strip()
+    return text[1:-1] if len(text) > 1 and text[0] + text[-1] in ('""', "''", "“”") else text
+
+
+def _run(place: Location, *words: str) -> str:
+    printed = io.StringIO()
+    with redirect_stdout(printed), redirect_stderr(printed):
+        dispatch(["-C", place.root, *words])
+    return printed.getvalue().rstrip()
+
+
+def _save(event: Event, place: Location, name: str) -> str:
+    if name:
+        with Store(place.store) as store:
+            store.checkpoints.check_name_is_free(name)
+    report = hook.report(event, place) | {"text": ""}
+    then = [hook.RECORD, {"report": report}]
+    number = writer.save(place, name=name or None, session=report["session"], then=then)
+    return f"Saved checkpoint {number}{output.safe(f' ({name})') if name else ''}."
+
+
+def _list(place: Location) -> str:
+    """The newest checkpoints, and the named ones however old."""
+    with Store(place.store) as store:
+        older = store.checkpoints.ids_and_names()[:-_LISTED]
+    named = [output.safe(f"{name} ({number})") for number, name in reversed(older) if name]
+    more = f"\nOlder, named: {', '.join(named[:100])}" if named else ""
+    return _run(place, "log", "-n", str(_LISTED)) + more
+
+
+def _restore(place: Location, name: str) -> str:
+    with Workspace(place.root) as workspace:
+        ref = workspace.show(name).ref
+        try:
+            workspace.conversation(ref)
+        except CkptfsError as error:
+            return f"{_run(place, 'restore', ref)}\n{output.safe(error.cause)}"
+    return _run(place, "restore", ref, "--conversation")
