@@ -1,5 +1,6 @@
 """The public API. The command line, the MCP server and the web page are thin over it."""
 
+from ckptfs.api.agents import Agents
 from ckptfs.api.comparing import Comparing
 from ckptfs.api.health import Health
 from ckptfs.api.meaning import Meaning
@@ -18,6 +19,7 @@ class Workspace(
     Settings,
     Structuring,
     Meaning,
+    Agents,
     Comparing,
     Restoring,
     Upkeep,
