@@ -1,0 +1,81 @@
+"""Answers one request from `.checkpoints/.ctl/`: `python -P -m ckptfs.cli.bridge ROOT`.
+
+It runs outside the sandbox that asked, so it only reads this workspace's history or adds a
+checkpoint. The reply is a line of JSON, `[exit code, standard error]`, then standard output.
+"""
+
+import io
+import json
+import os
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from typing import Any
+
+from ckptfs.cli import dispatch, output, sandbox
+from ckptfs.cli.command import Arguments, UsageError
+from ckptfs.errors import BadInput, CkptfsError
+from ckptfs.store import location
+
+MAX_REQUEST = 1024**2
+MAX_REPLY = 64 * 1024**2
+
+
+class _Reply(io.BytesIO):
+    def write(self, data: Any) -> int:
+        if self.tell() + len(data) > MAX_REPLY:
+            raise BadInput("The output is larger than 64 MiB.", "Ask for fewer paths, or --stat.")
+        return super().write(data)
+
+
+def _parse(data: bytes, root: str) -> tuple[str, Arguments]:
+    try:
+        request = json.loads(data)
+        name, *words = (word + "" for word in request["words"])
+        directory = os.path.realpath(os.path.join(root, request.get("directory", ".")))
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise BadInput('A request is JSON of at most 1 MiB: {"words": ["log"]}.') from None
+    if name not in sandbox.BRIDGED:
+        raise sandbox.refusal(f"`ckptfs {name[:64]}`")
+    if not location.is_within(directory, root):
+        raise sandbox.refusal("Another folder")
+    declared, arguments = dispatch.load(name), Arguments(rest=[])
+    if declared.rest and "--" in words:
+        words, arguments.rest = words[: words.index("--")], words[words.index("--") + 1 :]
+    dispatch.parser_for(name, declared).parse_intermixed_args(words, arguments)
+    arguments.directory = directory
+    if location.find(directory).root != root:
+        raise sandbox.refusal("Another workspace")
+    if name == "save" and getattr(arguments, "conversation", None):
+        raise sandbox.refusal("--conversation")
+    for ref in filter(None, (arguments.a, arguments.b) if name == "diff" else ()):
+        if "/" in ref or ref.startswith("..") or ".." in ref.partition("..")[2]:
+            raise sandbox.refusal("Another workspace")
+    return name, arguments
+
+
+def _run(data: bytes, root: str) -> int:
+    try:
+        name, arguments = _parse(data, root)
+        code = dispatch.load(name).run(arguments) or 0
+        sys.stdout.flush()
+        return code
+    except SystemExit as stop:
+        return dispatch.USAGE if stop.code else 0
+    except CkptfsError as error:
+        output.error(error.cause, error.hint)
+        return dispatch.USAGE if isinstance(error, UsageError) else dispatch.FAILED
+    except (OSError, ValueError) as error:
+        output.error(f"{error}.")
+        return dispatch.FAILED
+
+
+def answer(data: bytes, root: str) -> bytes:
+    reply, errors = _Reply(), io.StringIO()
+    printed = io.TextIOWrapper(reply, "utf-8", "surrogateescape", write_through=True)
+    with redirect_stdout(printed), redirect_stderr(errors):
+        code = _run(data, root)
+    return json.dumps([code, errors.getvalue()]).encode() + b"\n" + reply.getvalue()
+
+
+if __name__ == "__main__":
+    sys.stdout.buffer.write(answer(sys.stdin.buffer.read(MAX_REQUEST), sys.argv[1]))
