@@ -54,16 +54,11 @@ def _run(words: list[str]) -> int:
         print("ckptfs", version("ckptfs"))
         return 0
     name = ALIASES.get(name, name)
-    declared = load(name)
-    parser = parser_for(name, declared)
-    arguments = Arguments(rest=[])
-    if declared.rest and "--" in words:
-        words, arguments.rest = words[: words.index("--")], words[words.index("--") + 1 :]
-    parser.parse_intermixed_args(shared + words, arguments)
+    parser, arguments = parse(name, shared + words)
     _clear_dead_mounts()
     arguments.directory = location.absolute(arguments.directory)
     try:
-        return declared.run(arguments) or 0
+        return DECLARED[name].run(arguments) or 0
     except UsageError:
         parser.print_usage(sys.stderr)
         raise
@@ -71,6 +66,17 @@ def _run(words: list[str]) -> int:
         raise BadInput(
             f"{error.object[:200]!r} is not valid text.", "Only file names may hold other bytes."
         ) from error
+
+
+def parse(name: str, words: list[str]) -> tuple[argparse.ArgumentParser, Arguments]:
+    declared = _load(name)
+    parser, arguments = _parser_for(name, declared), Arguments(rest=[])
+    if declared.rest and "--" in words:
+        words, arguments.rest = words[: words.index("--")], words[words.index("--") + 1 :]
+    # Only the intermixed parser takes `restore 3 -n PATH`, but it loses a `--` before all operands.
+    is_plain = "--" in words and not parser.parse_known_args(words, Arguments())[1]
+    (parser.parse_args if is_plain else parser.parse_intermixed_args)(words, arguments)
+    return parser, arguments
 
 
 def _clear_dead_mounts() -> None:
@@ -103,7 +109,7 @@ def _split_at_command(words: list[str]) -> tuple[list[str], str, list[str]]:
     return words[:at], "".join(words[at : at + 1]), words[at + 1 :]
 
 
-def load(name: str) -> Command:
+def _load(name: str) -> Command:
     if name not in COMMANDS:
         from difflib import get_close_matches
 
@@ -119,7 +125,7 @@ class _Formatter(argparse.RawDescriptionHelpFormatter):
         super().__init__(prog, max_help_position=26, width=80)
 
 
-def parser_for(name: str, declared: Command) -> argparse.ArgumentParser:
+def _parser_for(name: str, declared: Command) -> argparse.ArgumentParser:
     summary = COMMANDS[name][1]
     description = declared.run.__doc__ or f"{summary[0].upper()}{summary[1:]}."
     examples = "".join(f"\n  {line.strip()}" for line in declared.example.strip().splitlines())
