@@ -3,7 +3,6 @@
 from ckptfs.api.agents import Agents
 from ckptfs.api.comparing import Comparing
 from ckptfs.api.health import Health
-from ckptfs.api.meaning import Meaning
 from ckptfs.api.restoring import Restoring
 from ckptfs.api.running import Running
 from ckptfs.api.saving import Saving
@@ -18,7 +17,6 @@ class Workspace(
     Saving,
     Settings,
     Structuring,
-    Meaning,
     Agents,
     Comparing,
     Restoring,

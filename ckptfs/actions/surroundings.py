@@ -30,7 +30,7 @@ def advice(root: str, allow_other: bool) -> list[str]:
 
 
 def _pnpm_advice(root: Path) -> list[str]:
-    """pnpm picks its store by file system, and refuses a project that was installed from another."""
+    """pnpm picks its store by file system, and refuses a project installed from another."""
     used = _PNPM_STORE.search(_text(root / "node_modules/.modules.yaml"))
     if not (used or (root / "pnpm-lock.yaml").exists()):
         return []

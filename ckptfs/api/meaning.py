@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ckptfs.api.analysing import AnalysingBase
-from ckptfs.api.reading import NOW, Reading
+from ckptfs.api.resolving import NOW, Resolving
 from ckptfs.errors import BadInput
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ckptfs.semantic.explain.results import Explanation
 
 
-class Meaning(AnalysingBase, Reading):
+class Meaning(AnalysingBase, Resolving):
     def explain(
         self, a: str | int | None = None, b: str | int | None = None, *, session: str | None = None
     ) -> Explanation:

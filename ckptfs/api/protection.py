@@ -123,4 +123,5 @@ def _gap_warnings(store: Store) -> Iterator[str]:
 
     for gap in store.gaps()[-_MOST_NAMED:]:
         until = f"to {clock(gap.until_ns)}" if gap.until_ns else "on"
-        yield f"Versions may be missing from {clock(gap.from_ns)} {until}: {gap.reason.rstrip('.')}."
+        reason = gap.reason.rstrip(".")
+        yield f"Versions may be missing from {clock(gap.from_ns)} {until}: {reason}."

@@ -2,25 +2,20 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from ckptfs.api.base import WorkspaceBase
+from ckptfs.api.meaning import Meaning
+from ckptfs.api.resolving import NOW
 from ckptfs.errors import BadInput, NotFound
 
 if TYPE_CHECKING:
-    from ckptfs.api.log_entries import SymbolSummary
     from ckptfs.api.results import FileVersion, LogEntry, Shown, TreeEntry
-    from ckptfs.model import Entry, Version
-    from ckptfs.store.refs import Resolved
-    from ckptfs.store.tree import Tree
-
-NOW = "now"
+    from ckptfs.model import Entry
 
 
-class Reading(WorkspaceBase):
+class Reading(Meaning):
     def log(
         self,
         path: str | None = None,
@@ -166,62 +161,3 @@ class Reading(WorkspaceBase):
             else:
                 found = ((join(inside, name), entry) for name, entry in tree.children(top.node))
             return [tree_entry(*item) for item in sorted(found)]
-
-    def _entry_in(self, tree: Tree, path: str, ref: str | int) -> Entry:
-        entry = tree.get(self._inside(path))
-        if entry is None:
-            raise NotFound(
-                f"There is no {os.fspath(path)} at {ref}.", "`ckptfs history PATH` lists versions."
-            )
-        return entry
-
-    def _symbols_for_log(self) -> SymbolSummary | None:
-        return None
-
-    def _versions_of_symbol(self, versions: list[Version], name: str) -> list[Version]:
-        raise NotImplementedError
-
-    def _catch_up(self) -> None:
-        """Have the recorder store what it has seen. Unmounted, the store is read as it is."""
-        from ckptfs.daemon import client, writer
-
-        if client.is_running(self._place.store):
-            writer.sync(self._place)
-
-    def _resolve(self, ref: str | int) -> Resolved:
-        from ckptfs.store import refs
-
-        if str(ref).lstrip().startswith("@"):
-            self._catch_up()
-        try:
-            return refs.resolve(self._store, ref)
-        except NotFound:
-            if self._store.db.in_transaction:
-                raise
-        # The first copy, or the change that is meant, may still be on its way.
-        self._catch_up()
-        return refs.resolve(self._store, ref)
-
-    def _tree_at(self, ref: str | int | None) -> Tree:
-        from ckptfs.daemon import writer
-
-        if ref is None or (ref == NOW and not self._store.checkpoints.named(NOW)):
-            writer.sync(self._place)
-            return self._store.tree()
-        return self._store.tree(self._resolve(ref).point)
-
-    def _time_of(self, text: str) -> int:
-        """A REF's time, or else a time as typed."""
-        from ckptfs.store import refs
-        from ckptfs.store.times import parse_moment
-
-        if text.startswith("@"):
-            return parse_moment(text[1:])
-        try:
-            point, checkpoint = refs.resolve(self._store, text)
-        except NotFound:
-            if text.isdigit():
-                raise
-            return parse_moment(text)
-        record = checkpoint or self._store.journal_of(point.line).change(point.change)
-        return record.time_ns if record else 0

@@ -27,7 +27,7 @@ class Running(Mounting, ActorsMixin):
             return self.mount(force=force)
 
     def run(self, command: Sequence[str], *, actor: str | None = None, force: bool = False) -> int:
-        """Mount if needed, and run a command at this path. Returns its exit code, as a shell does."""
+        """Mount if needed, and run a command at this path. Returns its exit code."""
         from ckptfs.actions import foreground
 
         if not command:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ckptfs.api.analysing import AnalysingBase
-from ckptfs.api.reading import Reading
+from ckptfs.api.resolving import Resolving
 from ckptfs.errors import NotFound
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 DEFAULT_BUDGET = 4000
 
 
-class Structuring(AnalysingBase, Reading):
+class Structuring(AnalysingBase, Resolving):
     def deps(self, path: str, at: str | int | None = None, *, symbol: str | None = None) -> Deps:
         """What a file or folder imports, what depends on it, and how its symbols are used.
 

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
 
 from ckptfs.errors import CkptfsError
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
     from ckptfs.workspace import Workspace
+
+    Handler = Callable[["Arguments"], int | None]
+    Option = Callable[[argparse.ArgumentParser], object]
 
 
 class UsageError(CkptfsError):
@@ -31,10 +36,6 @@ class Arguments(argparse.Namespace):
         from ckptfs.workspace import Workspace
 
         return Workspace(self.directory)
-
-
-Handler = Callable[[Arguments], int | None]
-Option = Callable[[argparse.ArgumentParser], object]
 
 
 class Command:

@@ -7,13 +7,16 @@ import os
 import re
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from typing import IO, Any, TypeVar
 
 from ckptfs.errors import Refused
 
-T = TypeVar("T")
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Iterator, Sequence
+    from typing import IO, Any, TypeVar
+
+    T = TypeVar("T")
 
 _COLOURS = ("red", "green", "yellow", "blue", "magenta", "cyan")
 _STYLES = {"bold": 1, "dim": 2} | {name: code for code, name in enumerate(_COLOURS, 31)}

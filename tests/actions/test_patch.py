@@ -26,7 +26,9 @@ def as_git_sees(root):
 
 
 def random_content(rng):
-    lines = [rng.choice([b"one\n", b"two\r\n", b"caf\xe9\n", b"-- x\n", b"@@ y\n"]) for _ in range(9)]
+    lines = [
+        rng.choice([b"one\n", b"two\r\n", b"caf\xe9\n", b"-- x\n", b"@@ y\n"]) for _ in range(9)
+    ]
     binary = b"\0" + rng.randbytes(rng.choice([1, 51, 150_000]))
     return rng.choice([b"", b"".join(lines), b"".join(lines) + b"no newline", binary])
 
@@ -42,7 +44,9 @@ def random_edit(rng, root):
     def pick():
         parent = os.path.join(root, rng.choice(NAMES))
         is_folder = os.path.isdir(parent) and not os.path.islink(parent)
-        return os.path.join(parent, rng.choice(NAMES)) if is_folder and rng.random() < 0.7 else parent
+        return (
+            os.path.join(parent, rng.choice(NAMES)) if is_folder and rng.random() < 0.7 else parent
+        )
 
     path, other = pick(), pick()
     action = rng.choice(["write", "write", "write", "chmod", "link", "folder", "move", "remove"])

@@ -4,9 +4,10 @@ import signal
 import subprocess
 import sys
 
+from tests.support import wait_for
+
 from ckptfs import Workspace
 from ckptfs.daemon import client
-from tests.support import wait_for
 
 
 def status(folder):

@@ -19,7 +19,9 @@ def test_help_has_an_example_that_parses(name, capsys):
     with pytest.raises(SystemExit, match="0"):
         main([name, "--help"])
     examples = capsys.readouterr().out.partition("\nexample:\n")[2]
-    found = re.findall(rf"ckptfs {name}(?![\w-])((?:\"[^\"\n]*\"|'[^'\n]*'|[^\n|&#)<>;])*)", examples)
+    found = re.findall(
+        rf"ckptfs {name}(?![\w-])((?:\"[^\"\n]*\"|'[^'\n]*'|[^\n|&#)<>;])*)", examples
+    )
     assert found
     for example in found:
         dispatch.parse(name, shlex.split(example))
@@ -29,7 +31,9 @@ def test_the_docs_list_every_command_and_setting():
     commands, settings = ((DOCS / name).read_text() for name in ("commands.md", "configuration.md"))
     assert [name for name in COMMANDS if not re.search(rf"`{name}[ `]", commands)] == []
     for key in config.TYPES:
-        assert f"| `{key}` | {config.format_value(key, getattr(config.Config(), key))} |" in settings
+        assert (
+            f"| `{key}` | {config.format_value(key, getattr(config.Config(), key))} |" in settings
+        )
 
 
 def test_usage_errors_exit_2_and_failures_1(capsys, tmp_path):

@@ -126,7 +126,8 @@ def show(args: Arguments) -> None:
 
 def _show_lines(args: Arguments, shown: Shown) -> Iterator[str]:
     kind = "change" if shown.id is None else "checkpoint"
-    yield f"{output.style(f'{kind} {shown.ref}', 'yellow')} {output.style(_marks(shown), 'bold')}".rstrip()
+    heading = output.style(f"{kind} {shown.ref}", "yellow")
+    yield f"{heading} {output.style(_marks(shown).rstrip(), 'bold')}".rstrip()
     git = " at ".join(filter(None, (shown.branch, shown.head and shown.head[:12])))
     facts = [
         ("Time", shown.time[:19].replace("T", " ")),
