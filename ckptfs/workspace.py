@@ -2,11 +2,13 @@
 
 from ckptfs.api.agents import Agents
 from ckptfs.api.comparing import Comparing
+from ckptfs.api.experiments import Experiments
 from ckptfs.api.health import Health
 from ckptfs.api.restoring import Restoring
 from ckptfs.api.running import Running
 from ckptfs.api.saving import Saving
 from ckptfs.api.settings import Settings
+from ckptfs.api.sharing import Sharing
 from ckptfs.api.structure import Structuring
 from ckptfs.api.upkeep import Upkeep
 
@@ -19,6 +21,8 @@ class Workspace(
     Structuring,
     Agents,
     Comparing,
+    Experiments,
+    Sharing,
     Restoring,
     Upkeep,
 ):

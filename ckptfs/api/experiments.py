@@ -1,0 +1,139 @@
+"""Trying things out: bisect, fork, merge, and committing the result to git."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ckptfs.api.meaning import Meaning
+from ckptfs.errors import BadInput
+
+if TYPE_CHECKING:
+    from ckptfs.actions.bisecting.search import Bisection
+    from ckptfs.actions.committing.commits import Committed
+    from ckptfs.actions.forks import Fork
+    from ckptfs.actions.outcome import Outcome
+    from ckptfs.daemon.client import Progress
+
+
+class Experiments(Meaning):
+    def bisect(
+        self,
+        good: str | int,
+        bad: str | int,
+        command: Sequence[str],
+        *,
+        fine: bool = False,
+        current: Sequence[str] = (),
+        progress: Progress | None = None,
+    ) -> Bisection:
+        """Find the first checkpoint, or with `fine` the change, at which `command` fails.
+
+        It runs in a scratch copy, where the paths in `current` are as they are now.
+        `progress` gets `{"ref", "verdict", "runs_left"}` after each run.
+        """
+        from ckptfs.actions.bisecting import search, verdicts
+        from ckptfs.actions.bisecting.trials import Bench
+        from ckptfs.actions.scratch import temporary_folder
+        from ckptfs.daemon import writer
+
+        if isinstance(command, str) or not command or any("\0" in word for word in command):
+            raise BadInput("The command is a list of words.", "As in: bisect 1 latest -- make test")
+        writer.sync(self._place)
+        first, last = search.ends(self._store, str(good), str(bad))
+        within = self._inside(".")
+        with temporary_folder(self._place, "bisect") as folder:
+            bench = Bench(self._place, self._store, folder, within, [*map(self._inside, current)])
+            run = search.Search(self._store, bench, command, progress or (lambda counts: None))
+            result = run.run(first, last, fine=fine)
+        writer.perform(self._place, verdicts.keep, first.point.line, list(run.verdicts.items()))
+        if result.ref is not None:
+            result.explanation = self.explain(result.last_good, result.ref)
+        return result
+
+    def fork(self, ref: str | int, directory: str | os.PathLike[str]) -> Fork:
+        """Make a new, mounted workspace with the files of `ref`."""
+        from ckptfs.actions import forks
+        from ckptfs.actions.transfer.bundles import file_errors
+        from ckptfs.daemon import writer
+
+        writer.sync(self._place)
+        path = os.path.join(self.path, directory)
+        with file_errors("make", os.fspath(directory)):
+            return forks.fork(self._place, self._store, str(ref), path)
+
+    def merge(
+        self,
+        directory: str | os.PathLike[str],
+        *,
+        dry_run: bool = False,
+        markers: bool = False,
+        progress: Progress | None = None,
+    ) -> Outcome:
+        """Bring in what changed in a fork, three-way: wholly, or not at all."""
+        import shlex
+
+        from ckptfs.actions import forks
+        from ckptfs.actions.applying import carry_out
+        from ckptfs.actions.merging import merge_trees
+        from ckptfs.daemon import writer
+        from ckptfs.store import refs
+        from ckptfs.store.store import Store
+
+        fork = forks.workspace_at(os.path.join(self.path, directory))
+        label = os.path.basename(fork.root)
+        with Store(fork.store) as fork_store:
+            writer.sync(self._place, progress=progress)
+            base = forks.merge_base(self._store, fork, fork_store)
+            tip = refs.resolve_checkpoint(fork_store, writer.save(fork, if_changed=True))
+            theirs = fork_store.tree(tip.point)
+            outcome = carry_out(
+                self._place,
+                self._store,
+                lambda now: merge_trees(
+                    base, now, theirs, root=self.root, markers=markers, label=label
+                ),
+                action="merge",
+                command=shlex.join(["ckptfs", "merge", os.fspath(directory)]),
+                scope=f"the fork {label}",
+                dry_run=dry_run,
+                progress=progress,
+            )
+        if outcome.before and outcome.after:
+            ends = (
+                refs.resolve(self._store, n).point.change for n in (outcome.before, outcome.after)
+            )
+            writer.perform(fork, forks.note_merge, forks.Merge(tip.id, *ends))
+        return outcome
+
+    def commit(
+        self,
+        ref: str | int | None = None,
+        message: str | None = None,
+        *,
+        session: str | None = None,
+        branch: str | None = None,
+        each: bool = False,
+    ) -> Committed:
+        """Make a git commit of a point, or of the end of a range `A..B` or a session.
+
+        With `each`, make one for every checkpoint up to there that changes what git tracks.
+        """
+        from ckptfs.actions.choosing import choose
+        from ckptfs.actions.committing.commits import Committer
+        from ckptfs.daemon import writer
+
+        if ref is not None and session is not None:
+            raise BadInput("A session is its own range.", "Give either a REF or a session.")
+        if message is not None and (not message.strip() or "\0" in message):
+            raise BadInput("The message is empty, or not text.", "Leave out -m to have it drafted.")
+        committer = Committer(self._place, self._store, self.explain)
+        if session is None:
+            writer.sync(self._place)
+        else:
+            writer.save(self._place, if_changed=True)
+        chosen = choose(self._store, [] if ref is None else [ref], session)
+        if session is None and ".." not in str(ref):
+            chosen = committer.leading_to(chosen[0])
+        return committer.commit(chosen, message, branch, each)

@@ -1,0 +1,149 @@
+"""bisect, fork, merge and commit."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from ckptfs.cli import output
+from ckptfs.cli.command import Arguments, UsageError, command, flag, option
+from ckptfs.cli.commands import meaning
+from ckptfs.cli.commands.restoring import print_outcome
+from ckptfs.cli.commands.sharing import name_some
+
+if TYPE_CHECKING:
+    from ckptfs.actions.bisecting.search import Bisection
+    from ckptfs.actions.committing.commits import Committed
+
+_OUTPUT_LINES = 8
+
+
+@command(
+    "bisect",
+    option("good", metavar="GOOD", help="a point where CMD passes"),
+    option("bad", metavar="BAD", help="a later one where it fails"),
+    flag("--fine", help="go on to the single change"),
+    option(
+        "--current",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="use this path as it is now in every run, such as a new test",
+    ),
+    rest="-- CMD...",
+    example="ckptfs bisect 1 latest -- npm test\n"
+    "ckptfs bisect @2h latest --fine --current tests/test_cart.py -- pytest tests/test_cart.py",
+)
+def bisect(args: Arguments) -> int:
+    """Find the first checkpoint at which CMD fails. It runs in a scratch copy.
+
+    Exit code 0 means good, 125 cannot be tested, 1 to 127 bad; a higher one stops the search.
+    """
+    if not args.rest:
+        raise UsageError("Put the command to run after `--`.")
+
+    def show(run: dict[str, Any]) -> None:
+        output.note(f"{run['ref']:>6}  {run['verdict']:<8} about {run['runs_left']} to go")
+
+    result = args.workspace.bisect(
+        args.good, args.bad, args.rest, fine=args.fine, current=args.current, progress=show
+    )
+    output.report(args.json, result, _render_bisection)
+    for warning in result.warnings:
+        output.warn(warning)
+    if result.candidates:
+        output.error(
+            f"The first bad one is among {', '.join(result.candidates)}: CMD skipped all but the"
+            " last.",
+            f"See `ckptfs diff {result.last_good} {result.candidates[-1]}`.",
+        )
+    return 1 if result.candidates else 0
+
+
+def _render_bisection(result: Bisection) -> Iterator[str]:
+    if result.ref is None:
+        return
+    what = "checkpoint" if result.change is None else "change"
+    inside = f", in checkpoint {result.first_bad}" if result.change and result.first_bad else ""
+    runs = output.plural(len(result.runs), "run")
+    yield f"The first bad {what} is {output.style(result.ref, 'bold', 'red')}{inside} ({runs})"
+    rows = {
+        "actor": ", ".join(map(output.actor, result.actors)),
+        "command": name_some([output.shorten(each, 80) for each in result.commands]),
+        "prompt": output.safe(output.shorten(result.prompt or "", 200)),
+        "files": name_some(result.paths),
+    }
+    yield from output.table(([k + ":", v] for k, v in rows.items() if v), indent="  ")
+    if result.explanation:
+        yield ""
+        yield from meaning.render(result.explanation)
+    if lines := result.output.splitlines()[-_OUTPUT_LINES:]:
+        yield "\nThere the command ended with:"
+        yield from ("  " + output.style(line, "dim", keep="\t") for line in lines)
+    yield output.safe(f"See `ckptfs diff {result.last_good} {result.ref}`.")
+
+
+@command(
+    "fork",
+    option("ref", metavar="REF", help="the point to start from"),
+    option("folder", metavar="DIR", help="a new or empty folder outside the workspace"),
+    example="ckptfs fork latest ../try-jwt",
+)
+def fork(args: Arguments) -> None:
+    """Make a separate, mounted workspace from any point. `ckptfs merge DIR` takes it back."""
+    made = args.workspace.fork(args.ref, args.folder)
+    files = output.plural(made.files, "file")
+    lines = [output.safe(f"Forked {made.ref} into {made.root} ({files}), and mounted it.")]
+    if made.not_copied:
+        lines.append(f"Not kept, so not there: {name_some(made.not_copied)}")
+    lines.append(output.safe(f"To take its changes: ckptfs merge {shlex.quote(args.folder)}"))
+    output.report(args.json, made, lambda _: lines)
+    for warning in made.warnings:
+        output.warn(warning)
+
+
+@command(
+    "merge",
+    option("folder", metavar="DIR", help="a fork of this workspace"),
+    flag("-n", "--dry-run", help="list the changes, and make none"),
+    flag("--markers", help="on a conflict, write conflict markers and apply the rest"),
+    example="ckptfs merge ../try-jwt",
+)
+def merge(args: Arguments) -> int:
+    """Bring in a fork's changes, keeping what happened here meanwhile. It can be undone."""
+    with output.progress("Merging") as update:
+        outcome = args.workspace.merge(
+            args.folder, dry_run=args.dry_run, markers=args.markers, progress=update
+        )
+    return print_outcome(args, outcome, "merge", "Merged")
+
+
+@command(
+    "commit",
+    option("ref", nargs="?", metavar="REF", help="a point, or a range A..B"),
+    option("-m", "--message", metavar="TEXT", help="instead of the drafted message"),
+    option("-b", "--branch", metavar="NAME", help="a branch to make or add to (ckptfs/REF)"),
+    option("--session", metavar="ID", help="the files as that session left them"),
+    flag("--each", help="one commit for each checkpoint"),
+    example='ckptfs commit 14 -m "Add JWT login"\nckptfs commit --session latest --each -b jwt',
+)
+def commit(args: Arguments) -> None:
+    """Make a git commit on another branch. The files, the index and HEAD stay as they are."""
+    if (args.ref is None) == (args.session is None):
+        raise UsageError("Give either a REF or --session ID.")
+    made = args.workspace.commit(
+        args.ref, args.message, session=args.session, branch=args.branch, each=args.each
+    )
+    output.report(args.json, made, _render_commits)
+    if made.not_kept:
+        output.warn(
+            f"The history lacks these, so they are as git had them: {name_some(made.not_kept)}"
+        )
+
+
+def _render_commits(made: Committed) -> Iterator[str]:
+    yield f"Made {output.plural(len(made.commits), 'commit')} on {output.safe(made.branch)}"
+    for each in made.commits:
+        subject = output.safe(each.message.strip().splitlines()[0])
+        yield f"  {output.style(each.commit[:10], 'yellow')}  {subject}"
