@@ -44,7 +44,10 @@ class Event:
         if self.agent == "claude" and os.environ.get("CLAUDE_PROJECT_DIR"):
             # Its `cwd` follows the shell, which may have left the project.
             self.folders.append(os.environ["CLAUDE_PROJECT_DIR"])
-        text = {"prompt": field("prompt"), "turn": field("last_assistant_message", "prompt_response")}
+        text = {
+            "prompt": field("prompt"),
+            "turn": field("last_assistant_message", "prompt_response"),
+        }
         self.text = _valid(text.get(self.kind, "")[:MAX_TEXT])
         if field("agent_id") and self.kind != "compact":
             self.kind = ""  # A subagent works within its parent's turn.

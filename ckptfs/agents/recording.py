@@ -151,7 +151,9 @@ def attaching(place: location.Location, path: str) -> Iterator[list[Any]]:
     limit = settings.max_conversation_size
     try:
         with open(path, "rb") as file:
-            data = b"" if (size := os.fstat(file.fileno()).st_size) > limit else file.read(limit + 1)
+            data = (
+                b"" if (size := os.fstat(file.fileno()).st_size) > limit else file.read(limit + 1)
+            )
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.") from error
     if max(size, len(data)) > limit:

@@ -95,7 +95,12 @@ def _merged(edit: settings.Entry | settings.Hooks, text: str | None, remove: boo
         if not isinstance(document, dict):
             raise settings.OddShape("it should hold an object")
         edit.apply(document, remove)
-    except (ValueError, RecursionError, tomlkit.exceptions.TOMLKitError, settings.OddShape) as error:
+    except (
+        ValueError,
+        RecursionError,
+        tomlkit.exceptions.TOMLKitError,
+        settings.OddShape,
+    ) as error:
         if isinstance(edit, settings.Entry) and edit.value is None and "ckptfs" not in old:
             return text
         comments = re.search(r"^\s*/[/*]", old, re.MULTILINE)

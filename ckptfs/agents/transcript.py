@@ -113,7 +113,9 @@ def text_of(content: object) -> str:
         return "\n".join(filter(None, map(text_of, content)))
     if isinstance(content, dict) and "text" in content:
         return text_of(content["text"])
-    if isinstance(content, dict) and ("image" in str(content.get("type")) or "inlineData" in content):
+    if isinstance(content, dict) and (
+        "image" in str(content.get("type")) or "inlineData" in content
+    ):
         return "[image]"
     return json.dumps(content, ensure_ascii=False)
 

@@ -45,7 +45,12 @@ def anthropic(request):
     said = [message for message in request["messages"] if message["role"] != "system"]
     call = tool_call(said[-1], [tool.get("name") for tool in request.get("tools", [])])
     if call:
-        block = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": call[0], "input": {}}
+        block = {
+            "type": "tool_use",
+            "id": f"toolu_{uuid.uuid4().hex}",
+            "name": call[0],
+            "input": {},
+        }
         delta = {"type": "input_json_delta", "partial_json": json.dumps(call[1])}
     else:
         block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": REPLY}

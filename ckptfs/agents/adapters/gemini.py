@@ -87,7 +87,9 @@ def _read(record: Record) -> Iterator[Said]:
     for call in record.get("toolCalls", []):
         yield transcript.call(call["name"], call.get("args"))
         if result := call.get("result"):
-            yield Said("tool", "\n".join(map(_output, result if type(result) is list else [result])))
+            yield Said(
+                "tool", "\n".join(map(_output, result if type(result) is list else [result]))
+            )
 
 
 def _output(part: Record | str) -> str:

@@ -79,4 +79,6 @@ def _messages(talk: Conversation) -> Iterator[str]:
         yield ""
         time = output.style(f"  {message.time}", "dim") if message.time else ""
         yield output.style(f"[{message.index}] {speaker}", colour) + time
-        yield from (f"    {output.safe(line, keep=chr(9))}" for line in message.content.splitlines())
+        yield from (
+            f"    {output.safe(line, keep=chr(9))}" for line in message.content.splitlines()
+        )

@@ -1,0 +1,242 @@
+"""The tools. Each is one call on `Workspace`; none deletes, purges or renames history."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any
+
+import msgspec
+import trio
+from mcp.server import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import CallToolResult, TextContent, ToolAnnotations
+from pydantic import Field
+
+from ckptfs.errors import BadInput, CkptfsError
+from ckptfs.mcp import paging
+from ckptfs.mcp.paging import Reply, page
+from ckptfs.workspace import Workspace
+
+INSTRUCTIONS = (
+    "ckptfs keeps every version of every file in this workspace, including those changed or"
+    " deleted by shell commands. A REF is a checkpoint (12, a name, latest, latest~3), a change"
+    " (v345) or a time (@10m, @14:30). Paths are relative to the workspace's root. When a reply"
+    " has a next_offset, pass it as offset for the rest."
+)
+MAX_CONTEXT_BUDGET = paging.MAX_TEXT // 4
+_LOG_FIELDS = ("id", "name", "time", "trigger", "actors", "session", "summary", "changed", "tags")
+
+Ref = Annotated[str | int, Field(description="12, a name, latest~3, v345 or @10m")]
+Offset = Annotated[int, Field(ge=0, le=2**53, description="the last reply's next_offset")]
+Limit = Annotated[int, Field(ge=1)]
+Preview = Annotated[bool, Field(description="list the changes and make none")]
+Paths = list[str] | None
+
+
+def save(workspace: Workspace, name: str | None = None, message: str = "") -> Reply:
+    """Make a checkpoint of the whole workspace. A named one is never dropped."""
+    return dict(msgspec.to_builtins(workspace.save(name or None, message=message)))
+
+
+def list_checkpoints(
+    workspace: Workspace,
+    path: str | None = None,
+    by: str | None = None,
+    session: str | None = None,
+    since: str | None = None,
+    grep: str | None = None,
+    limit: Limit = 30,
+    offset: Offset = 0,
+) -> Reply:
+    """List checkpoints, newest first. Filter by a path, an actor, a session, a time such as 2h,
+    or text in prompts, messages and commands."""
+    wanted = offset + min(limit, 200) + 1
+    found = workspace.log(path, by=by, session=session, since=since, grep=grep, limit=wanted)
+    entries = [{key: getattr(entry, key) for key in _LOG_FIELDS} for entry in found]
+    reply = page({"checkpoints": entries}, offset, limit)
+    reply.pop("totals", None)  # The log was not read to its end.
+    return reply
+
+
+def diff(
+    workspace: Workspace,
+    a: Ref = "latest",
+    b: Ref | None = None,
+    paths: Paths = None,
+    stat: bool = False,
+    all: bool = False,
+    offset: Offset = 0,
+) -> Reply:
+    """The patch from a to b (by default now); with stat, the files and their line counts.
+    `all` includes git-ignored files."""
+    compared = workspace.compare(a, b, paths or (), all=all)
+    if not stat:
+        return paging.text_page(paging.stretch(compared.patch(binary=False), offset), offset)
+    keys = ("path", "change", "old_path", "added", "removed")
+    files = [{key: getattr(file, key) for key in keys} for file in compared.files(stat=True)]
+    return page({"files": files}, offset)
+
+
+def history(
+    workspace: Workspace,
+    path: str = ".",
+    deleted: bool = False,
+    symbol: str | None = None,
+    offset: Offset = 0,
+) -> Reply:
+    """Every version of a file, or of one function or class in it, newest first, with who made it.
+    With deleted, the files under path that are gone, each with the last REF that has it."""
+    return page({"versions": workspace.history(path, deleted=deleted, symbol=symbol)}, offset, 50)
+
+
+def read(workspace: Workspace, path: str, ref: Ref, offset: Offset = 0) -> Reply:
+    """A text file as it was at a REF."""
+    data = workspace.read(path, ref, offset=offset, length=paging.MAX_TEXT + 1)
+    if b"\0" in data:
+        raise BadInput(f"{path} is binary.", f"It can be copied from .checkpoints/{ref}/.")
+    return paging.text_page(data, offset)
+
+
+def restore(
+    workspace: Workspace,
+    ref: Ref,
+    paths: Paths = None,
+    dry_run: Preview = False,
+    offset: Offset = 0,
+) -> Reply:
+    """Put the workspace, or some paths, back as at a REF. Later edits by anyone are reversed, but
+    stay in the history: `undo` takes a restore back."""
+    _check_paging(dry_run, offset)
+    return _outcome(workspace.restore(ref, paths or (), dry_run=dry_run), dry_run, offset)
+
+
+def undo(
+    workspace: Workspace,
+    ref: Ref | None = None,
+    by: str | None = None,
+    session: str | None = None,
+    since: Ref | None = None,
+    dry_run: Preview = False,
+    offset: Offset = 0,
+) -> Reply:
+    """Reverse the last command, one checkpoint, or one actor's or session's changes, keeping other
+    edits. If there are conflicts, nothing is changed."""
+    _check_paging(dry_run, offset)
+    outcome = workspace.undo(ref, by=by, session=session, since=since, dry_run=dry_run)
+    return _outcome(outcome, dry_run, offset)
+
+
+def _check_paging(dry_run: bool, offset: int) -> None:
+    if offset and not dry_run:
+        raise BadInput("Only a dry run is paged.", "`diff` from `before` lists what was changed.")
+
+
+def _outcome(outcome: object, dry_run: bool, offset: int) -> Reply:
+    reply = page(outcome, offset)
+    if not dry_run:
+        reply["next_offset"] = None  # Asking again would act again.
+    return reply
+
+
+def explain(
+    workspace: Workspace,
+    a: Ref | None = None,
+    b: Ref | None = None,
+    session: str | None = None,
+    offset: Offset = 0,
+) -> Reply:
+    """What a checkpoint, the range from a to b (which may be `now`), or a session means: the
+    symbols changed, the likely intent, and the callers and tests affected."""
+    return page(workspace.explain(a, b, session=session), offset)
+
+
+def deps(
+    workspace: Workspace,
+    path: str,
+    at: Ref | None = None,
+    symbol: str | None = None,
+    offset: Offset = 0,
+) -> Reply:
+    """What a file or folder imports and what depends on it; with symbol, where that is used."""
+    found = msgspec.structs.asdict(workspace.deps(path, at, symbol=symbol))
+    del found["edges"]
+    return page(found, offset)
+
+
+def context(
+    workspace: Workspace,
+    query: str,
+    budget: Annotated[int, Field(le=MAX_CONTEXT_BUDGET, description="tokens")] = MAX_CONTEXT_BUDGET,
+) -> Reply:
+    """The code, changes and past prompts that matter most for a question or task."""
+    found = workspace.context(query, budget)
+    files = [{"path": paging.readable(file.path), "score": file.score} for file in found.files]
+    return {"files": files, "text": paging.readable(found.text[: paging.MAX_TEXT])}
+
+
+def bisect(workspace: Workspace, good: Ref, bad: Ref, command: list[str]) -> Reply:
+    """Find the first checkpoint at which a command fails. The command, a program and its
+    arguments, runs in a scratch copy with the user's rights and outside any sandbox."""
+    return _outcome(workspace.bisect(str(good), str(bad), command), False, 0)
+
+
+_READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
+_ADDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
+_CHANGES_FILES = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=False)
+_RUNS_ANYTHING = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=True)
+TOOLS: dict[str, tuple[Callable[..., Reply], ToolAnnotations]] = {
+    "save": (save, _ADDS),
+    "list": (list_checkpoints, _READS),
+    "diff": (diff, _READS),
+    "history": (history, _READS),
+    "read": (read, _READS),
+    "restore": (restore, _CHANGES_FILES),
+    "undo": (undo, _CHANGES_FILES),
+    "explain": (explain, _READS),
+    "deps": (deps, _READS),
+    "context": (context, _READS),
+    "bisect": (bisect, _RUNS_ANYTHING),
+}
+
+
+class _Host:
+    """Lends the tools, which the SDK runs in threads, a workspace whose caches stay warm."""
+
+    def __init__(self, directory: str) -> None:
+        self._directory = directory
+        self._idle: list[Workspace] = []
+
+    def bind(self, tool: Callable[..., Reply]) -> Callable[..., CallToolResult]:
+        @wraps(tool)
+        def call(**arguments: Any) -> CallToolResult:
+            try:
+                reply = self._run(tool, arguments)
+            except (CkptfsError, OSError, ValueError) as error:
+                raise ToolError(paging.readable(str(error)[: paging.MAX_TEXT])) from error
+            text = TextContent(type="text", text=paging.as_json(reply))
+            return CallToolResult(content=[text], structured_content=reply)
+
+        _, *parameters = inspect.signature(tool).parameters.values()
+        call.__dict__["__signature__"] = inspect.Signature(parameters)
+        call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return call
+
+    def _run(self, tool: Callable[..., Reply], arguments: dict[str, Any]) -> Reply:
+        try:
+            workspace = self._idle.pop()
+        except IndexError:
+            # Found only now, since an agent starts its servers whether or not anything is mounted.
+            workspace = Workspace(Workspace(self._directory).root)
+        try:
+            return tool(workspace, **arguments)
+        finally:
+            self._idle.append(workspace)
+
+
+def serve(directory: str) -> None:
+    server = MCPServer("ckptfs", instructions=INSTRUCTIONS, log_level="WARNING")
+    host = _Host(directory)
+    for name, (tool, annotations) in TOOLS.items():
+        description = " ".join((tool.__doc__ or "").split())
+        server.add_tool(host.bind(tool), name, description=description, annotations=annotations)
+    trio.run(server.run_stdio_async)
