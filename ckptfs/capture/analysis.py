@@ -41,7 +41,8 @@ class StoreSource:
     def _classifier(self) -> Classifier:
         return Classifier.of_tree(self.tree, self._root)
 
-    def _content(self, path: bytes, entry: Entry | None) -> bytes | None:
+    def content_of(self, path: bytes, entry: Entry | None) -> bytes | None:
+        """The hash of an entry of this tree, if it is one of the files."""
         if entry and entry.is_file and self._classifier.classify(path, False) is PathClass.NORMAL:
             return entry.content
         return None
@@ -57,7 +58,7 @@ class StoreSource:
                     if entry.is_dir:
                         if self._classifier.classify(path, True) is PathClass.NORMAL:
                             directories.append((path, entry.node))
-                    elif content := self._content(path, entry):
+                    elif content := self.content_of(path, entry):
                         found[os.fsdecode(path)] = content
         return found
 
@@ -77,7 +78,7 @@ class StoreSource:
             # Git rewrites its index all the time; it only matters to force-added files.
             if any(is_rule_file(d.path) and not d.path.endswith(b"/index") for d in material):
                 return None
-            return {os.fsdecode(path): self._content(path, new) for path, _, new in material}
+            return {os.fsdecode(path): self.content_of(path, new) for path, _, new in material}
 
     def read(self, content: bytes, limit: int) -> bytes | None:
         data = bytearray()
@@ -105,6 +106,8 @@ def keep_current(store_directory: str, idle_seconds: float = IDLE_SECONDS) -> No
                 if latest is not None and latest.id != done:
                     source = StoreSource(store, root=root)
                     analysis.follow(source)
+                    if not os.fstat(held).st_nlink:
+                        return
                     analysis.text_index(source)
                     if latest.id // _PRUNE_EVERY != (done or latest.id - 1) // _PRUNE_EVERY:
                         analysis.prune(source)

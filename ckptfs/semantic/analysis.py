@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Self
 
+from ckptfs.errors import CkptfsError
 from ckptfs.semantic import cache
 from ckptfs.semantic.parsed import ParsedFiles
 from ckptfs.semantic.project import SCHEMA, Project
@@ -76,27 +77,30 @@ class Analysis:
         return self._open
 
     def structure(self, source: Source, path: str, content: bytes) -> Structure:
-        return self._databases.parsed.get(source, path, content)
+        with self._explaining_failures():
+            return self._databases.parsed.get(source, path, content)
 
     def follow(self, source: Source) -> None:
         """Move the index to this tree, at the cost of what differs."""
-        databases = self._databases
-        graph = databases.graph
-        if graph.state != source.state:
-            with graph.exclusive(), self._reading(databases, source) as project:
-                if graph.state != source.state:
-                    with graph.writing(source.state) as db:
-                        project.save(db)
+        with self._explaining_failures():
+            databases = self._databases
+            graph = databases.graph
+            if graph.state != source.state:
+                with graph.exclusive(), self._reading(databases, source) as project:
+                    if graph.state != source.state:
+                        with graph.writing(source.state) as db:
+                            project.save(db)
 
     def text_index(self, source: Source) -> "TextIndex":
         """The index of words, moved to this tree at the cost of what differs."""
         from ckptfs.semantic.context.index import TextIndex
 
-        databases = self._databases
-        if databases.text is None:
-            databases.text = TextIndex(databases.folder)
-        databases.text.follow(source, databases.parsed)
-        return databases.text
+        with self._explaining_failures():
+            databases = self._databases
+            if databases.text is None:
+                databases.text = TextIndex(databases.folder)
+            databases.text.follow(source, databases.parsed)
+            return databases.text
 
     def prune(self, source: Source) -> None:
         """Drop the oldest parsed versions that this tree lacks, and caches of other formats."""
@@ -106,11 +110,28 @@ class Analysis:
             if folder != cache.folder_in(self._cache_dir):
                 shutil.rmtree(folder, ignore_errors=True)
 
-    def project(self, source: Source) -> contextlib.AbstractContextManager[Project]:
+    @contextlib.contextmanager
+    def project(self, source: Source) -> Iterator[Project]:
         """Any tree, at the cost of how it differs from the indexed one."""
-        if not self._databases.graph.state:
-            self.follow(source)
-        return self._reading(self._databases, source)
+        with self._explaining_failures():
+            databases = self._databases
+            if not databases.graph.state:
+                self.follow(source)
+            with self._reading(databases, source) as project:
+                yield project
+
+    @contextlib.contextmanager
+    def _explaining_failures(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            cause = f"Cannot use the cache in {self._cache_dir}: {error}."
+            if type(error) is sqlite3.DatabaseError:
+                shutil.rmtree(cache.folder_in(self._cache_dir), ignore_errors=True)
+                raise CkptfsError(cause, "It has been emptied; try again.") from error
+            if type(error) is sqlite3.OperationalError:
+                raise CkptfsError(cause, "Check the free space, then try again.") from error
+            raise
 
     @contextlib.contextmanager
     def _reading(self, databases: _Databases, source: Source) -> Iterator[Project]:

@@ -189,10 +189,9 @@ class _FileReport:
         ]
 
     def _measure(self) -> None:
-        """Coupling and cohesion, both over the file's units: its outermost symbols and methods."""
+        """Coupling and cohesion, both over the symbols that are not local."""
         symbols = self.structure.symbols
-        parents = {symbol.parent for symbol in symbols if not symbol.local}
-        units = {s.name for index, s in enumerate(symbols) if not s.local and index not in parents}
+        units = {symbol.name for symbol in symbols if not symbol.local}
         used: dict[str, Counter[str]] = defaultdict(Counter)
         using: dict[str, set[str]] = defaultdict(set)
         links = [(s.name, s.name.rpartition(".")[0]) for s in symbols if "." in s.name]

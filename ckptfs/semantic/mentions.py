@@ -108,7 +108,7 @@ def _backwards(accessors: tuple[str, ...]) -> tuple[re.Pattern[bytes], re.Patter
     """Patterns for an accessor, and for a whole receiver, in reversed code."""
     signs = "|".join(re.escape(sign[::-1]) for sign in sorted(accessors, key=len, reverse=True))
     # Go continues a chain after a dot at the end of a line, and indents with tabs.
-    accessor = rf"(?:\t+\n\r?)?(?:{signs})(?!\.)\s*"
+    accessor = rf"(?:\t+\n\r?)?(?:{signs})(?!\.)(?:(?<![\\:])\s+)?"
     name = r"(?:\)\((?=repus))?[\w$@\x80-\xff]+"
     chain = rf"{accessor}((?:{name}(?:{accessor}{name}){{0,8}})?)({accessor})?"
     return re.compile(accessor.encode()), re.compile(chain.encode())
@@ -124,7 +124,7 @@ def _receivers(accessors: tuple[str, ...], code: bytes) -> Callable[[int], str]:
         if match is None:
             return ""
         if not match[1] or match[2] not in (None, b"\\", b"::"):
-            return "" if match[0].startswith(b"\\") else UNKNOWN
+            return "" if match[0] == b"\\" else UNKNOWN
         receiver = accessor.sub(b".", match[1])[::-1].decode(errors="replace")
         return receiver.replace("super()", "super").replace("$this", "this")
 

@@ -21,7 +21,7 @@ from ckptfs.semantic.text import passed_over
 _MAX_SIGNATURE = 400
 _MAX_DOC = 400
 _MAX_NESTING = 40
-_COMMENT_SYNTAX = re.compile(rb"(?m)^\s*(/[/*]+!?|\*+/?|#+|[rRuU]?[\"']+)|(\*+/|[\"']{3})\s*$")
+_COMMENT_SYNTAX = re.compile(rb"(?m)^\s*(/[/*]+!?|\*+/?|#+|[rRuU]?[\"']+)|(\*+/|[\"']+)\s*$")
 _TYPE_ARGUMENTS = re.compile(r"\s*[<\[(].*", re.DOTALL)
 _CPP_ONLY = re.compile(rb"(?m)^\s*(class \w|namespace\b|template\s*<|public:|using \w)|\w::\w+\(")
 _CALLABLE = ("function", "method")

@@ -92,6 +92,13 @@ class Resolver:
         if found := self._in_scope(path, scope, written):
             return found
         root = receiver.partition(".")[0]
+        # C++ and Go define a type's methods in any file.
+        is_own = not receiver or receiver in SELF or receiver == self._go_receiver(symbol)
+        owner = (scope.rpartition(".")[0] if is_own else receiver).rpartition(".")[2]
+        for files, statement in self._bound(path).get(use.name, ()):
+            for file in files if statement.form == "linked" else ():
+                if f"{owner}.{use.name}" in self.symbols(file):
+                    return [Target(file, f"{owner}.{use.name}")]
         if root and root != "std" and self._project.structure(path).language == "cpp":
             # The receiver may be a namespace, which is no part of a symbol's name.
             found = self._find(path, use.name, 0, inside=True)
@@ -160,7 +167,7 @@ class Resolver:
                     if name.rpartition(".")[2] in known
                     or (name == "*" and (alias == "*" or "default" in known))
                 }
-                files.setdefault(file, set(short)).update(bound - {"*"})
+                files.setdefault(file, set(short)).update(bound - {"*"}, known - outer)
                 if bound and file not in passed_on and self._passes_on(file, provider, bound):
                     passed_on.add(file)
                     pending.append((file, known | bound))

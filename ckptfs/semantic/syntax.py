@@ -15,6 +15,7 @@ from ckptfs.semantic.languages.language import Language
 Match = dict[str, list[Node]]
 
 _QUOTED = re.compile("string|comment|template|heredoc")
+_TO_ASCII = bytes(range(128)) + b"_" * 128
 _MAX_DEPTH = 400
 """Queries slow down sharply in deeper trees, which only generated code has."""
 
@@ -32,6 +33,10 @@ def _load(name: str) -> tuple[tree_sitter.Language, tree_sitter.Query]:
 def run_query(language: Language, data: bytes) -> tuple[list[tuple[int, Match]], bool]:
     """Each match with the number of its pattern, and whether the syntax has errors."""
     grammar, query = _load(language.name)
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        data = data.translate(_TO_ASCII)  # The queries' predicates accept only UTF-8.
     data = language.prepare(data)
     whole = tree_sitter.Parser(grammar).parse(data).root_node
     roots = [whole]

@@ -12,6 +12,7 @@ from ckptfs.semantic.structure import Structure
 BLOCK_END, COMMENT, LAYOUT, STRING = range(4)
 """The kinds of `Structure.marks`."""
 
+_DEDENT = b"\x03"
 _TOKEN = re.compile(rb"[\w$\x80-\xff]+|\S")
 _TRAILING_COMMA = re.compile(rb",(?=\s*[)\]}>])")
 _QUOTED = re.compile(rb"""(\w*)("{3}|'{3}|["'])(.*)\2""", re.DOTALL)
@@ -26,17 +27,17 @@ def tokens(
     end = len(data) if end is None else end
     marks = structure.marks
     found: list[bytes] = []
-    code = b""
+    code, first = b"", start
     for index in range(bisect_left(marks, (start,)), len(marks)):
         mark_start, mark_end, kind = marks[index]
         if mark_end > end:
             break
-        if mark_end == start:
+        if mark_end == first:
             continue
         code += data[start:mark_start] + b" "
         start = mark_end
         if kind == BLOCK_END:
-            code = code.rstrip(b", \t\r\n") + b" } "
+            code += _DEDENT
         elif kind == STRING:
             found += _TOKEN.findall(_TRAILING_COMMA.sub(b"", code))
             text = data[mark_start:mark_end].replace(b"\r\n", b"\n")
@@ -45,6 +46,9 @@ def tokens(
             found.append(text)
             code = b""
     found += _TOKEN.findall(_TRAILING_COMMA.sub(b"", code + data[start:end]))
+    # The blocks that end here may be those around the range.
+    while found[-1:] == [_DEDENT]:
+        found.pop()
     if language and language.optional_semicolons:
         return [token for token in found if token != b";"]
     return found

@@ -33,7 +33,8 @@ _LEVELS = 64
 """A posting's key is its term's hash and then one of this many weights."""
 _USUAL_LENGTH = {BODY: 1000, NAMES: 60}
 """Fixed rather than averaged, so that no file's weights depend on other files."""
-_K1, _B = 1.2, 0.75
+_K1 = 1.2
+_B = {BODY: 0.6, NAMES: 0.3}
 _BATCH = 1000
 _UNREAD = re.compile(
     r"(^|/)(\.env(\.(?!example|sample|template)[^/]*)?|\.netrc|\.npmrc|id_(rsa|ecdsa|ed25519)"
@@ -53,7 +54,7 @@ def _first_key(field: str, term: str) -> int:
 
 
 def _saturated(field: str, counts: Counter[str]) -> Iterator[int]:
-    damping = _K1 * (1 - _B + _B * counts.total() / _USUAL_LENGTH[field])
+    damping = _K1 * (1 - _B[field] + _B[field] * counts.total() / _USUAL_LENGTH[field])
     for term, count in counts.items():
         yield _first_key(field, term) + max(1, int((_LEVELS - 1) * count / (count + damping)))
 

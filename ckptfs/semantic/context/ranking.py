@@ -7,12 +7,14 @@ from collections import defaultdict
 from ckptfs.semantic.context import index
 from ckptfs.semantic.context.history import History, focus
 from ckptfs.semantic.context.results import RankedFile
-from ckptfs.semantic.context.words import count_terms
+from ckptfs.semantic.context.words import count_terms, terms_of, words
 from ckptfs.semantic.project import Project
 
 FIELD_WEIGHTS = {index.BODY: 1.0, index.NAMES: 0.3, index.DEFINES: 0.15, index.PATH: 0.4}
 TITLE_WEIGHT = 2.0
-SIDE_FILE_WEIGHT = 0.5
+IDENTIFIER_WEIGHT = 0.6
+"""Of defining a name that the question spells as code, such as `check_password`."""
+SIDE_FILE_WEIGHT = 0.35
 """Of tests, documents, examples and data, unless the question asks for them."""
 NAMED_BONUS = 0.3
 GRAPH_BONUS = 0.15
@@ -51,13 +53,16 @@ class Ranking:
         counts = count_terms(query)
         title = count_terms(query.strip().partition("\n")[0])
         self._asked = counts.keys() if len(counts) <= _SHORT_QUERY else set[str]()
+        identifiers = {terms[-1] for terms in map(terms_of, words(query)) if len(terms) > 1}
         depth = max(_LEAST_DEPTH, _ROWS_PER_QUERY // max(1, len(counts)))
         self.terms: dict[str, float] = {}
         """Each term's weight in the query, times its rarity."""
         for term in list(counts)[:_MAX_TERMS]:
             weight = (1 + math.log(counts[term])) * (TITLE_WEIGHT if term in title else 1)
             for field, share in FIELD_WEIGHTS.items():
-                rarity = reader.add(field, term, weight * share, depth)
+                is_spelled = field == index.DEFINES and term in identifiers
+                boost = IDENTIFIER_WEIGHT if is_spelled else share
+                rarity = reader.add(field, term, weight * boost, depth)
                 self.terms.setdefault(term, weight * rarity)
         self._scores = reader.best(_CANDIDATES)
         self._top = max(self._scores.values(), default=1.0)
@@ -97,11 +102,11 @@ class Ranking:
 
     def _prior(self, path: str) -> float:
         if path not in self._priors:
-            words = next((w for w, pattern in _SIDE_FILES.items() if pattern.search(path)), None)
-            if words is None:
+            cues = next((c for c, pattern in _SIDE_FILES.items() if pattern.search(path)), None)
+            if cues is None:
                 is_main = not self._is_data(path)
             else:
-                is_main = not self._asked.isdisjoint(words)
+                is_main = not self._asked.isdisjoint(cues)
             is_named = bool(self._asked) and _NAMED in self._reasons[path]
             self._priors[path] = 1.0 if is_main or is_named else SIDE_FILE_WEIGHT
         return self._priors[path]

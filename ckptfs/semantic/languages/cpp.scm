@@ -21,6 +21,7 @@
                name: [(identifier) @call (qualified_identifier name: (identifier) @call)])
              (template_function name: (identifier) @call)])
 (new_expression type: (type_identifier) @new)
+(function_declarator declarator: (qualified_identifier name: (identifier) @ignore))
 (reference_declarator (identifier) @variable)
 
 (raw_string_literal) @string

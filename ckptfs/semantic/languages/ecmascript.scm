@@ -44,7 +44,7 @@
 (call_expression function: (import)) @import
 ((call_expression function: (identifier) @_f) @import (#eq? @_f "require"))
 (export_statement !source (export_clause (export_specifier name: (_) @exported)))
-(export_specifier alias: (_) @export)
+(export_statement !source (export_clause (export_specifier alias: (_) @export)))
 (export_statement value: (identifier) @exported @default)
 (export_statement "default" @export)
 (export_statement "default" declaration: (_ name: (_) @default))

@@ -86,7 +86,7 @@ def _in_package(lookup: Lookup, path: str, structure: Structure) -> Iterator[Dep
                 if path.endswith("_test.go") or not file.endswith("_test.go")
             ]
             if files:
-                yield implicit(name, use.line, files, "linked" if use.receiver else "implicit")
+                yield implicit(use.name, use.line, files, "linked" if use.receiver else "implicit")
 
 
 def _modules(lookup: Lookup, directory: str) -> tuple[dict[str, str], set[str]]:

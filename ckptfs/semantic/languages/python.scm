@@ -37,7 +37,9 @@
 (comment) @comment
 (expression_statement . (string) @doc .)
 (string) @string
-[(block) (tuple)] @block
+(block) @block
+; The comma of `(a,)` is not optional.
+(tuple . "(" . (_) . "," @string . ")")
 (line_continuation) @layout
 (import_from_statement ["(" ")" ","] @layout)
 (return_statement (parenthesized_expression ["(" ")"] @layout))

@@ -107,7 +107,13 @@ def resolve(lookup: Lookup, path: str, structure: Structure) -> Iterator[Depende
             modules.update(dict.fromkeys(names, parts))
         narrowed = Import(statement.module, statement.line, names, statement.form)
         yield Dependency(narrowed, [file] if file != path else [])
-    paths = {use.receiver: use.line for use in all_uses(structure) if use.receiver[:1].islower()}
+    uses = [use for use in all_uses(structure) if use.receiver[:1].islower()]
+    receivers = {use.receiver for use in uses}
+    paths = {
+        use.receiver: use.line
+        for use in uses
+        if use.name[:1].isupper() or f"{use.receiver}.{use.name}" not in receivers
+    }
     for receiver, line in paths.items():
         first, *others = receiver.split(".")
         if first in ("crate", "super") or (others and first != "self") or first in _crates(lookup):
