@@ -7,7 +7,7 @@ from msgspec import Struct, msgpack
 SHARED_SIZE = mmap.PAGESIZE
 MAX_MESSAGE = 128 * 1024
 
-# Slots of the shared counters. The server writes all of them.
+# Slots of the shared counters.
 BUSY = 0
 """Odd while a request is being served."""
 SPOOL_END = 1
@@ -21,6 +21,8 @@ HANDLER_ERRORS = 6
 STALE_SEEN = 7
 """How often the server ran into a change made behind the mount."""
 SERVER_PID = 8
+SEALED = 9
+"""The highest token of a `Seal` that was served."""
 REQUESTS = 64
 """One count per FUSE opcode starts here."""
 

@@ -10,7 +10,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator
 
-from ckptfs.capture import spool
+from ckptfs.capture import link, spool
 from ckptfs.capture.past import Past
 from ckptfs.capture.records import ROOT
 from ckptfs.capture.replay import FIRST_COPY_DONE, Reached, Replay
@@ -19,10 +19,10 @@ from ckptfs.store.store import Gap, Store
 
 log = logging.getLogger(__name__)
 
-POSITION = "recorder_position"
 WRITE_ERRORS = (OSError, sqlite3.OperationalError)
 _COMMIT_INTERVAL = 1.0
 _ORPHAN_AGE = 600
+_DRAIN_ATTEMPTS = 20
 
 
 class Recorder:
@@ -42,9 +42,10 @@ class Recorder:
         self._load()
 
     def _load(self) -> None:
-        self.acknowledged = int(self.store.get_meta(POSITION, 0))
+        self.acknowledged = int(self.store.get_meta(spool.POSITION, 0))
         self.past = Past(self._root, self._directory, self.acknowledged, self._shared)
-        self.replay = Replay(self.store, self.past, self._config)
+        root_path = os.readlink(f"/proc/self/fd/{self._root}")
+        self.replay = Replay(self.store, self.past, self._config, root_path)
         self._committed_at = time.monotonic()
 
     def reload(self) -> None:
@@ -74,6 +75,24 @@ class Recorder:
             if self.replay.reached or time.monotonic() > self._committed_at + _COMMIT_INTERVAL:
                 self.commit()
         self.commit()
+
+    def drain(self) -> None:
+        """With no server left: store the rest of the spool, end what is open, and empty it."""
+        self._shared[link.BUSY] = 0
+        self._shared[link.SPOOL_END] = spool.end_of(self._directory)
+        for attempts_left in reversed(range(_DRAIN_ATTEMPTS)):
+            try:
+                self.catch_up()
+                break
+            except Exception as error:
+                self.reload()
+                if isinstance(error, WRITE_ERRORS) or not attempts_left:
+                    raise
+        self.store.begin()
+        self.replay.end_open_versions()
+        self.commit(max(self.past.position, self.past.reader.position))
+        self.past.position = self.acknowledged
+        self.past.reader.discard(self.acknowledged, finished=True)
 
     def _apply(self, position: int) -> None:
         if self._failures.get(position, 0) >= 2:
@@ -116,7 +135,7 @@ class Recorder:
             return
         position = self.past.position if position is None else position
         if position != self.acknowledged or store.db.total_changes != self._changes_committed:
-            store.set_meta(POSITION, position)
+            store.set_meta(spool.POSITION, position)
             replay.before_commit()
         store.commit()
         self._changes_committed = store.db.total_changes
@@ -135,7 +154,10 @@ class Recorder:
         """Copies made for requests that then failed. Call with the queue empty."""
         for entry in os.scandir(self._directory):
             with contextlib.suppress(FileNotFoundError):
-                if entry.name.endswith(".file") and entry.stat().st_ctime < time.time() - _ORPHAN_AGE:
+                if (
+                    entry.name.endswith(".file")
+                    and entry.stat().st_ctime < time.time() - _ORPHAN_AGE
+                ):
                     os.unlink(entry.path)
 
     def pending(self) -> list[str]:

@@ -62,10 +62,10 @@ class Reached(msgspec.Struct):
 
 
 class Replay:
-    def __init__(self, store: Store, past: Past, config: Config) -> None:
+    def __init__(self, store: Store, past: Past, config: Config, root_path: str) -> None:
         self.store = store
         self.past = past
-        self.sweeper = Sweeper(store, past, config, self._observe, self.blame_outside)
+        self.sweeper = Sweeper(store, past, config, root_path, self._observe, self.blame_outside)
         self.head = self.sweeper.head
         self.checkpointer = Checkpointer(store, config)
         self.reached: list[Reached] = []
@@ -278,16 +278,18 @@ class Replay:
         yield from self.compare_everything(record.time_ns, bookmark=is_mount)
         self.head.skipped = {root: True for root, _ in self.head.live.not_kept(NotKept.SKIPPED)}
 
+    def end_open_versions(self) -> None:
+        for inode, version in list(self.sweeper.unsealed.items()):
+            self.head.run = version.run
+            self.sweeper.end_version(inode)
+
     def compare_everything(self, time_ns: int, *, bookmark: bool = False) -> Iterator[bool]:
         """End what was left open, then take the first copy or find what changed unseen."""
-        head = self.head
-        head.time_ns = time_ns
+        self.head.time_ns = time_ns
         if not self.store.get_meta(FIRST_COPY_DONE):
             yield from self._take_first_copy()
             return
-        for inode, version in list(self.sweeper.unsealed.items()):
-            head.run = version.run
-            self.sweeper.end_version(inode)
+        self.end_open_versions()
         if bookmark:
             self.save(SaveRequest(trigger="recovered", if_changed=True), time_ns)
         yield from self.sweep([ROOT])
@@ -310,7 +312,9 @@ class Replay:
             journal.add_run(run)
             kind, root = ChangeKind.FIRST_COPY, head.tree.root
             journal.add_change(
-                Change(FIRST_COPY, head.time_ns, run.id, kind, root, b"", None, PathClass.NORMAL, True)
+                Change(
+                    FIRST_COPY, head.time_ns, run.id, kind, root, b"", None, PathClass.NORMAL, True
+                )
             )
             item = self.past.root_item()
             journal.set_state(Entry(root, item.mode, 0, item.mtime_ns, None), FIRST_COPY)

@@ -15,6 +15,8 @@ from xxhash import xxh3_64_intdigest
 
 from ckptfs.capture.records import Record
 
+POSITION = "recorder_position"
+"""The store's note of how far it has got."""
 SEGMENT_SIZE = 8 * 1024**2
 _READ_SIZE = 256 * 1024
 _HEADER = struct.Struct("<IIQ")  # Length of the record, length of its payload, checksum.

@@ -37,17 +37,18 @@ class Sweeper:
         store: Store,
         past: Past,
         config: Config,
+        root_path: str,
         observe: Callable[[Change, Entry | None, Entry | None], None],
         blame_outside: Callable[[], None],
     ) -> None:
         self.config = config
-        self.head = Head(store, Classifier(self._read_rule, self._exists), observe)
+        self._past = past
+        self.head = Head(store, Classifier(self._read_rule, self._exists, root_path), observe)
         self.unsealed: dict[int, Unsealed] = {}
         self.unscanned: list[int] = []
         """Directories that are new to the journal, and whose contents must follow at once."""
         self.files_read = 0
         self.bytes_read = 0
-        self._past = past
         self._content = store.content
         self._live = self.head.live
         self._blame_outside = blame_outside

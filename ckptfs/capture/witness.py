@@ -31,6 +31,7 @@ from ckptfs.capture.records import (
     Sealed,
     item_of,
 )
+from ckptfs.capture.masking import mask
 from ckptfs.model import USER, Run
 from ckptfs.store.live import Live
 
@@ -130,8 +131,8 @@ class Witness:
         self.seal_all()
         claimed = 0
         if message.command is not None:
-            run = self.attributor.resolve(message.claim)
-            run = structs.replace(run, id=new_run_id(), command=message.command)
+            run = self.attributor.divide(message.claim)
+            run = structs.replace(run, id=new_run_id(), command=mask(message.command))
             self._claims[message.claim] = run
             claimed = run.id
         else:
@@ -142,15 +143,18 @@ class Witness:
             self.handover.end_segment()
         self._write(Barrier(time.time_ns(), message.token, message.request, claimed))
 
-    def seal_all(self, *, blank_too: bool = True) -> None:
+    @property
+    def has_written_versions(self) -> bool:
+        return any(not version.blank for version in self.open.values())
+
+    def seal_all(self) -> None:
         for version in list(self.open.values()):
-            if blank_too or not version.blank or not _is_alive(version.thread):
-                self._seal(version)
-        self._write_directory_times()
+            self._seal(version)
+        self.write_directory_times()
 
     def seal_older_than(self, time_ns: int) -> None:
         for version in list(self.open.values()):
-            if version.time_ns < time_ns and not version.blank:
+            if version.time_ns < time_ns and not (version.blank and _is_alive(version.thread)):
                 self._seal(version)
 
     def forget_places(self) -> None:
@@ -200,9 +204,9 @@ class Witness:
     def _directory_changed(self, directory: int) -> None:
         self._changed_directories.add(directory)
         if len(self._changed_directories) > MAX_OPEN_VERSIONS:
-            self._write_directory_times()
+            self.write_directory_times()
 
-    def _write_directory_times(self) -> None:
+    def write_directory_times(self) -> None:
         mtimes = {
             directory: mtime
             for directory in self._changed_directories

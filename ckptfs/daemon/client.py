@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 SOCKET_NAME = "control.sock"
 _RESTART_PATIENCE = 5.0
+_REPEATABLE = ("sync", "status", "pending")
+_ATTEMPTS = 3
 
 
 def socket_address(store_descriptor: int) -> str:
@@ -73,16 +75,26 @@ def request(
     progress: Progress | None = None,
 ) -> Any:
     """Ask the recorder. Raises NotMounted if there is none, and OSError if sockets are barred."""
-    connection = _connect(place, timeout)
+    message = json.dumps([verb, arguments or {}]).encode() + b"\n"
+    for _ in range(_ATTEMPTS if verb in _REPEATABLE else 1):
+        if answer := _exchange(_connect(place, timeout), message, progress):
+            return answer[0]
+    raise errors.CkptfsError(
+        "The recorder stopped before it answered.", "Check `ckptfs log`, then try again."
+    )
+
+
+def _exchange(connection: _socket.socket, message: bytes, progress: Progress | None) -> list[Any]:
+    """The result in a list, which is empty if the recorder died first."""
     try:
-        connection.sendall(json.dumps([verb, arguments or {}]).encode() + b"\n")
+        connection.sendall(message)
         received = b""
         while block := connection.recv(1 << 20):
             *lines, received = (received + block).split(b"\n")
             for line in lines:
                 kind, value = json.loads(line)
                 if kind == "result":
-                    return value
+                    return [value]
                 if kind == "error":
                     raise getattr(errors, value[0])(*value[1:])
                 if progress:
@@ -91,6 +103,4 @@ def request(
         pass
     finally:
         connection.close()
-    raise errors.CkptfsError(
-        "The recorder stopped before it answered.", "Check `ckptfs log`, then try again."
-    )
+    return []

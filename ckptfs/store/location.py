@@ -59,6 +59,11 @@ def mounts() -> list[Location]:
     return [Location(_unescape(row[1]), _unescape(row[0])) for row in rows if row[2] == wanted]
 
 
+def attached_root(store: str) -> str:
+    with open(os.path.join(store, _ROOT_FILE), "rb") as file:
+        return os.fsdecode(file.read())
+
+
 def known() -> list[Location]:
     """Every store in the home, with the folder that it was last attached to."""
     stores = os.path.join(home(), "stores")
@@ -66,8 +71,7 @@ def known() -> list[Location]:
     for name in sorted(os.listdir(stores)) if os.path.isdir(stores) else ():
         store = os.path.join(stores, name)
         try:
-            with open(os.path.join(store, _ROOT_FILE), "rb") as file:
-                found.append(Location(os.fsdecode(file.read()), store))
+            found.append(Location(attached_root(store), store))
         except (FileNotFoundError, NotADirectoryError):
             continue
     return found

@@ -1,0 +1,193 @@
+"""Holds the FUSE device, and replaces a server or recorder that dies. It does little else."""
+
+import contextlib
+import json
+import logging
+import mmap
+import os
+import resource
+import select
+import signal
+import socket
+import subprocess
+import time
+from typing import Any
+
+from ckptfs.daemon import client, fusermount, process
+from ckptfs.daemon.custody import Custody
+from ckptfs.errors import CkptfsError
+from ckptfs.store import location
+
+log = logging.getLogger(__name__)
+
+# These mirror capture.link and fs.memory, whose imports would double this process's size.
+_REVALIDATED_SLOT = 5
+_MEMORY_SIZE = 2 * 1024**2
+_PIN_BATCH_TIME = 0.005
+CRASH_LIMIT = 8
+"""This many deaths in a row, none after a second of life, is a crash loop."""
+_HEALTHY_LIFE = 1.0
+
+
+def _memory(name: str, size: int) -> int:
+    descriptor = os.memfd_create(name)
+    os.ftruncate(descriptor, size)
+    return descriptor
+
+
+class Child:
+    def __init__(self, role: str) -> None:
+        self.role = role
+        self.process: subprocess.Popen[bytes] | None = None
+        self.started = 0.0
+        self.early_deaths = 0
+
+
+class Keeper:
+    def __init__(self, store: str, given: dict[str, int]) -> None:
+        self._store = store
+        self._given = given
+        self._shared = _memory("ckptfs-counters", mmap.PAGESIZE)
+        self._requests = _memory("ckptfs-requests", _MEMORY_SIZE)
+        self._counters = memoryview(mmap.mmap(self._shared, mmap.PAGESIZE)).cast("Q")
+        self._custody = Custody(given["device"], self._revalidated)
+        self._server_end, self._recorder_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self._listener = self._listen()
+        self._server, self._recorder = Child("server"), Child("recorder")
+        self._asked_to_stop = False
+
+    def _revalidated(self, token: int) -> None:
+        self._counters[_REVALIDATED_SLOT] = token
+
+    def _listen(self) -> socket.socket:
+        directory = os.open(self._store, os.O_PATH)
+        address = client.socket_address(directory)
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(address)
+        listener = socket.socket(socket.AF_UNIX)
+        listener.bind(address)
+        listener.listen(128)
+        os.close(directory)
+        return listener
+
+    def _start(self, child: Child) -> None:
+        descriptors = {"root": self._given["root"], "shared": self._shared}
+        settings: dict[str, Any] = {}
+        if child is self._server:
+            self._custody.take_pins()
+            settings["pinned"] = list(self._custody.pins.items())
+            descriptors |= {
+                "device": self._given["device"],
+                "lock": self._given["lock"],
+                "requests": self._requests,
+                "recorder": self._server_end.fileno(),
+                "pins": self._custody.servers_pins.fileno(),
+                "notices": self._custody.servers_notices.fileno(),
+            }
+        else:
+            descriptors |= {
+                "server": self._recorder_end.fileno(),
+                "listener": self._listener.fileno(),
+            }
+        passed = [*descriptors.values(), *(pin for _, pin in settings.get("pinned", ()))]
+        module = f"ckptfs.daemon.{child.role}"
+        child.process = process.spawn(module, self._store, settings | descriptors, passed)
+        child.started = time.monotonic()
+        pids = {c.role: c.process.pid for c in (self._server, self._recorder) if c.process}
+        self._write(process.PIDS_NAME, json.dumps(pids | {"keeper": os.getpid()}))
+
+    def _write(self, name: str, text: str) -> None:
+        # In place and padded, so that it needs no free space once it exists.
+        with contextlib.suppress(OSError):
+            descriptor = os.open(os.path.join(self._store, name), os.O_WRONLY | os.O_CREAT, 0o600)
+            try:
+                os.write(descriptor, text.encode().ljust(100))
+            finally:
+                os.close(descriptor)
+
+    def _ask_to_stop(self, *_: object) -> None:
+        self._asked_to_stop = True
+
+    def run(self) -> None:
+        wake_up, waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        signal.set_wakeup_fd(waker)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.signal(signal.SIGTERM, self._ask_to_stop)
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        custody = self._custody
+        poll = select.poll()
+        for watched in (wake_up, custody.pin_socket, custody.notice_socket):
+            poll.register(watched, select.POLLIN)
+        try:
+            self._start(self._server)
+            self._start(self._recorder)
+            while not self._asked_to_stop and self._replace_the_dead():
+                for descriptor, _ in poll.poll():
+                    if descriptor == wake_up:
+                        os.read(wake_up, 4096)
+                    elif descriptor == custody.notice_socket.fileno():
+                        custody.take_notices()
+                    else:
+                        # Descriptors in flight already pin their files, so there is no hurry.
+                        time.sleep(_PIN_BATCH_TIME)
+                        custody.take_pins()
+        finally:
+            self._shut_down()
+
+    def _replace_the_dead(self) -> bool:
+        """False once the mount is to end."""
+        for child in (self._server, self._recorder):
+            assert child.process is not None
+            status = child.process.poll()
+            if status is None:
+                continue
+            if child is self._server and status == 0:
+                return False
+            lived_long = time.monotonic() > child.started + _HEALTHY_LIFE
+            child.early_deaths = 0 if lived_long else child.early_deaths + 1
+            log.warning("The %s ended with status %d", child.role, status)
+            if child.early_deaths >= CRASH_LIMIT:
+                message = (
+                    f"The {child.role} kept crashing, so the workspace was unmounted. Your files"
+                    f" are intact. See {os.path.join(self._store, process.LOG_NAME)}."
+                )
+                log.error(message)
+                self._write(process.FAILURE_NAME, message)
+                return False
+            self._start(child)
+        return True
+
+    def _shut_down(self) -> None:
+        for mount in location.mounts():
+            if mount.store == self._store:
+                with contextlib.suppress(CkptfsError):
+                    fusermount.detach(mount.root)
+        self._custody.pin_socket.close()
+        self._custody.notice_socket.close()
+        if self._server.process:
+            self._server.process.terminate()
+            self._server.process.wait()
+        # Callers that are still inside now get an error, and the recorder sees the end of input.
+        os.close(self._given["device"])
+        self._server_end.close()
+        self._listener.close()
+        if self._recorder.process:
+            self._recorder.process.wait()
+        with contextlib.suppress(OSError):
+            os.unlink(os.path.join(self._store, client.SOCKET_NAME))
+            os.unlink(os.path.join(self._store, process.PIDS_NAME))
+
+
+def main() -> None:
+    store, given = process.begin("keeper")
+    if os.fork():
+        os._exit(0)  # Whoever mounted can reap this parent at once.
+    os.umask(0o077)
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit))
+    Keeper(store, given).run()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

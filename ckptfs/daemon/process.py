@@ -1,0 +1,80 @@
+"""What the background processes have in common: how they are started, and their log."""
+
+import contextlib
+import json
+import logging
+import os
+import subprocess
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+LOG_NAME = "ckptfs.log"
+PIDS_NAME = "pids.json"
+FAILURE_NAME = "last-failure"
+_MAX_LOG = 1024**2
+_INHERITED = ("HOME", "CKPTFS_HOME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "GIT_CONFIG_GLOBAL")
+PACKAGE = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
+
+
+def environment() -> dict[str, str]:
+    """Nothing that could lead into the workspace, or make these processes look like an agent's."""
+    kept = {k: v for k, v in os.environ.items() if k in _INHERITED or k.startswith("XDG_")}
+    return kept | {"PATH": "/usr/local/bin:/usr/bin:/bin"}
+
+
+def python(module: str, *arguments: str) -> list[str]:
+    return [sys.executable, "-P", "-m", module, *arguments]
+
+
+def spawn(
+    module: str, store: str, settings: Any = None, descriptors: Iterable[int] = (), **options: Any
+) -> subprocess.Popen[bytes]:
+    arguments = [store] if settings is None else [store, json.dumps(settings)]
+    with contextlib.ExitStack() as stack:
+        output: Any = subprocess.DEVNULL
+        with contextlib.suppress(OSError):  # A full disk must not keep a process from starting.
+            output = stack.enter_context(open(os.path.join(store, LOG_NAME), "ab"))
+        return subprocess.Popen(
+            python(module, *arguments),
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            cwd="/",
+            env=environment(),
+            pass_fds=tuple(descriptors),
+            **options,
+        )
+
+
+class _SharedLog(logging.Handler):
+    """Opens the file for each entry, since several processes write and rotate it."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__()
+        self._path = path
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with contextlib.suppress(OSError), open(self._path, "a", errors="replace") as file:
+            file.write(self.format(record) + "\n")
+            if file.tell() > _MAX_LOG:
+                os.replace(self._path, self._path + ".1")
+
+
+def begin(role: str) -> tuple[str, dict[str, Any]]:
+    """Set up a background process, and return its store and settings."""
+    store = sys.argv[1]
+    logging.basicConfig(
+        level=logging.INFO,
+        format=f"%(asctime)s {role} %(levelname)s %(message)s",
+        handlers=[_SharedLog(os.path.join(store, LOG_NAME))],
+    )
+    return store, json.loads(sys.argv[2])
+
+
+def read_pids(store: str) -> dict[str, int]:
+    try:
+        with open(os.path.join(store, PIDS_NAME), "rb") as file:
+            return dict(json.load(file))
+    except (OSError, ValueError):
+        return {}

@@ -1,0 +1,37 @@
+"""The recorder process."""
+
+import logging
+import os
+import signal
+import socket
+import sys
+
+from ckptfs.capture import link
+from ckptfs.daemon import process
+from ckptfs.daemon.control import Control
+from ckptfs.daemon.worker import Worker
+from ckptfs.store.store import Store
+
+_LOCK_PATIENCE = 600
+
+
+def main() -> None:
+    directory, given = process.begin("recorder")
+    # It ends when the server does, so that a signal to all of them loses nothing.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    sys.setswitchinterval(0.001)
+    with Store(directory, write=True, patience=_LOCK_PATIENCE) as store:
+        store.plain_root = given["root"]
+        channel = socket.socket(fileno=given["server"])
+        worker = Worker(store, given["root"], channel, link.counters(given["shared"]))
+        Control(worker, socket.socket(fileno=given["listener"])).start()
+        try:
+            worker.run()
+        except Exception:
+            logging.exception("The recorder failed")
+            os._exit(1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,74 @@
+"""The server process: the file system, and its ways of reaching the rest of ckptfs."""
+
+import gc
+import os
+import socket
+import subprocess
+import tempfile
+from typing import IO
+
+import trio
+
+from ckptfs.daemon import client, process
+from ckptfs.daemon.custody import KeeperLink
+from ckptfs.fs.server import Inheritance, Server
+from ckptfs.store.location import Location
+from ckptfs.store.store import Store
+
+_PATIENCE = 600
+
+
+class Services:
+    def __init__(self, store: str, root: int) -> None:
+        self._store = store
+        self._root = root
+
+    @property
+    def _place(self) -> Location:
+        return Location(os.readlink(f"/proc/self/fd/{self._root}"), self._store)
+
+    def save(self, name: str) -> int:
+        return int(client.request(self._place, "save", {"name": name}, timeout=_PATIENCE))
+
+    def _run(self, module: str, *arguments: str, stdin: bytes, stdout: IO[bytes] | int) -> bytes:
+        return subprocess.run(
+            process.python(module, *arguments),
+            input=stdin,
+            stdout=stdout,
+            cwd="/",
+            timeout=_PATIENCE,
+            check=True,
+        ).stdout
+
+    def render(self, ref: str, form: str) -> IO[bytes]:
+        file = tempfile.TemporaryFile(dir=self._store)  # noqa: SIM115
+        flag = "--patch" if form == "diff" else "--json"
+        self._run("ckptfs", "-C", self._place.root, "show", ref, flag, stdin=b"", stdout=file)
+        return file
+
+    def answer(self, request: bytes) -> bytes:
+        root = self._place.root
+        return self._run("ckptfs.cli.bridge", root, stdin=request, stdout=subprocess.PIPE)
+
+
+def main() -> None:
+    store, given = process.begin("server")
+    os.umask(0)  # The kernel has applied the caller's.
+    recorder, pins, notices = (
+        socket.socket(fileno=given[name]) for name in ("recorder", "pins", "notices")
+    )
+    inheritance = Inheritance(
+        given["device"], given["root"], given["requests"], given["shared"], recorder,
+        dict(given["pinned"]),
+    )  # fmt: skip
+    services = Services(store, given["root"])
+    server = Server(Store(store), inheritance, KeeperLink(pins, notices), services)
+    # A full collection over every known file would stall all requests, and they form no cycles.
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 1000)
+    trio.run(server.run)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

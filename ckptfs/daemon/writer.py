@@ -1,0 +1,162 @@
+"""Changing the store from any process: through the recorder, or directly when there is none."""
+
+from __future__ import annotations
+
+import _thread
+from contextlib import contextmanager
+
+from ckptfs.daemon import client
+from ckptfs.errors import NotMounted
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Generator, Iterator, Sequence
+    from typing import Any, Concatenate, ParamSpec, TypeVar, overload
+
+    from ckptfs.model import Run
+    from ckptfs.store.location import Location
+    from ckptfs.store.store import Store
+
+    Arguments = ParamSpec("Arguments")
+    Result = TypeVar("Result")
+
+_unmounted_runs: dict[int, Run] = {}
+"""By thread: who is making the changes that the next sweep of a plain folder will find."""
+
+
+def save(
+    place: Location,
+    *,
+    name: str | None = None,
+    message: str = "",
+    tags: Sequence[str] = (),
+    trigger: str = "manual",
+    summary: str = "",
+    session: str = "",
+    details: dict[str, Any] | None = None,
+    rescan: bool = False,
+    if_changed: bool = False,
+    then: Sequence[Any] | None = None,
+    progress: client.Progress | None = None,
+) -> int:
+    """Make a checkpoint, durable on return.
+
+    With `if_changed`, the latest one serves if nothing has changed since. `then` is an operation's
+    name and arguments; it is run next, and also given `checkpoint`.
+    """
+    request = {
+        "name": name,
+        "message": message,
+        "tags": list(tags),
+        "trigger": trigger,
+        "summary": summary,
+        "session": session,
+        "details": details,
+        "if_changed": if_changed,
+        "then": then,
+    }
+    try:
+        return int(client.request(place, "save", request | {"rescan": rescan}, progress=progress))
+    except NotMounted:
+        from ckptfs.daemon import offline
+
+        return offline.save(place, request, _unmounted_runs.get(_thread.get_native_id()))
+
+
+def sync(
+    place: Location,
+    *,
+    rescan: bool = False,
+    wipe_spool: bool = False,
+    progress: client.Progress | None = None,
+) -> int:
+    """End every open version and store it. Returns the newest change."""
+    try:
+        request = {"rescan": rescan, "wipe_spool": wipe_spool}
+        return int(client.request(place, "sync", request, progress=progress)["change"])
+    except NotMounted:
+        from ckptfs.daemon import offline
+
+        return offline.sync(place, _unmounted_runs.get(_thread.get_native_id()))
+
+
+@contextmanager
+def command(place: Location, text: str) -> Iterator[int]:
+    """Put this thread's changes down to one new command, and give its run's id."""
+    thread = _thread.get_native_id()
+    try:
+        run = client.request(place, "sync", {"thread": thread, "command": text})["run"]
+    except NotMounted:
+        sync(place)
+        run = (_unmounted_runs.setdefault(thread, _own_run(place, thread, text))).id
+    try:
+        yield run
+    finally:
+        try:
+            if thread in _unmounted_runs:
+                sync(place)
+            else:
+                client.request(place, "sync", {"thread": thread})
+        finally:
+            _unmounted_runs.pop(thread, None)
+
+
+def _own_run(place: Location, thread: int, text: str) -> Run:
+    from msgspec import structs
+
+    from ckptfs import config
+    from ckptfs.capture.actors import Attributor, new_run_id
+    from ckptfs.capture.masking import mask
+
+    attributor = Attributor(config.load(place.store))
+    try:
+        shown = mask(text.encode(errors="replace").decode())
+        return structs.replace(attributor.resolve(thread), id=new_run_id(), command=shown)
+    finally:
+        attributor.close()
+
+
+if TYPE_CHECKING:
+
+    @overload
+    def perform(
+        place: Location,
+        function: Callable[Concatenate[Store, Arguments], Generator[None, None, Result]],
+        /,
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result: ...
+
+    @overload
+    def perform(
+        place: Location,
+        function: Callable[Concatenate[Store, Arguments], Result],
+        /,
+        *args: Arguments.args,
+        **kwargs: Arguments.kwargs,
+    ) -> Result: ...
+
+
+def perform(place: Location, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Have the store's writer run an `@operation`."""
+    import collections.abc
+    import inspect
+    import typing
+
+    import msgspec
+
+    from ckptfs.store import operation
+
+    bound = inspect.signature(function).bind(None, *args, **kwargs).arguments
+    arguments = msgspec.to_builtins(dict(list(bound.items())[1:]))
+    name = operation.name_of(function)
+    try:
+        result = client.request(place, "perform", {"name": name, "arguments": arguments})
+    except NotMounted:
+        from ckptfs.daemon import offline
+
+        result = offline.perform(place, name, arguments)
+    kind = typing.get_type_hints(function).get("return", typing.Any)
+    if typing.get_origin(kind) is collections.abc.Generator:
+        kind = typing.get_args(kind)[2]
+    return msgspec.convert(result, kind)

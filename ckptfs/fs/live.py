@@ -1,0 +1,259 @@
+"""The workspace itself: every operation goes straight to the plain files underneath.
+
+This half reads, and writes within files. `names.py` adds what changes directories.
+"""
+
+import contextlib
+import errno
+import os
+import stat
+from bisect import bisect_right
+from collections.abc import Iterator
+
+from xxhash import xxh3_64_intdigest
+
+from ckptfs.capture import link
+from ckptfs.capture.records import ROOT, Item, item_of
+from ckptfs.capture.witness import MAPPED, Witness
+from ckptfs.fs import wire
+from ckptfs.fs.nodes import READ, WRITE, Keeper, Node, Nodes, proc_path, stale
+from ckptfs.fs.parking import Parking
+from ckptfs.fs.request import Caller, Settings
+from ckptfs.fs.wire import FOREVER, Attributes, Found, attributes_of
+from ckptfs.model import CHECKPOINTS_DIR
+
+FIRST_OFFSET = 3
+"""Follows `.` and `..`, and belongs to `.checkpoints`."""
+_MAX_LISTINGS = 32
+_MISSING: Found = (wire.NO_ATTRIBUTES, 0, FOREVER, 0)
+Listed = tuple[bytes, Found, int]
+"""A name, what it is, and the offset after it."""
+
+
+def offset_of(name: bytes) -> int:
+    """Depends on the name alone, so that a listing survives changes to its directory."""
+    return xxh3_64_intdigest(name) >> 2 | 1 << 40
+
+
+class LiveFiles:
+    def __init__(
+        self,
+        nodes: Nodes,
+        witness: Witness,
+        parking: Parking,
+        caller: Caller,
+        keeper: Keeper,
+        shared: memoryview,
+    ) -> None:
+        self.nodes = nodes
+        self.witness = witness
+        self._parking = parking
+        self._caller = caller
+        self._keeper = keeper
+        self._shared = shared
+        self._listings: dict[int, list[tuple[int, bytes]]] = {}
+        self._linked_in_spool: set[int] = set()
+
+    def _found(self, parent: int, name: bytes, st: os.stat_result) -> Found:
+        inode = self.nodes.enter(parent, name, st).inode
+        return attributes_of(inode, st), self.nodes.generations.get(inode, 0), FOREVER, FOREVER
+
+    def _item(self, inode: int, descriptor: int, st: os.stat_result) -> Item:
+        is_link = stat.S_ISLNK(st.st_mode)
+        return item_of(inode, st, os.readlink(b"", dir_fd=descriptor) if is_link else None)
+
+    def _changed_behind_mount(self, *notices: bytes) -> None:
+        self._shared[link.STALE_SEEN] += 1
+        self._keeper.notify(list(notices))
+
+    def lookup(self, parent: int, name: bytes) -> Found:
+        try:
+            st = os.stat(name, dir_fd=self.nodes.directory(parent), follow_symlinks=False)
+        except FileNotFoundError:
+            return _MISSING
+        return self._found(parent, name, st)
+
+    def forget(self, inode: int, count: int) -> None:
+        self.nodes.forget(inode, count)
+        if self._linked_in_spool and inode not in self.nodes.all:
+            self._linked_in_spool.discard(inode)
+
+    def getattr(self, inode: int) -> tuple[Attributes, int]:
+        st = os.fstat(self.nodes.descriptor(self.nodes.get(inode)))
+        return self._attributes(inode, st), FOREVER
+
+    def _attributes(self, inode: int, st: os.stat_result) -> Attributes:
+        attributes = attributes_of(st.st_ino if inode == ROOT else inode, st)
+        if inode in self._linked_in_spool:
+            return (*attributes[:10], 0, *attributes[11:])
+        return attributes
+
+    def readlink(self, inode: int) -> bytes:
+        return os.readlink(b"", dir_fd=self.nodes.descriptor(self.nodes.get(inode)))
+
+    def read(self, inode: int, offset: int, buffer: memoryview) -> int:
+        return os.preadv(self.nodes.descriptor(self.nodes.get(inode), READ), (buffer,), offset)
+
+    def _open_for_writing(self, node: Node, *, appending: bool) -> tuple[Node, int, os.stat_result]:
+        """Checks the real file first: it may have been changed or replaced behind the mount."""
+        try:
+            descriptor = self.nodes.descriptor(node, WRITE)
+            st = os.fstat(descriptor)
+            if st.st_nlink == 0 and node.parent:
+                self.nodes.close(node.inode)
+                raise stale()
+        except OSError as error:
+            if error.errno != errno.ESTALE or not node.parent:
+                raise
+            notices = (
+                wire.invalidate_entry(node.parent, node.name),
+                wire.invalidate_inode(node.inode),
+            )
+            self._changed_behind_mount(*notices)
+            successor = self.lookup(node.parent, node.name)[0]
+            if successor[0]:
+                self.nodes.all[successor[0]].lookups -= 1
+            if not (appending and stat.S_ISREG(successor[9])):
+                raise
+            # The caller opened the name from the kernel's cache, so it means the file there now.
+            self._keeper.notify([wire.invalidate_inode(successor[0])])
+            return self._open_for_writing(self.nodes.all[successor[0]], appending=False)
+        if node.ctime_ns != st.st_ctime_ns and node.ctime_ns and node.parent:
+            node.ctime_ns = st.st_ctime_ns
+            self._changed_behind_mount(wire.invalidate_inode(node.inode))
+        return node, descriptor, st
+
+    def write(self, inode: int, offset: int, data: memoryview, flags: int, mapped: bool) -> int:
+        appending = bool(flags & os.O_APPEND) and not mapped
+        node, descriptor, st = self._open_for_writing(self.nodes.get(inode), appending=appending)
+        if appending and offset != st.st_size:
+            offset = st.st_size
+            self._keeper.notify([wire.invalidate_inode(inode)])
+        if mapped:
+            self._shared[link.MAPPED_WRITES] += 1
+        thread = MAPPED if mapped else self._caller.thread
+        witness = self.witness
+        version = witness.before_write(node, descriptor, st, offset, offset + len(data), thread)
+        try:
+            return os.pwrite(descriptor, data, offset)
+        finally:
+            st = os.fstat(descriptor)
+            node.ctime_ns = st.st_ctime_ns
+            if version:
+                witness.wrote(version, st)
+
+    def setattr(self, inode: int, wanted: Settings) -> tuple[Attributes, int]:
+        node = self.nodes.get(inode)
+        if wanted.size is not None:
+            _, descriptor, st = self._open_for_writing(node, appending=False)
+            thread = self._caller.thread
+            version = self.witness.before_truncate(node, descriptor, st, wanted.size, thread)
+            os.ftruncate(descriptor, wanted.size)
+            st = os.fstat(descriptor)
+            node.ctime_ns = st.st_ctime_ns
+            if version:
+                self.witness.wrote(version, st)
+            # Truncating has just set the times to now.
+            wanted = wanted._replace(atime_ns=None, mtime_ns=None, now=False)
+            if wanted.mode is None and wanted.uid == wanted.gid == -1:
+                return self._attributes(inode, st), FOREVER
+        return self._attributes(inode, self._set_metadata(node, wanted)), FOREVER
+
+    def _set_metadata(self, node: Node, wanted: Settings) -> os.stat_result:
+        descriptor = self.nodes.descriptor(node)
+        target = descriptor if self.nodes.is_open(node.inode) else proc_path(descriptor)
+        with self._changing_metadata(node, descriptor) as states:
+            st = states[0]
+            if wanted.uid != -1 or wanted.gid != -1:
+                os.chown(target, wanted.uid, wanted.gid)
+            if wanted.mode is not None:
+                os.chmod(target, stat.S_IMODE(wanted.mode))
+            if wanted.now:
+                os.utime(target)
+            elif wanted.atime_ns is not None or wanted.mtime_ns is not None:
+                atime = st.st_atime_ns if wanted.atime_ns is None else wanted.atime_ns
+                mtime = st.st_mtime_ns if wanted.mtime_ns is None else wanted.mtime_ns
+                os.utime(target, ns=(atime, mtime))
+            elif wanted.mode is None and wanted.uid == wanted.gid == -1:
+                os.chown(target, -1, -1)
+        return states[1]
+
+    @contextlib.contextmanager
+    def _changing_metadata(self, node: Node, descriptor: int) -> Iterator[list[os.stat_result]]:
+        """Gives a list of the state before, to which the state after is added."""
+        states = [os.fstat(descriptor)]
+        run = self.witness.before_attributes(node, states[0], self._caller.thread)
+        try:
+            yield states
+        finally:
+            before, after = states[0], os.fstat(descriptor)
+            states.append(after)
+            self._own_change(node, before, after)
+            if run is not None:
+                self.witness.changed(node, self._item(node.inode, descriptor, before), after, run)
+
+    def _own_change(self, node: Node, before: os.stat_result, after: os.stat_result) -> None:
+        if node.ctime_ns == before.st_ctime_ns:
+            node.ctime_ns = after.st_ctime_ns
+
+    def fsync(self, inode: int, data_only: bool) -> None:
+        descriptor = self.nodes.descriptor(self.nodes.get(inode), READ)
+        self._parking.in_thread(os.fdatasync if data_only else os.fsync, descriptor)
+
+    def fsyncdir(self, inode: int) -> None:
+        self._parking.in_thread(_sync_directory, self.nodes.directory(inode))
+
+    def statfs(self) -> os.statvfs_result:
+        return os.statvfs(self.nodes.root)
+
+    def readdir(self, inode: int, offset: int) -> Iterator[Listed]:
+        """Each entry counts as a lookup; the caller must `forget` one that it cannot deliver."""
+        directory = self.nodes.directory(inode)
+        listing = self._listings.pop(inode, None)
+        if listing is None or offset == 0:
+            names = os.listdir(os.fsencode(proc_path(directory)))
+            if inode == ROOT and CHECKPOINTS_DIR in names:
+                names.remove(CHECKPOINTS_DIR)
+            listing = sorted([(offset_of(name), name) for name in names])
+        start = bisect_right(listing, (offset + 1,))
+        if start < len(listing):
+            self._listings[inode] = listing
+            if len(self._listings) > _MAX_LISTINGS:
+                del self._listings[next(iter(self._listings))]
+        for index in range(start, len(listing)):
+            position, name = listing[index]
+            try:
+                st = os.stat(name, dir_fd=directory, follow_symlinks=False)
+            except FileNotFoundError:
+                continue
+            yield name, self._found(inode, name, st), position
+
+    def parent_of(self, inode: int) -> int:
+        return self.nodes.get(inode).parent or ROOT
+
+    def _xattr_path(self, inode: int) -> str:
+        return proc_path(self.nodes.descriptor(self.nodes.get(inode)))
+
+    def getxattr(self, inode: int, name: bytes) -> bytes:
+        return os.getxattr(self._xattr_path(inode), name)
+
+    def listxattr(self, inode: int) -> list[bytes]:
+        return [os.fsencode(name) for name in os.listxattr(self._xattr_path(inode))]
+
+    def setxattr(self, inode: int, name: bytes, value: bytes | None) -> None:
+        """None removes it. An ACL is an extended attribute, and can change the mode."""
+        node = self.nodes.get(inode)
+        descriptor = self.nodes.descriptor(node)
+        with self._changing_metadata(node, descriptor):
+            if value is None:
+                os.removexattr(proc_path(descriptor), name)
+            else:
+                os.setxattr(proc_path(descriptor), name, value)
+
+
+def _sync_directory(path_descriptor: int) -> None:
+    descriptor = os.open(proc_path(path_descriptor), os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

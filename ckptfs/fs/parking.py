@@ -1,0 +1,98 @@
+"""Setting one request aside, so that the server never waits while others are queued.
+
+A handler that cannot finish raises `Parked` through one of these methods. When what it waited for
+has happened, the relay serves the request again from its start, and the same call then returns.
+"""
+
+import os
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import trio
+from outcome import Outcome
+
+Result = TypeVar("Result")
+
+
+class Parked(BaseException):
+    """Not an error: the request will be served later."""
+
+
+class Waiting:
+    __slots__ = ("deadline", "interruptible", "outcome", "request", "since", "unique")
+
+    def __init__(self, unique: int, request: bytes) -> None:
+        self.unique = unique
+        self.request = request
+        self.since = time.monotonic()
+        self.outcome: Outcome[Any] | None = None
+        self.deadline: float | None = None
+        """Set while the request waits for the recorder rather than for a thread."""
+        self.interruptible = False
+
+
+class Parking:
+    def __init__(self) -> None:
+        self.waiting: dict[int, Waiting] = {}
+        self.ready: deque[Waiting] = deque()
+        self.wake_up = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
+        self.resumed: Waiting | None = None
+        """Set while a request is being served for a second time."""
+        self.copy_request: Callable[[], tuple[int, bytes]] = lambda: (0, b"")
+
+    def _park(self, *, interruptible: bool) -> Waiting:
+        waiting = self.resumed or Waiting(*self.copy_request())
+        waiting.interruptible = interruptible
+        self.waiting[waiting.unique] = waiting
+        return waiting
+
+    def call_in_thread(self, work: Callable[[], Result], *, interruptible: bool = False) -> Result:
+        if self.resumed and self.resumed.outcome:
+            outcome, self.resumed.outcome = self.resumed.outcome, None
+            result: Result = outcome.unwrap()
+            return result
+        waiting = self._park(interruptible=interruptible)
+        waiting.deadline = None
+
+        def deliver(outcome: Outcome[Result]) -> None:
+            waiting.outcome = outcome
+            self.ready.append(waiting)
+            os.eventfd_write(self.wake_up, 1)
+
+        trio.lowlevel.start_thread_soon(work, deliver)
+        raise Parked
+
+    def in_thread(self, work: Callable[[int], Result], descriptor: int) -> Result:
+        """The descriptor is duplicated, since the cache may close it meanwhile."""
+        if self.has_result:
+            return self.call_in_thread(lambda: work(descriptor))
+        own = os.dup(descriptor)
+
+        def work_and_close() -> Result:
+            try:
+                return work(own)
+            finally:
+                os.close(own)
+
+        return self.call_in_thread(work_and_close)
+
+    @property
+    def has_result(self) -> bool:
+        return self.resumed is not None and self.resumed.outcome is not None
+
+    def wait_for_recorder(self, patience: float, *, interruptible: bool = False) -> None:
+        """Serve the request again after the recorder's next commit. Returns if out of patience."""
+        if self.resumed is None or time.monotonic() < self.resumed.since + patience:
+            waiting = self._park(interruptible=interruptible)
+            waiting.deadline = waiting.since + patience
+            raise Parked
+
+    def release(self, *, overdue_only: bool = False) -> None:
+        now = time.monotonic()
+        for waiting in self.waiting.values():
+            if waiting.deadline is not None and (not overdue_only or now >= waiting.deadline):
+                waiting.deadline = None
+                self.ready.append(waiting)
+                os.eventfd_write(self.wake_up, 1)

@@ -1,0 +1,99 @@
+"""The kernel's side of FUSE, from `linux/fuse.h`: the few structures that the relay reads."""
+
+import os
+from enum import IntEnum
+from struct import Struct
+
+
+class Op(IntEnum):
+    LOOKUP = 1
+    FORGET = 2
+    GETATTR = 3
+    SETATTR = 4
+    READLINK = 5
+    SYMLINK = 6
+    MKNOD = 8
+    MKDIR = 9
+    UNLINK = 10
+    RMDIR = 11
+    RENAME = 12
+    LINK = 13
+    READ = 15
+    WRITE = 16
+    STATFS = 17
+    FSYNC = 20
+    SETXATTR = 21
+    GETXATTR = 22
+    LISTXATTR = 23
+    REMOVEXATTR = 24
+    INIT = 26
+    FSYNCDIR = 30
+    INTERRUPT = 36
+    DESTROY = 38
+    BATCH_FORGET = 42
+    READDIRPLUS = 44
+    RENAME2 = 45
+
+
+OPCODE_LIMIT = 128
+MAX_WRITE = 1024**2
+BUFFER_SIZE = MAX_WRITE + 8192
+RESENT = 1 << 63
+"""Set in the id of a request that the kernel sends for a second time."""
+
+REQUEST = Struct("<IIQQIII")  # Length, opcode, id, node, uid, gid, thread.
+BODY = 40
+REPLY = Struct("<IiQ")  # Length, negated errno or notification code, id.
+
+Attributes = tuple[int, ...]
+"""`fuse_attr`: inode, size, blocks, three times in seconds, the same in nanoseconds, mode,
+links, uid, gid, device, block size."""
+_ATTRIBUTES = "QQQqqqIIIIIIIII4x"
+ATTR_REPLY = Struct(f"<IiQQ8x{_ATTRIBUTES}")
+ENTRY_REPLY = Struct(f"<IiQQQQQ8x{_ATTRIBUTES}")
+WRITE_REPLY = Struct("<IiQI4x")
+NO_ATTRIBUTES: Attributes = (0,) * 15
+FOREVER = 10**8
+"""A time-out in seconds. Changes behind the mount are announced, so caches need not expire."""
+
+Found = tuple[Attributes, int, int, int]
+"""Attributes, generation, and how long the name and the attributes may be cached."""
+
+U64 = Struct("<Q")
+TWO_U32 = Struct("<II")
+FORGET_ONE = Struct("<QQ")
+IO = Struct("<8xQII8xI")  # Offset, size, write flags, open flags.
+WRITE_DATA = BODY + 40
+WRITE_FROM_CACHE = 1
+MKNOD_NAME = BODY + 16
+SETATTR = Struct("<I12xQ8xqq8xII4xI4xII")  # Which, size, atime, mtime, their ns, mode, uid, gid.
+SET_MODE, SET_UID, SET_GID, SET_SIZE, SET_ATIME, SET_MTIME = (1 << bit for bit in range(6))
+SET_ATIME_NOW, SET_MTIME_NOW = 1 << 7, 1 << 8
+
+INIT_FLAGS_AT = 12
+INIT_LIMITS = Struct("<HHIIH")  # Background requests, congestion, max write, time grain, pages.
+ASYNC_READ, BIG_WRITES, DO_READDIRPLUS = 1 << 0, 1 << 5, 1 << 13
+PARALLEL_DIROPS, MAX_PAGES, CACHE_SYMLINKS = 1 << 18, 1 << 22, 1 << 23
+
+_INVALIDATE_INODE = Struct("<IiQQqq")
+_INVALIDATE_ENTRY = Struct("<IiQQII")
+RESEND_NOTICE = REPLY.pack(REPLY.size, 7, 0)
+
+
+def invalidate_inode(inode: int) -> bytes:
+    return _INVALIDATE_INODE.pack(_INVALIDATE_INODE.size, 2, 0, inode, 0, 0)
+
+
+def invalidate_entry(parent: int, name: bytes) -> bytes:
+    length = _INVALIDATE_ENTRY.size + len(name) + 1
+    return _INVALIDATE_ENTRY.pack(length, 3, 0, parent, len(name), 0) + name + b"\0"
+
+
+def attributes_of(inode: int, st: os.stat_result) -> Attributes:
+    atime, atime_ns = divmod(st.st_atime_ns, 1_000_000_000)
+    mtime, mtime_ns = divmod(st.st_mtime_ns, 1_000_000_000)
+    ctime, ctime_ns = divmod(st.st_ctime_ns, 1_000_000_000)
+    return (
+        inode, st.st_size, st.st_blocks, atime, mtime, ctime, atime_ns, mtime_ns, ctime_ns,
+        st.st_mode, st.st_nlink, st.st_uid, st.st_gid, st.st_rdev & 0xFFFFFFFF, st.st_blksize,
+    )  # fmt: skip
