@@ -148,6 +148,7 @@ def _collect(store: Store, config: Config, thorough: bool) -> Steps[Report]:
     _remember(store, run)
     size_before = store.size()
     policy = Policy(store, config, run.started_ns)
+    failure = ""
     try:
         weights = yield from _weigh(store, policy)
         rank, report = _choose(store, config, weights)
@@ -157,8 +158,11 @@ def _collect(store: Store, config: Config, thorough: bool) -> Steps[Report]:
         slack = min(config.max_store_size // 20, store.size() // (100 if thorough else 4))
         if purge.is_unfinished(store):
             yield from purge.erase_traces(store)
-        else:
-            yield from reclaim.reclaim(store, slack)
+        elif stuck := (yield from reclaim.reclaim(store, slack)):
+            failure = (
+                f"{len(stuck)} pack(s) could not be rewritten. Free 20 MiB on the store's disk,"
+                " or look for damage with `ckptfs verify`, then run `ckptfs gc`."
+            )
     except Damaged as error:
         run.failure = f"{error.cause} {error.hint}"
         _remember(store, run)
@@ -166,7 +170,7 @@ def _collect(store: Store, config: Config, thorough: bool) -> Steps[Report]:
         raise
     report.store_bytes = store.size()
     report.freed_bytes = max(size_before - report.store_bytes, 0)
-    run.finished, run.failure = True, ""
+    run.finished, run.failure = True, failure
     # What was recorded meanwhile has not been weighed, and counts as growth.
     expected = size_before - sum(size for each, size in weights.items() if each <= rank)
     run.store_bytes = min(report.store_bytes, max(expected, 0))

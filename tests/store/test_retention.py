@@ -281,5 +281,7 @@ def test_without_room_to_copy_gc_still_removes_wholly_dead_packs(store, monkeypa
     history.write(b"a", b"")
     history.save()
     monkeypatch.setattr(reclaim, "free_space", lambda store: 0)
-    assert collect(store, max_store_size=1000).freed_bytes > MIB
+    report = collect(store, max_store_size=1000)
+    assert report.freed_bytes > MIB
+    assert "1 pack(s) could not be rewritten" in report.warnings[0]
     assert_whole(store, history)
