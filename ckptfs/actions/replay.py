@@ -62,7 +62,8 @@ class _File:
         while slot := file.wanted_slot if wanted else file.slot:
             if file in names:
                 return None
-            file, names[file] = slot.parent, slot.name
+            names[file] = slot.name
+            file = slot.parent
         return b"/".join(reversed(names.values()))
 
 
