@@ -7,7 +7,7 @@ from ckptfs.model import LOCAL, Checkpoint, Point
 from ckptfs.store import refs, sessions
 from ckptfs.store.store import Store
 
-PROMPT_TRIGGERS = ("prompt", "turn", "compact")
+PROMPT_TRIGGERS = ("prompt", "turn")
 """A summary of these quotes the conversation; any other may quote a command line."""
 
 

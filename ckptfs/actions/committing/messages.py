@@ -14,7 +14,9 @@ _LONGEST_PROMPT = 400
 
 def draft(checkpoints: Sequence[Checkpoint], explanation: Explanation) -> str:
     """Command lines are never quoted: they can hold secrets, and commits get published."""
-    prompts = [each.summary for each in checkpoints if each.trigger in PROMPT_TRIGGERS]
+    # A prompt's checkpoint is made before the work that it asks for.
+    answered = checkpoints[:-1] if checkpoints[-1].trigger == "prompt" else checkpoints
+    prompts = [each.summary for each in answered if each.trigger in PROMPT_TRIGGERS]
     notes = [each.message for each in checkpoints if each.trigger != "fork"]
     said = list(dict.fromkeys(" ".join(text.split()) for text in prompts + notes if text.strip()))
     done = [f"{s.change.capitalize()} {s.kind} {s.name} in {s.path}" for s in explanation.symbols]
@@ -34,7 +36,7 @@ def draft(checkpoints: Sequence[Checkpoint], explanation: Explanation) -> str:
 
 def _subject(explanation: Explanation) -> str:
     names = [symbol.name for symbol in explanation.symbols] or [f.path for f in explanation.files]
-    changes = {each.change for each in (*explanation.symbols, *explanation.files)}
+    changes = {each.change for each in explanation.symbols or explanation.files}
     verb = {"added": "Add", "deleted": "Remove"}.get(" ".join(changes), "Update")
     verb = {"feature": "Add", "fix": "Fix", "refactor": "Refactor"}.get(
         explanation.intent.kind if explanation.intent.confidence >= 0.6 else "", verb

@@ -15,6 +15,7 @@ from ckptfs.actions.transfer.listing import Listing
 from ckptfs.actions.transfer.records import (
     Extra,
     History,
+    Step,
     contents_of,
     limit_passed,
     read_history,
@@ -45,7 +46,7 @@ def export(
     """Without a stream, only say what would go in."""
     header = outgoing.header_for(store, place.root, checkpoints[0].line, includes)
     maker = outgoing.Outgoing(store, place.root, header, explain, Listing())
-    steps = []
+    steps: list[Step] = []
     for checkpoint in checkpoints:
         steps.append(maker.step(checkpoint, after=steps[-1].mark.id if steps else 0))
         progress({"done": len(steps), "total": len(checkpoints)})

@@ -24,7 +24,7 @@ from ckptfs.actions.transfer.results import Sent
 from ckptfs.capture.classes import Classifier, is_rule_file
 from ckptfs.capture.git_files import Repository
 from ckptfs.model import LOCAL, OUTSIDE, Checkpoint, Entry, NotKept, PathClass, join
-from ckptfs.store import refs
+from ckptfs.store import conversations, refs
 from ckptfs.store.store import Store
 from ckptfs.store.tree import Tree
 
@@ -101,6 +101,8 @@ class Outgoing:
             start = self._last or previous
             authors = self._credit(items, checkpoint, start.change if start else 0)
             mark = self._mark(checkpoint, authors)
+            if "conversation" in self._includes:
+                self._add_conversation(mark, checkpoint, after)
         if EXPLANATION in self._includes and not (previous and previous.id == after):
             self._add_explanation(mark, checkpoint, previous)
         self._last = checkpoint
@@ -213,15 +215,21 @@ class Outgoing:
         quotes_prompt = checkpoint.trigger in PROMPT_TRIGGERS
         if ("conversation" if quotes_prompt else "commands") in self._includes:
             mark.summary = checkpoint.summary
-        if "conversation" in self._includes:
-            if "conversation" in checkpoint.details:
-                mark.conversation = json.dumps(checkpoint.details["conversation"])
-            mark.attachments = {
-                name: Attachment(content, sum(p.size for p in self._store.content.pieces(content)))
-                for name, content in self._store.checkpoints.attachments(checkpoint).items()
-                if name != EXPLANATION
-            }
         return mark
+
+    def _add_conversation(self, mark: Mark, checkpoint: Checkpoint, after: int) -> None:
+        """One made within a turn has none of its own, and takes along the last one before it."""
+        store = self._store
+        found = conversations.up_to(store, checkpoint.line, checkpoint.id, checkpoint.session, 1)
+        if not found or found[0].id <= after or (found[0].id < mark.id and not mark.session):
+            return
+        # Where the transcript lies on this machine is of no use elsewhere.
+        mark.conversation = json.dumps(found[0].details["conversation"] | {"transcript": ""})
+        mark.attachments = {
+            name: Attachment(content, sum(piece.size for piece in store.content.pieces(content)))
+            for name, content in store.checkpoints.attachments(found[0]).items()
+            if name != EXPLANATION
+        }
 
 
 def recipes_and_chunks(
