@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING
 
 from ckptfs import config
 from ckptfs.api.results import Check
+from ckptfs.daemon import process
+from ckptfs.daemon.fusermount import check_fuse
 from ckptfs.errors import CkptfsError, NotFound, Refused
 from ckptfs.store import location
 from ckptfs.store.store import Store
@@ -44,7 +46,7 @@ def checks(workspace: Health) -> Iterator[Check]:
         yield Check("protection", status.protected, " ".join(status.problems) or pids)
         for warning in status.warnings[len(status.problems) :]:
             yield Check("warning", True, warning)
-    yield Check("log", True, os.path.join(place.store, "ckptfs.log"))
+    yield Check("log", True, os.path.join(place.store, process.LOG_NAME))
 
 
 def _check(name: str, look: Callable[[], str]) -> Check:
@@ -66,8 +68,6 @@ def _libraries() -> str:
 
 
 def _fuse() -> str:
-    from ckptfs.daemon.mounting import check_fuse
-
     check_fuse()
     return f"/dev/fuse and {shutil.which('fusermount3')}"
 

@@ -13,6 +13,7 @@ from ckptfs.store.times import format_moment
 
 SymbolSummary = Callable[[Point, Point], str]
 _MOST_COMMANDS = 10
+_PROMPT_TITLES = {"prompt": 'before: "{}"', "turn": '"{}"'}
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,10 @@ class Filter:
         def has_text(wanted: str) -> bool:
             texts = [checkpoint.name or "", checkpoint.message, checkpoint.summary]
             texts += [*checkpoint.tags, *(run.command for run in runs())]
+            if "conversation" in checkpoint.details:
+                from ckptfs.agents.resuming import prompts
+
+                texts += prompts(store, checkpoint)
             return any(wanted in text.casefold() for text in texts)
 
         return (
@@ -114,8 +119,7 @@ def _title(checkpoint: Checkpoint, commands: list[str]) -> str:
     if checkpoint.message:
         title = f'"{checkpoint.message}"'
     elif checkpoint.summary:
-        is_prompt = checkpoint.trigger in ("prompt", "turn")
-        title = f'"{checkpoint.summary}"' if is_prompt else checkpoint.summary
+        title = _PROMPT_TITLES.get(checkpoint.trigger, "{}").format(checkpoint.summary)
     elif checkpoint.point == (LOCAL, FIRST_COPY) or not commands:
         title = "saved" if checkpoint.trigger == "manual" else checkpoint.trigger
     else:

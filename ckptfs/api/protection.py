@@ -8,11 +8,10 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from ckptfs import config
-from ckptfs.actions import surroundings
+from ckptfs.actions import forks, surroundings
 from ckptfs.api.results import Status, Unkept
-from ckptfs.daemon import client, writer
-from ckptfs.errors import BadInput, CkptfsError, NotMounted
+from ckptfs.daemon import client, process, writer
+from ckptfs.errors import CkptfsError, NotMounted
 from ckptfs.model import ChangeKind, NotKept
 from ckptfs.store.location import Location
 from ckptfs.store.store import Store
@@ -31,16 +30,12 @@ def status(place: Location, store: Store, notes: list[str]) -> Status:
     live = _ask_recorder(place)
     problems = live["problems"]
     warnings = [*problems, *notes, *live.get("warnings", ())]
-    try:
-        config.load(place.store)
-    except BadInput as error:
-        warnings.append(f"{error.cause} {error.hint}")
     warnings += _emptied(place, store, "pids" in live)
     with store.snapshot():
         latest = store.checkpoints.latest()
         not_kept = [Unkept(os.fsdecode(p), entry.not_kept) for p, entry in store.tree().not_kept()]
         warnings += [*_not_kept_warnings(not_kept), *_gap_warnings(store)]
-        size = store.size()
+        size, origin = store.size(), forks.origin(store)
     warnings += [
         f"The git worktree {tree} is not protected. Run `ckptfs mount {shlex.quote(tree)}`."
         for tree in surroundings.unprotected_worktrees(place.root)
@@ -54,6 +49,7 @@ def status(place: Location, store: Store, notes: list[str]) -> Status:
         baseline_done=live.get("baseline_done", latest is not None),
         progress=live.get("progress", {}),
         latest=latest.id if latest else None,
+        forked_from=f"{origin.root}:{origin.ref}" if origin else None,
         pending=live.get("pending", []),
         problems=problems,
         warnings=list(dict.fromkeys(warnings)),
@@ -78,7 +74,7 @@ def _ask_recorder(place: Location) -> dict[str, Any]:
 
 def _why_unmounted(place: Location) -> Iterator[str]:
     with suppress(FileNotFoundError):
-        yield Path(place.store, "last-failure").read_text(errors="replace").strip()
+        yield Path(place.store, process.FAILURE_NAME).read_text(errors="replace").strip()
     if os.path.isdir(place.root):
         yield "It is not mounted, so new versions are not kept. Run `ckptfs mount`."
     else:

@@ -39,6 +39,8 @@ class Reading(Meaning):
         from ckptfs.api.log_entries import Filter, describe
         from ckptfs.store import sessions
 
+        if before is None:
+            self._catch_up(patience=1.0)
         store = self._store
         with store.snapshot():
             wanted = Filter(

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import time
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ckptfs.api.base import WorkspaceBase
-from ckptfs.errors import NotFound
+from ckptfs.errors import CkptfsError, NotFound
 
 if TYPE_CHECKING:
     from ckptfs.model import Entry
@@ -13,20 +15,34 @@ if TYPE_CHECKING:
     from ckptfs.store.tree import Tree
 
 NOW = "now"
+_RECORDER_PATIENCE = 30.0
 
 
 class Resolving(WorkspaceBase):
-    def _catch_up(self) -> None:
-        """Have the recorder store what it has seen. Unmounted, the store is read as it is."""
-        from ckptfs.daemon import client, writer
+    def _catch_up(self, patience: float | None = None) -> None:
+        """Have the recorder, if any, store what it has seen.
 
-        if client.is_running(self._place.store):
-            writer.sync(self._place)
+        One that is stuck, as on a full disk, must not keep people from the history that there is.
+        """
+        from ckptfs.daemon import client
+
+        start = time.monotonic()
+
+        def keep_waiting(first_copy: object) -> None:
+            if patience is not None and time.monotonic() - start > patience:
+                raise TimeoutError
+
+        with suppress(CkptfsError, OSError):
+            timeout = patience or _RECORDER_PATIENCE
+            client.request(self._place, "sync", timeout=timeout, progress=keep_waiting)
 
     def _resolve(self, ref: str | int) -> Resolved:
         from ckptfs.store import refs
 
-        if str(ref).lstrip().startswith("@"):
+        if (
+            str(ref).lstrip().lower().startswith(("@", "latest"))
+            and not self._store.db.in_transaction
+        ):
             self._catch_up()
         try:
             return refs.resolve(self._store, ref)

@@ -134,6 +134,7 @@ class Status(Struct, kw_only=True):
     baseline_done: bool
     progress: dict[str, int]
     latest: int | None
+    forked_from: str | None
     pending: list[str]
     problems: list[str]
     """Why the workspace is not protected. They head `warnings` too."""

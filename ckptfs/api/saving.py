@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import os
+from functools import partial
+
 from ckptfs.api.base import WorkspaceBase
+from ckptfs.errors import BadInput
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,24 +17,41 @@ if TYPE_CHECKING:
     from ckptfs.store.location import Location
 
 
+_LONGEST_MESSAGE = 10_000
+_LONGEST_TAG = 200
+
+
+def _check_text(message: str, tags: list[str]) -> None:
+    if len(message) > _LONGEST_MESSAGE:
+        raise BadInput(f"A message may have at most {_LONGEST_MESSAGE:,} characters.")
+    if any("\ud800" <= character <= "\udfff" for character in message):
+        raise BadInput("The message is not valid UTF-8.")
+    if not all(tag.isprintable() and 0 < len(tag.strip()) <= _LONGEST_TAG for tag in tags):
+        raise BadInput(f"A tag is 1 to {_LONGEST_TAG} printable characters.")
+
+
 def save(
     place: Location,
     name: str | None,
     message: str,
     tags: Sequence[str],
     rescan: bool,
+    conversation: str | None,
     progress: Progress | None,
 ) -> int:
     from ckptfs.daemon import writer
 
-    return writer.save(
-        place,
-        name=name,
-        message=message,
-        tags=list(dict.fromkeys(tags)),
-        rescan=rescan,
-        progress=progress,
+    tags = list(dict.fromkeys(tags))
+    _check_text(message, tags)
+    request = partial(
+        writer.save, place, name=name, message=message, tags=tags, rescan=rescan, progress=progress
     )
+    if conversation is None:
+        return request()
+    from ckptfs.agents.recording import attaching
+
+    with attaching(place, conversation) as then:
+        return request(then=then)
 
 
 class Saving(WorkspaceBase):
@@ -41,12 +62,17 @@ class Saving(WorkspaceBase):
         message: str = "",
         tags: Sequence[str] = (),
         rescan: bool = False,
+        conversation: str | None = None,
         progress: Progress | None = None,
     ) -> Saved:
-        """Make a checkpoint, durable on return. `rescan` first looks for edits behind the mount."""
+        """Make a checkpoint, durable on return.
+
+        `rescan` first looks for edits behind the mount. `conversation` is a file to keep with it.
+        """
         from ckptfs.api.results import Saved
 
-        return Saved(save(self._place, name, message, tags, rescan, progress), name)
+        file = conversation and os.path.join(self.path, conversation)
+        return Saved(save(self._place, name, message, tags, rescan, file, progress), name)
 
     def name(self, ref: str | int, name: str | None) -> Saved:
         """Name a checkpoint, so that retention keeps it; None takes its name away."""

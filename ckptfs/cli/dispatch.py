@@ -8,7 +8,7 @@ import signal
 import sys
 from importlib import import_module
 
-from ckptfs.cli import output
+from ckptfs.cli import output, sandbox
 from ckptfs.cli.command import DECLARED, Arguments, Command, UsageError
 from ckptfs.cli.table import ALIASES, COMMANDS, GROUPS
 from ckptfs.daemon import client
@@ -57,6 +57,8 @@ def _run(words: list[str]) -> int:
     parser, arguments = parse(name, shared + words)
     _clear_dead_mounts()
     arguments.directory = location.absolute(arguments.directory)
+    if (code := sandbox.forward(name, shared + words, arguments.directory)) is not None:
+        return code
     try:
         return DECLARED[name].run(arguments) or 0
     except UsageError:

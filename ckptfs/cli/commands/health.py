@@ -44,6 +44,8 @@ def _status_lines(args: Arguments, status: Status) -> Iterator[str]:
         rows.append(("First copy", f"under way: {output.describe_counts(status.progress)}"))
     if status.latest:
         rows.append(("Latest", f"checkpoint {status.latest}"))
+    if status.forked_from:
+        rows.append(("Forked from", output.safe(status.forked_from)))
     if status.pending:
         rows.append(("Changed since", listing(status.pending)))
     by_reason = defaultdict(list)

@@ -111,12 +111,24 @@ def _marks(entry: LogEntry) -> str:
     flag("-p", "--patch", help="print its change as a patch that `git apply` takes"),
     flag("--stat", help="count the lines that changed in each file"),
     _ALL,
+    flag("--conversation", help="print the conversation that is kept with it"),
+    flag("--handoff", help="write a briefing from which another agent can carry on"),
+    option("--budget", type=count, metavar="TOKENS", help="the most that the briefing may take"),
     example="ckptfs show 12\nckptfs show 12 --patch | git -C ../other apply",
 )
 def show(args: Arguments) -> None:
     """Describe a checkpoint, and list what changed since the one before."""
     if args.patch and args.json:
         raise UsageError("A patch is not JSON.", "Give either --patch or --json.")
+    if args.patch + args.conversation + args.handoff > 1:
+        raise UsageError("Give only one of --patch, --conversation and --handoff.")
+    if args.budget is not None and not args.handoff:
+        raise UsageError("--budget goes with --handoff.")
+    if args.conversation or args.handoff:
+        from ckptfs.cli.commands.agents import show_conversation
+
+        show_conversation(args)
+        return
     if args.patch:
         diffs.print_patch(args.workspace.change_of(args.ref, all=args.all).patch())
         return

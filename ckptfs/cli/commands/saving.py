@@ -1,6 +1,7 @@
 """save, name and delete."""
 
 import json
+import os
 
 from ckptfs.api import saving
 from ckptfs.cli import output
@@ -14,13 +15,17 @@ from ckptfs.store import location
     option("-m", "--message", default="", metavar="TEXT", help="say what it is"),
     option("--tag", action="append", default=[], metavar="T", help="add a tag; can be repeated"),
     flag("--rescan", help="first look for edits made behind the mount"),
+    option(
+        "--conversation", metavar="FILE", help="keep this JSON or JSON Lines transcript with it"
+    ),
     example='ckptfs save before-refactor -m "tests pass"',
 )
 def save(args: Arguments) -> None:
     """Make a checkpoint of the whole workspace. It is on disk when this returns."""
     place = location.find(args.directory)
+    file = args.conversation and os.path.join(args.directory, args.conversation)
     with output.progress("Taking the first copy") as progress:
-        number = saving.save(place, args.name, args.message, args.tag, args.rescan, progress)
+        number = saving.save(place, args.name, args.message, args.tag, args.rescan, file, progress)
     if args.json:
         print(json.dumps({"id": number, "name": args.name}))
     else:
