@@ -47,18 +47,26 @@ def find_command(writer: Program, agents: Agents, since: int) -> Program:
     That ends at a host, at a sandbox, at the edge of the Unix session, and at whatever was
     already running at `since` (clock ticks), such as a script that mounted the workspace.
     """
-    command = writer
     if is_host(writer, agents):
         return writer
+    chain = [writer]
     while (
-        (parent := command.parent)
-        and parent.session == command.session
+        (parent := chain[-1].parent)
+        and parent.session == writer.session
         and parent.started >= since
         and base_name(parent.argv[0]) not in _SANDBOXES
         and not is_host(parent, agents)
     ):
-        command = parent
-    return command
+        chain.append(parent)
+    return next(filter(_says_what_it_does, reversed(chain)), chain[-1])
+
+
+def _says_what_it_does(program: Program) -> bool:
+    """A subshell has only its parent's arguments, and `sh -c '"$@"'` passes its own on."""
+    if program.forked:
+        return False
+    kind, script = shell_operand(program.argv) if is_shell(program.argv) else ("", "")
+    return not (kind == "text" and '"$@"' in script and program.argv[-1] != script)
 
 
 def describe(pipeline: Sequence[Program]) -> str:

@@ -130,8 +130,7 @@ class Agents:
         elif is_interpreter(argv[0]):
             paths += [word for word in argv[1:8] if not word.startswith("-")][:1]
         for path in paths:
-            name = base_name(path)
-            if agent := self._by_name.get(name) or self._by_name.get(name.rpartition(".")[0]):
+            if agent := self._by_name.get(base_name(path)):
                 return agent
             for part, agent in self._by_path:
                 if part in path:

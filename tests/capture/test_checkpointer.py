@@ -99,7 +99,6 @@ BUILT = " ".join(f"dist/{name}" for name in SIX.split())
 
 @pytest.fixture
 def t(tmp_path, monkeypatch):
-    monkeypatch.setenv("CKPTFS_HOME", str(tmp_path / "stores"))
     with Store(Store.create(str(tmp_path / "w")).store, write=True) as store, store.transaction():
         timeline = Timeline(store, f"{SIX} {BUILT} .git/HEAD .git/index".split())
         monkeypatch.setattr(sessions.time, "time_ns", lambda: timeline.now)

@@ -12,14 +12,9 @@ from ckptfs.capture.patterns import Patterns
 
 
 @pytest.fixture(autouse=True)
-def own_git_settings(tmp_path_factory, monkeypatch):
-    home = tmp_path_factory.mktemp("home")
-    monkeypatch.setenv("HOME", str(home))
-    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+def git_settings(home):
     (home / ".gitconfig").write_text(
-        "[user]\nname = t\nemail = t@example.com\n[protocol 'file']\nallow = always\n".replace(
-            "'", '"'
-        )
+        '[user]\nname = t\nemail = t@example.invalid\n[protocol "file"]\nallow = always\n'
     )
 
 
