@@ -49,7 +49,12 @@ class Packs:
         try:
             yield
         finally:
-            del self.holds[holder]
+            self.holds.pop(holder, None)
+
+    def leave_hold(self) -> None:
+        """End the hold that an operation has just been started in: gc and purge store nothing."""
+        if self.holds:
+            self.holds.popitem()
 
     def touch(self, digest: bytes) -> None:
         for held in self.holds.values():

@@ -159,6 +159,7 @@ def preview(store: Store, paths: list[bytes]) -> Findings:
 
 @operation
 def purge(store: Store, paths: list[bytes]) -> Generator[None, None, Findings]:
+    store.packs.leave_hold()
     return (yield from reclaim.exclusively(store, paced(store, _purge(store, paths))))
 
 

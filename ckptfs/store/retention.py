@@ -83,7 +83,7 @@ def needs_gc(store: Store, config: Config) -> bool:
     since_ns = abs(time.time_ns() - last.started_ns)
     if not last.finished:
         return since_ns > (HOUR * 1e9 if last.failure else _RETRY_NS)
-    if since_ns > HOUR * 1e9:
+    if since_ns > HOUR * 1e9 - _RETRY_NS:  # The recorder asks hourly, give or take.
         return True
     grown = store.size() - last.store_bytes
     allowed, _ = _allowance(store, config, last.history_bytes + grown)
@@ -124,6 +124,7 @@ def collect(store: Store, config: Config, *, thorough: bool = False) -> Steps[Re
 
 @operation
 def gc(store: Store) -> Generator[None, None, Report]:
+    store.packs.leave_hold()
     return (yield from collect(store, settings.load(store.directory), thorough=True))
 
 

@@ -5,9 +5,8 @@ from ckptfs.store.store import Store
 
 
 @pytest.fixture
-def store(tmp_path, monkeypatch):
+def store(tmp_path):
     """An empty store, open for writing."""
-    monkeypatch.setenv("CKPTFS_HOME", str(tmp_path / "stores"))
     (tmp_path / "work").mkdir()
     with Store(Store.create(str(tmp_path / "work")).store, write=True) as opened:
         opened.db.execute("PRAGMA synchronous = OFF")

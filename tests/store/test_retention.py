@@ -5,6 +5,7 @@ import time
 import pytest
 
 from ckptfs.config import MIB, Config
+from ckptfs.daemon import jobs
 from ckptfs.errors import Damaged, NotFound
 from ckptfs.model import Entry, NotKept, PathClass
 from ckptfs.store import packs, reclaim, refs, retention
@@ -256,7 +257,10 @@ def test_an_imported_line_lasts_as_long_as_it_has_a_checkpoint(store):
     collect(store, max_store_size=1)
     assert store.tree(checkpoint.point).read(b"a") == b"theirs"
     store.checkpoints.delete(checkpoint)
-    collect(store)
+    with store.packs.hold():
+        collect(store)
+    assert len(store.lines()) == 2
+    jobs.run(store, jobs.steps_of(store, "ckptfs.store.retention:gc", {}))
     assert len(store.lines()) == 1
     assert not store.content.has(entry.content)
 
