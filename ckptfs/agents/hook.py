@@ -87,6 +87,7 @@ def handle(event: Event) -> str:
 
 
 def _send(event: Event, place: location.Location, fields: dict[str, Any]) -> None:
+    arguments: dict[str, Any]
     if event.kind == "start":
         started = {key: fields[key] for key in ("actor", "session", "process")}
         verb, arguments = "perform", {"name": "ckptfs.store.sessions:start", "arguments": started}

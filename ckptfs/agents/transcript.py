@@ -125,11 +125,12 @@ def call(tool: str, arguments: object) -> Said:
     return Said("assistant", text, tool)
 
 
-def blocks(role: str, content: object) -> Iterator[Said]:
+def blocks(role: str, content: Any) -> Iterator[Said]:
     """The messages in content of the Anthropic API's shape."""
     words = []
     tools = []
-    for block in content if isinstance(content, list) else [content]:
+    parts: list[Any] = content if isinstance(content, list) else [content]
+    for block in parts:
         kind = block.get("type") if isinstance(block, dict) else None
         if kind == "tool_use":
             tools.append(call(block["name"], block.get("input")))

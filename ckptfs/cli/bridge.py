@@ -12,7 +12,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from typing import Any
 
 from ckptfs.cli import dispatch, output, sandbox
-from ckptfs.cli.command import Arguments, UsageError
+from ckptfs.cli.command import DECLARED, Arguments, UsageError
 from ckptfs.errors import BadInput, CkptfsError
 from ckptfs.store import location
 
@@ -38,10 +38,7 @@ def _parse(data: bytes, root: str) -> tuple[str, Arguments]:
         raise sandbox.refusal(f"`ckptfs {name[:64]}`")
     if not location.is_within(directory, root):
         raise sandbox.refusal("Another folder")
-    declared, arguments = dispatch.load(name), Arguments(rest=[])
-    if declared.rest and "--" in words:
-        words, arguments.rest = words[: words.index("--")], words[words.index("--") + 1 :]
-    dispatch.parser_for(name, declared).parse_intermixed_args(words, arguments)
+    _, arguments = dispatch.parse(name, words)
     arguments.directory = directory
     if location.find(directory).root != root:
         raise sandbox.refusal("Another workspace")
@@ -56,7 +53,7 @@ def _parse(data: bytes, root: str) -> tuple[str, Arguments]:
 def _run(data: bytes, root: str) -> int:
     try:
         name, arguments = _parse(data, root)
-        code = dispatch.load(name).run(arguments) or 0
+        code = DECLARED[name].run(arguments) or 0
         sys.stdout.flush()
         return code
     except SystemExit as stop:

@@ -31,7 +31,8 @@ def setup(args: Arguments) -> None:
 
     def render(report: SetupReport) -> Iterator[str]:
         if not report.changes:
-            yield f"Nothing to change: {report.agent} is {'not' if args.remove else 'already'} set up."
+            state = "not" if args.remove else "already"
+            yield f"Nothing to change: {report.agent} is {state} set up."
         elif args.dry_run:
             yield "Would change:"
         rows = ((output.change(file.change), output.safe(file.path)) for file in report.changes)
