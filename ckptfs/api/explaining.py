@@ -44,7 +44,10 @@ class Explainer:
             old, new = refs.before(store, resolved), resolved.point
             said = statements(store, old, new, own=checkpoint)
             found = self._explain(old, new, list(self.edits(old, new)), said)
-            found.end = refs.ref_of(store, checkpoint) if checkpoint else found.end
+            if checkpoint:
+                found.end = refs.ref_of(store, checkpoint)
+            if old == new and found.start != found.end:
+                found.notes.append(f"Its changes are in an earlier checkpoint: {found.start}.")
             return found
 
     def _sent(self, checkpoint: Checkpoint) -> Explanation | None:

@@ -19,7 +19,7 @@ class Meaning(AnalysingBase, Resolving):
     def explain(
         self, a: str | int | None = None, b: str | int | None = None, *, session: str | None = None
     ) -> Explanation:
-        """One checkpoint (by default the latest), the range from `a` to `b`, or a session.
+        """One checkpoint (by default the latest with changes), the range from `a` to `b`, or a session.
 
         A range may also be given as `A..B`; `b` may be `now`. `now` alone is what is unsaved.
         """
@@ -34,7 +34,12 @@ class Meaning(AnalysingBase, Resolving):
         if b is None and a == NOW and not self._store.checkpoints.named(NOW):
             a, b = "latest", NOW
         if b is None:
-            return self._explainer().one(self._resolve("latest" if a is None else a))
+            resolved = self._resolve("latest" if a is None else a)
+            if a is None:
+                # The end of a turn, or a save, often adds nothing to the checkpoint before it.
+                first = self._store.checkpoints.first_holding(resolved.point.change)
+                resolved = resolved._replace(checkpoint=first)
+            return self._explainer().one(resolved)
         old, new = self._tree_at("latest" if a in (None, "") else a), self._tree_at(b)
         return self._explainer().between(old.point, new.point)
 

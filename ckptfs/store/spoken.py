@@ -1,10 +1,11 @@
-"""The checkpoints that carry people's words: a message, or an agent's prompt."""
+"""The checkpoints that carry people's words: a message, a prompt or a conversation."""
 
 from ckptfs.model import LOCAL, Checkpoint, Point
 from ckptfs.store.store import Store
 
 MOST = 200
-_SPEAKS = "(message != '' OR trigger IN ('prompt', 'turn'))"
+_SPEAKS = """(message != '' OR trigger IN ('prompt', 'turn')
+    OR json_type(details, '$.conversation') = 'object')"""
 
 
 def _select(store: Store, line: int, where: str, *arguments: object) -> list[Checkpoint]:
