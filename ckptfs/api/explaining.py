@@ -107,7 +107,7 @@ class Explainer:
                 continue
             # One side's rules decide, or a newly ignored file would seem deleted.
             source, entry = (after, now) if now and now.is_file else (before, was)
-            if source._content(path, entry):
+            if source.content_of(path, entry):
                 yield Edit(self.side(old, path, was), self.side(new, path, now))
 
     def side(self, point: Point, path: bytes, entry: Entry | None) -> Side:
