@@ -23,7 +23,10 @@ _MAX_DOC = 400
 _MAX_NESTING = 40
 _COMMENT_SYNTAX = re.compile(rb"(?m)^\s*(/[/*]+!?|\*+/?|#+|[rRuU]?[\"']+)|(\*+/|[\"']+)\s*$")
 _TYPE_ARGUMENTS = re.compile(r"\s*[<\[(].*", re.DOTALL)
-_CPP_ONLY = re.compile(rb"(?m)^\s*(class \w|namespace\b|template\s*<|public:|using \w)|\w::\w+\(")
+_CPP_ONLY = re.compile(
+    rb"(?m)^\s*(class \w+\s*[:;{\w]|namespace\b[\w\s]*{|template\s*<|(public|private):|using \w.*;"
+    rb"|virtual .*\(|explicit \w+\(|struct \w+\s*:|#include <\w+>)|\bstd::"
+)
 _CALLABLE = ("function", "method")
 _IMPORTING_CALLS = ("call", "call_expression")
 
@@ -161,7 +164,8 @@ class _Reader:
         for kind, node, match in definitions:
             name_node = match["name"][0]
             at = name_node.start_byte
-            while scopes and scopes[-1][0] <= at:
+            # In `A = B = 1`, B is not inside A.
+            while scopes and (scopes[-1][0] <= at or scopes[-1][2] == kind == "constant"):
                 scopes.pop()
             while next_closure < len(closures) and closures[next_closure][0] < node.start_byte:
                 closure_end = max(closure_end, closures[next_closure][1])

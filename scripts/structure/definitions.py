@@ -81,7 +81,7 @@ def is_compared(language: str, symbol: Symbol) -> bool:
 def compare(root: Path, show: int) -> None:
     ours: dict[str, dict[str, set[Definition]]] = defaultdict(dict)
     for path in output_of("git", "ls-files", "-z", cwd=root).split("\0"):
-        if language_of(path) and not (root / path).is_symlink():
+        if language_of(path) and (root / path).is_file():
             structure = parse(path, (root / path).read_bytes())
             language = structure.language.replace("tsx", "typescript")
             if not structure.skipped:

@@ -20,7 +20,7 @@ CASES = {
             "a.py": "class A:\n def run(self): pass",
             "b.py": "from a import A\nclass B(A):\n def go(self): self.run()",
             "c.py": "from b import B\nclass C(B):\n def run(self): super().run()",
-            "d.py": "from a import A\nimport subprocess\ndef f(x): x.run()\ndef g(): subprocess.run()",
+            "d.py": "from a import A\nimport trio\ndef f(x): x.run()\ndef g(): trio.run()",
         },
         "A.run",
         "b.py B.go call, c.py C.run call, d.py f call?",

@@ -103,10 +103,7 @@ class Ranking:
     def _prior(self, path: str) -> float:
         if path not in self._priors:
             cues = next((c for c, pattern in _SIDE_FILES.items() if pattern.search(path)), None)
-            if cues is None:
-                is_main = not self._is_data(path)
-            else:
-                is_main = not self._asked.isdisjoint(cues)
+            is_main = not (self._asked.isdisjoint(cues) if cues else self._is_data(path))
             is_named = bool(self._asked) and _NAMED in self._reasons[path]
             self._priors[path] = 1.0 if is_main or is_named else SIDE_FILE_WEIGHT
         return self._priors[path]

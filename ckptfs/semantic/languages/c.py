@@ -58,7 +58,7 @@ def without_qualifiers(data: bytes) -> bytes:
 
 
 def first_branches(data: bytes) -> bytes:
-    """Blank the `#if` lines, `#if 0` blocks, and the `#else` of an `#if` that splits a construct."""
+    """Blank the `#if` lines, `#if 0` blocks, and any `#else` that splits a construct."""
     result = bytearray(_CONDITIONAL.sub(lambda match: blank(match[0]), data))
     open_ifs: list[list[re.Match[bytes]]] = []
     for match in _CONDITIONAL.finditer(data):

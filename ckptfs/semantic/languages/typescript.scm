@@ -12,6 +12,8 @@
   value: [(arrow_function body: (_) @body) (function_expression body: (_) @body)]) @define.method
 (ambient_declaration (lexical_declaration "const"
   (variable_declarator name: (identifier) @name) @define.constant))
+(ambient_declaration (statement_block (lexical_declaration "const"
+  (variable_declarator name: (identifier) @name) @define.constant)))
 (export_statement (lexical_declaration "const"
   (variable_declarator name: (identifier) @name !value) @define.constant))
 
