@@ -70,7 +70,9 @@ class _File:
 class _Lineage:
     """Follows files through changes. Only those that a change names are ever looked at."""
 
-    def __init__(self) -> None:
+    def __init__(self, store: Store, changes: list[Change]) -> None:
+        self._store = store
+        self._deletions = {(c.run, c.path) for c in changes if c.kind is ChangeKind.DELETED}
         self._root = _File(None)
         self.affected: dict[_File, None] = {}
 
@@ -95,11 +97,16 @@ class _Lineage:
         if change.old_path is not None:
             source = self._occupant(self._slot(change.old_path))
             replaces = change.kind is ChangeKind.MODIFIED
+            after = self._store.tree(Point(LOCAL, change.id))
+            exchanged = after.get(change.old_path) if replaces else None
+            remains = change.old_path if exchanged else None
             if self._is_draft(source, slot, event(None, path), replaces):
-                self._add(source, change, event(change.old_path, None))
+                self._add(source, change, event(change.old_path, remains))
             else:
                 if replaces:
-                    self._add(self._occupant(slot), change, event(path, None))
+                    other = change._replace(is_dir=bool(exchanged and exchanged.is_dir))
+                    vacated = source.slot if exchanged else None
+                    self._add(self._occupant(slot), other, event(path, remains), vacated)
                 self._add(source, change, event(change.old_path, path), slot)
                 return
         if change.kind is ChangeKind.DELETED:
@@ -127,7 +134,10 @@ class _Lineage:
             if not file.exists and (by_same_run or file.slot == slot):
                 self._add(file, change, event, slot)
                 return
-            if file.exists and by_same_run and slot.name in file.slot.name and not file.is_dir:
+            is_backup = (
+                slot.name in file.slot.name or (last.run, last.path_after) in self._deletions
+            )
+            if file.exists and by_same_run and is_backup and not file.is_dir:
                 backup_slot, made = file.slot, last._replace(path_before=None)
                 self._add(_File(backup_slot, made), change, made, backup_slot)
                 file.events[-1] = last._replace(path_after=None)
@@ -187,8 +197,10 @@ class _Replay:
             states = [base, *(self._state(e.change, e.path_after) for e in events), end]
             for earlier, later in pairwise(states):
                 result = self._merge(result, earlier, later)
-            if not result.conflict:
-                return result
+                # After `git stash`, its `pop` would pass the reversed edits off as another's.
+                if result.conflict or result.has_shared_edits:
+                    return merged
+            return result
         return merged
 
     def _merge(self, result: Merged, base: Entry | None, later: Entry | None) -> Merged:
@@ -240,7 +252,7 @@ def plan_without(
             if on_purpose or any(change.path == repository for change in own):
                 result.leave(repository, "a git repository")
 
-    lineage = _Lineage()
+    lineage = _Lineage(store, changes)
     for change in changes:
         if change.kind is not ChangeKind.TOUCHED and change.id not in spared:
             for each in _with_hard_links(store, change) if change.id in numbers else [change]:

@@ -86,7 +86,10 @@ class UndoPlanner:
         words = [] if actor is None else [f"by {actor}"]
         chosen = None if session is None else sessions.find(self._store, session)
         if actor is not None and not (chosen or ref or since):
-            chosen = sessions.latest_of(self._store, actor)
+            try:
+                chosen = sessions.latest_of(self._store, actor)
+            except NotFound as error:
+                raise (_thinned() if self._is_thinned_after(0) else error) from None
         after, until = 0, self._now.point.change
         if chosen:
             words.append(f"in session {chosen.id}")

@@ -62,14 +62,21 @@ class Draft:
         """Where that is before they are."""
         return self._origins.get(path, path)
 
-    def find_moves(self, may_move: Callable[[bytes, Entry], bool]) -> None:
-        """Rename what only needs another name, so that what is not kept goes with its folder."""
-        leaving = {
+    def find_moves(
+        self,
+        may_move: Callable[[bytes, Entry], bool],
+        node_for: Callable[[bytes, Entry], int | None] = lambda path, entry: entry.node,
+    ) -> None:
+        """Rename what only needs another name, so that what is not kept goes with its folder.
+
+        `node_for` tells which live node is to become a wanted entry.
+        """
+        leaving: dict[int | None, bytes] = {
             old.node: path for path, old in self._have.items() if old and not self._want[path]
         }
         for path in sorted(self._want) if leaving else ():
             new = self._want[path]
-            source = leaving.get(new.node) if new and not self._have[path] else None
+            source = leaving.get(node_for(path, new)) if new and not self._have[path] else None
             if source is None or self._want[source] or not (old := self._have[source]):
                 continue
             places = [self.current(parent_of(path)), self.current(parent_of(source))]
@@ -182,7 +189,7 @@ class Draft:
             if (entry := self.current(parent)) and entry != _opened(entry)
         }
         opening, removing, adding, closing = [], [], [], []
-        written: dict[Entry, bytes] = {}
+        written: dict[tuple[int, int, bytes | None], bytes] = {}
         for path, old, new in sorted((folders | changing).values()):
             if old and old.is_dir and old != _opened(old):
                 opening.append(Step(path, old, old := _opened(old)))
@@ -194,9 +201,10 @@ class Draft:
                 if old.mode != new.mode:
                     closing.append(Step(path, old, new))
             elif new:
-                twin = written.get(new) or self._unchanged_twin(new, changing)
+                inode = new.node, new.mode, new.content
+                twin = written.get(inode) or self._unchanged_twin(new, changing)
                 adding.append(Step(path, old, new, link_to=twin))
-                written.setdefault(new, path)
+                written.setdefault(inode, path)
         return opening + removing[::-1] + adding + closing[::-1]
 
     def _unchanged_twin(self, new: Entry, changing: dict[bytes, Difference]) -> bytes | None:

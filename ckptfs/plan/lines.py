@@ -23,6 +23,7 @@ class Merged(NamedTuple):
     conflicts: int
     is_guess: bool = False
     """Whether blocks of edits overlapped, and their lines were paired by position."""
+    has_shared_edits: bool = False
 
 
 def is_text(data: bytes) -> bool:
@@ -93,19 +94,21 @@ def _combine(lines: list[bytes], sides: list[list[Edit]], label: bytes, newline:
         if not (others and _clash(others[-1], edit)):
             groups.append(([], []))
         groups[-1][side].append(edit)
-    merged, conflicts = [], 0
+    merged, conflicts, is_shared = [], 0, False
     for mine, other in groups:
         if not (mine and other):
             merged += mine + other
             continue
         start, end = min(mine[0].start, other[0].start), max(mine[-1].end, other[-1].end)
         kept, wanted = _applied(lines, start, end, mine), _applied(lines, start, end, other)
+        is_shared |= kept == wanted
         if kept != wanted:
             conflicts += 1
             marked = [_OURS + b"now", *kept, _BETWEEN, *wanted, _THEIRS + label]
             kept = [line if line.endswith(b"\n") else line + newline for line in marked]
         merged.append(Edit(start, end, kept))
-    return Merged(b"".join(_applied(lines, 0, len(lines), merged)), conflicts)
+    text = b"".join(_applied(lines, 0, len(lines), merged))
+    return Merged(text, conflicts, has_shared_edits=is_shared)
 
 
 def conflict_lines(ours: bytes, merged: bytes) -> list[int]:

@@ -27,7 +27,7 @@ class _Wish(NamedTuple):
 
 
 class Rearrangement:
-    """`other` is the tree being merged in, which lends its ignore rules and its folders' modes."""
+    """`other` is the tree being merged in, which lends its ignore rules, folders and hard links."""
 
     def __init__(self, now: Tree, other: Tree, contents: Contents, root: str) -> None:
         self._now = now
@@ -36,6 +36,7 @@ class Rearrangement:
         self._root = root
         self._classifiers = [Classifier.of_tree(tree, root) for tree in (now, other)]
         self._wishes: list[_Wish] = []
+        self._arriving: dict[bytes, int] = {}
         self._conflicts: list[Conflict] = []
         self._left: dict[bytes, str] = {}
 
@@ -50,8 +51,8 @@ class Rearrangement:
         if merged.has_markers and current and entry:
             places = lines.conflict_lines(self._contents.read(current), self._contents.read(entry))
             self._conflicts += [Conflict(os.fsdecode(here), merged.conflict, n) for n in places]
-        if current and entry:
-            entry = entry._replace(node=current.node)
+        if current and entry and source != target:
+            self._arriving[target] = current.node
         self._wishes.append(_Wish(source, target, entry))
 
     def conflict(self, path: bytes, reason: str) -> None:
@@ -71,8 +72,8 @@ class Rearrangement:
         while (wanted := self._settle()) is None:
             pass
         differences = [Difference(path, self._now.get(path), new) for path, new in wanted.items()]
-        draft = Draft(self._now, differences, self._now)
-        draft.find_moves(lambda path, entry: True)
+        draft = Draft(self._now, differences, self._other)
+        draft.find_moves(lambda path, entry: True, lambda path, entry: self._arriving.get(path))
         for path, reason in self._left.items():
             draft.leave(path, reason)
         if os.path.isdir(self._root):

@@ -14,6 +14,7 @@ class Merged(NamedTuple):
     conflict: str = ""
     has_markers: bool = False
     is_guess: bool = False
+    has_shared_edits: bool = False
 
 
 def same(first: Entry | None, second: Entry | None) -> bool:
@@ -28,7 +29,7 @@ def merge_versions(
     if same(base, ours):
         return Merged(theirs)
     if same(ours, theirs) or all(entry.is_dir for entry in (base, ours, theirs) if entry):
-        return Merged(ours)
+        return Merged(ours, has_shared_edits=ours is not None)
     if ours is None or theirs is None:
         return Merged(ours, "changed on one side and absent on the other")
     sides = [entry for entry in (base, ours, theirs) if entry]
@@ -38,7 +39,8 @@ def merge_versions(
         return Merged(ours, "changed on both sides, and not a regular file")
     mode = theirs.mode if base and base.mode == ours.mode else ours.mode
     if ours.content == theirs.content or (base and base.content == theirs.content):
-        return Merged(ours._replace(mode=mode))
+        is_shared = not base or base.content != theirs.content
+        return Merged(ours._replace(mode=mode), has_shared_edits=is_shared)
     if base and base.content == ours.content:
         return Merged(theirs._replace(mode=mode))
     if any(entry.size > lines.MAX_TEXT_BYTES for entry in sides):
@@ -47,8 +49,8 @@ def merge_versions(
     if not all(map(lines.is_text, texts)):
         return Merged(ours, "a binary file changed on both sides")
     marker = label.encode(errors="replace")
-    text, conflicts, is_guess = lines.merge(texts[0], texts[1], texts[2], marker)
+    text, conflicts, is_guess, is_shared = lines.merge(texts[0], texts[1], texts[2], marker)
     entry = ours._replace(mode=mode, size=len(text), content=contents.add(text))
     if conflicts:
         return Merged(entry, "both sides changed these lines", has_markers=True)
-    return Merged(entry, is_guess=is_guess)
+    return Merged(entry, is_guess=is_guess, has_shared_edits=is_shared)

@@ -6,7 +6,7 @@ from ckptfs.plan import lines
 
 
 def merge(*texts):
-    text, conflicts, _ = lines.merge(*(t.replace(" ", "\n").encode() for t in texts), b"then")
+    text, conflicts, *_ = lines.merge(*(t.replace(" ", "\n").encode() for t in texts), b"then")
     return text.decode().replace("\n", " "), conflicts
 
 
