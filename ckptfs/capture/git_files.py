@@ -40,7 +40,10 @@ class Repository:
     @cached_property
     def _settings(self) -> dict[bytes, bytes]:
         found: dict[bytes, bytes] = {}
-        for path in (b"/etc/gitconfig", _user_file(b"config"), os.path.expanduser(b"~/.gitconfig")):
+        personal = [_user_file(b"config"), os.path.expanduser(b"~/.gitconfig")]
+        if chosen := os.environb.get(b"GIT_CONFIG_GLOBAL"):
+            personal = [chosen]
+        for path in (b"/etc/gitconfig", *personal):
             found |= _settings(self._read, path)
         return found | self._own_settings
 

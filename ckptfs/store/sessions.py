@@ -12,6 +12,7 @@ from ckptfs.store.operation import operation
 from ckptfs.store.store import Store
 
 _COLUMNS = "id, actor, started_ns, last_ns, ended_ns, explicit, details"
+_ENDED_SINCE = "WHERE actor = ?1 AND started_ns <= ?2 AND ended_ns > ?2"
 _HINT = "`ckptfs sessions` lists them."
 
 
@@ -151,7 +152,7 @@ def _bind(store: Store, session: Session, process: str) -> Session:
     if process and process != session.process:
         for other in _open(store, session.actor):
             if other.process == process and other.id != session.id:
-                other.ended_ns = other.last_ns  # The agent has moved on, as after /clear.
+                other.ended_ns = session.last_ns  # The agent has moved on, as after /clear.
                 _put(store, other)
         session.process = process
     return _put(store, session)
@@ -169,6 +170,10 @@ def place(
     session = get(store, named) if named else None
     if session and session.ended_ns is None:
         return _bind(store, session, process) if process and not session.process else session
+    # A change is recorded when its version ends, which can be after its session did.
+    for since_ended in _select(store, _ENDED_SINCE, actor, time_ns):
+        if process and since_ended.process == process and named in ("", since_ended.id):
+            return since_ended
     candidates = _open(store, actor)
     own = next((s for s in candidates if process and s.process == process), None)
     if session:

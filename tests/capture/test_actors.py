@@ -9,6 +9,7 @@ import pytest
 
 from ckptfs.capture.command_lines import describe_arguments
 from ckptfs.capture.identity import Agents
+from scripts.measure_actors import crowd
 from tests.support import wait_for
 
 PYTHON = shlex.quote(sys.executable)
@@ -75,6 +76,12 @@ def test_markers(mounted):
     assert {env: found[str(n)] for n, env in enumerate(cases)} == cases
 
 
+def test_eight_actors_at_once(mounted):
+    changes, wrong = crowd(mounted, each=20)
+    assert changes >= 160
+    assert wrong == []
+
+
 def test_the_nearest_agent_among_the_ancestors(mounted, install):
     script = '#!/bin/sh\necho x >"$1"; shift; env -i "$@"; true\n'
     claude, codex = install("claude", script), install("codex", script)
@@ -116,7 +123,9 @@ def test_config_adds_agents(folder, install):
 
 
 def test_a_command_is_not_its_tenth_child(mounted, install):
-    deep = install("deep", '#!/bin/sh\nif [ $1 = 0 ]; then touch deep; else $0 $(($1 - 1)); fi; :\n')
+    deep = install(
+        "deep", "#!/bin/sh\nif [ $1 = 0 ]; then touch deep; else $0 $(($1 - 1)); fi; :\n"
+    )
     (mounted.root / "Makefile").write_text(f"format:\n\t{deep} 10\n\ttouch second\n")
     type_at_a_prompt(mounted, ["make format", "touch other"])
     found = runs(mounted)

@@ -416,7 +416,10 @@ def test_two_agents_of_one_kind_keep_the_sessions_that_their_hooks_announced(t):
     sessions.start(t.store, "claude", "two", process="8.1")
     assert [t.run("claude", session=f"\n{p}.1").session for p in (7, 8)] == ["one", "two"]
     assert t.run("claude", session="\n9.1").session not in ("one", "two")
+    written_ns = t.now
+    t.wait(1)
     sessions.start(t.store, "claude", "cleared", process="7.1")
+    assert t.checkpointer.admit(Run(99, "claude", "", "\n7.1"), written_ns).session == "one"
     assert t.run("claude", session="\n7.1").session == "cleared"
     assert t.run("claude", session="one\n7.1").session == "cleared"
 
