@@ -68,12 +68,12 @@ def place(mark: Mark, data: bytes, text: str, seen: int, floor: int = 0) -> byte
     messages = adapters.transcripts(mark.agent).messages(data)
     written = [said for said in messages if said.start < seen]
     later = messages[len(written) :]
+    fresh = [said for said in written[-1:] if said.start >= floor]
     end: int | None = seen
     if mark.role == "user":
-        candidates = (said for said in written[-1:] + later if said.role == "user")
+        candidates = (said for said in fresh + later if said.role == "user")
         end = next((said.start for said in candidates if same_words(said.text, text)), None)
     elif mark.role == "assistant":
-        fresh = [said for said in written[-1:] if said.start >= floor]
         end = next((said.end for said in fresh + later if text and is_reply(said, text)), None)
         if end is None and fresh:
             end = next((said.start for said in later if said.role == "user"), None)
