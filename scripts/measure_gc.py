@@ -1,6 +1,6 @@
 """How long gc, verify and purge take on a large store, and how long one step holds the recorder.
 
-    python scripts/measure_gc.py [FILES] [CHECKPOINTS]
+python scripts/measure_gc.py [FILES] [CHECKPOINTS]
 """
 
 import os

@@ -47,8 +47,9 @@ def purge(
     if not dry_run:
         if ignore:
             _stop_keeping(place, paths)
-        # Pending changes could otherwise bring their command lines into a later checkpoint.
-        writer.save(place, trigger="purge", if_changed=True)
+        if os.path.isdir(place.root):
+            # Pending changes could otherwise bring their command lines into a later checkpoint.
+            writer.save(place, trigger="purge", if_changed=True)
         findings = writer.perform(place, history.purge, paths)
         writer.sync(place, wipe_spool=True)
     given = [os.fsdecode(path) for path in paths]

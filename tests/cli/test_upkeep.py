@@ -1,10 +1,12 @@
 import json
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from ckptfs import Workspace
 from ckptfs.store.catalog import disk_usage
 from tests.store.history import holds_anywhere, noise
 from tests.support import wait_for
@@ -110,7 +112,11 @@ def test_purge_can_stop_keeping_a_path_and_names_its_copies(mounted):
 
 def test_purge_refuses_the_root_and_unknown_paths_whole(mounted):
     mounted.sh("echo kept >a")
-    for paths, cause in ((["."], "whole workspace"), (["a", "typo"], "no typo"), ([".."], "outside")):
+    for paths, cause in (
+        (["."], "whole workspace"),
+        (["a", "typo"], "no typo"),
+        ([".."], "outside"),
+    ):
         refused = mounted.ckptfs("purge", *paths, check=False)
         assert (refused.returncode, cause in refused.stderr) == (1, True)
     assert (mounted.root / ".checkpoints" / str(mounted.save()) / "a").read_text() == "kept\n"
@@ -149,3 +155,28 @@ def test_forget_deletes_one_history_and_no_file(make_folder):
     assert [each["root"] for each in first.json("workspaces")] == [str(second.root)]
     assert not os.path.exists(store)
     assert (first.root / "sub").is_dir()
+
+
+def test_gc_under_a_busy_writer_keeps_every_named_checkpoint(mounted):
+    mounted.repo().configure(keep_versions="0s", max_store_size="1MB")
+    rounds = """for i in $(seq 6); do
+        mkdir -p d$i/e; head -c 300000 /dev/urandom >d$i/e/f; cp d$i/e/f big; ln -f big hard
+        sed -i "s/$/ $i/" a; git add a; git commit -qm $i; rm -rf old; mv d$i old
+        sha256sum a big hard old/e/f >../sums$i; mkdir .checkpoints/round$i; echo more >>big
+    done"""
+    with ThreadPoolExecutor() as pool, Workspace(mounted.root) as workspace:
+        writing = pool.submit(mounted.sh, rounds)
+        while not writing.done():
+            workspace.gc()
+            assert workspace.verify().ok
+        writing.result()
+    mounted.sh("for i in $(seq 6); do (cd .checkpoints/round$i; sha256sum -c) <../sums$i; done")
+
+
+def test_an_orphaned_store_can_be_purged(mounted):
+    (mounted.root / ".env").write_text(SECRET)
+    mounted.unmount()
+    shutil.rmtree(mounted.root)
+    with Workspace(mounted.root) as workspace:
+        assert workspace.purge(".env").versions == 1
+    assert not holds_anywhere(mounted.place.store, SECRET.encode())

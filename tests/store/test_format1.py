@@ -1,0 +1,50 @@
+"""A store written by the first release. It is never rebuilt: every later release must read it.
+
+It has a thinned range, a purged path, a skipped folder, a conversation and an imported line.
+`trees.json` has the mode and SHA-256 of each path, taken from the files when they were saved.
+"""
+
+import hashlib
+import json
+import os
+import tarfile
+from pathlib import Path
+
+from ckptfs import Workspace
+from ckptfs.store import conversations, location
+from tests.support import snapshot
+
+FIXTURE = Path(__file__).with_name("format1")
+TREES = json.loads((FIXTURE / "trees.json").read_text())
+
+
+def fingerprint(root):
+    return {
+        path: [mode, None if data is None else hashlib.sha256(os.fsencode(data)).hexdigest()]
+        for path, (mode, data) in snapshot(root).items()
+    }
+
+
+def test_a_format_1_store_opens_whole_and_goes_on(folder):
+    directory = location.allocate(str(folder.root))
+    with tarfile.open(FIXTURE / "store.tar.xz") as archive:
+        archive.extractall(directory, filter="data")
+    location.attach(directory, str(folder.root))
+
+    with Workspace(folder.root) as workspace, folder.store() as store:
+        assert workspace.verify().ok
+        assert [(each.name, each.actors) for each in workspace.log()] == [
+            ("end", ["codex"]),
+            ("thinned", ["claude"]),
+            ("start", ["user"]),
+        ]
+        assert [each.actor for each in workspace.history("lib/a.py")][:3] == ["codex"] * 2 + [None]
+        assert conversations.read(store, store.checkpoints.named("end")) == b'{"text": "hello"}\n'
+
+    folder.mount()
+    folder.ckptfs("restore", "end")
+    assert fingerprint(folder.root) == TREES["end"]
+    assert (folder.root / "hard").samefile(folder.root / "raw")
+    folder.ckptfs("gc")
+    assert {ref: fingerprint(folder.checkpoint(ref)) for ref in TREES} == TREES
+    assert folder.json("verify")["ok"]
