@@ -15,6 +15,8 @@ class Git:
     def __init__(self, directory: str, variables: Mapping[str, str] | None = None) -> None:
         self._directory = directory
         inherited = {k: v for k, v in os.environ.items() if k not in _AIMED_ELSEWHERE}
+        # A workspace below a repository's top is a file system of its own.
+        inherited["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"
         self._environment = inherited | dict(variables or {})
 
     def attempt(self, *arguments: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
