@@ -20,7 +20,8 @@ LARGEST_TEXT = 64 * 1024**2
 _SNIFFED_BYTES = 8000
 _LENGTH_LETTERS = (ascii_uppercase + ascii_lowercase).encode()
 _BYTES_PER_LINE = len(_LENGTH_LETTERS)
-_NEEDS_QUOTING = re.compile(rb'[\x00-\x1f"\\\x7f]')
+# Unquoted, a space before a slash would keep git from finding where the first name ends.
+_NEEDS_QUOTING = re.compile(rb'[\x00-\x1f"\\\x7f]| (?=/)')
 
 
 class _Side(NamedTuple):

@@ -1,11 +1,13 @@
 """Choosing checkpoints for the log, and saying of each who did what."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from ckptfs.actions import tally
 from ckptfs.actions.compare import is_under
 from ckptfs.api.results import LogEntry
+from ckptfs.errors import Damaged
 from ckptfs.model import FIRST_COPY, LOCAL, Checkpoint, PathClass, Point, Run
 from ckptfs.store import log, refs
 from ckptfs.store.store import Store
@@ -90,8 +92,11 @@ def describe(
         effects = tally.effects(store, start, checkpoint.point)
         counts = tally.counts(effects)
         is_normal = any(effect.path_class is PathClass.NORMAL for effect in effects)
-        points = (Point(checkpoint.line, start), checkpoint.point)
-        changed = tally.describe(effects, symbols(*points) if symbols and is_normal else "")
+        named = ""
+        if symbols and is_normal:
+            with suppress(Damaged):
+                named = symbols(Point(checkpoint.line, start), checkpoint.point)
+        changed = tally.describe(effects, named)
     title = _title(checkpoint, commands)
     words = checkpoint.message or checkpoint.summary
     sessions = (checkpoint.session, *(run.session for run in reversed(runs)))

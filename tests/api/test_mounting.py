@@ -16,7 +16,7 @@ def status(folder):
 
 
 def test_mount_names_the_shell_that_stays_underneath(folder):
-    done = folder.sh("ckptfs mount; ckptfs mount; cd .; ls .checkpoints/1/; ckptfs unmount")
+    done = folder.sh("ckptfs mount; ckptfs mount; cd .; ls .checkpoints/1/; ckptfs unmount; :")
     assert "already mounted" in done.stdout
     assert "still sees the folder underneath" in done.stderr and "cd ." in done.stderr
     assert "mount that has ended" in done.stderr
