@@ -6,6 +6,7 @@ import stat
 import zlib
 from base64 import b85encode
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from string import ascii_lowercase, ascii_uppercase
 from typing import NamedTuple
 
@@ -78,7 +79,8 @@ def line_counts(old: Tree, new: Tree, change: FileChange) -> tuple[int, int] | N
     before, after = _sides(old, new, change)
     if not has_content(change) or before.is_binary or after.is_binary:
         return None
-    _, added, removed = _text_patch(before, after).line_stats
+    with _text_patch(before, after) as lines:
+        _, added, removed = lines.line_stats
     return added, removed
 
 
@@ -117,7 +119,8 @@ def _file_patch(before: _Side, after: _Side, binary: bool) -> Iterator[bytes]:
     if not (before.is_binary or after.is_binary):
         # A tab marks where a name with spaces ends.
         yield b"--- %s\n+++ %s\n" % tuple(name + b"\t" * (b" " in name) for name in labels)
-        text = _text_patch(before, after).data
+        with _text_patch(before, after) as lines:
+            text = lines.data
         yield text[text.index(b"\n@@") + 1 :]
     elif binary:
         yield b"GIT binary patch\n"
@@ -127,12 +130,13 @@ def _file_patch(before: _Side, after: _Side, binary: bool) -> Iterator[bytes]:
         yield b"Binary files %s and %s differ\n" % labels
 
 
-def _text_patch(before: _Side, after: _Side) -> pygit2.Patch:
+@contextmanager
+def _text_patch(before: _Side, after: _Side) -> Iterator[pygit2.Patch]:
+    """A patch points into its two texts without holding them, so this does."""
+    texts = [b"".join(side.blocks()) for side in (before, after)]
     options = pygit2.enums.DiffOption
-    return pygit2.Patch.create_from(
-        b"".join(before.blocks()),
-        b"".join(after.blocks()),
-        flag=options.FORCE_TEXT | options.INDENT_HEURISTIC,
+    yield pygit2.Patch.create_from(
+        texts[0], texts[1], flag=options.FORCE_TEXT | options.INDENT_HEURISTIC
     )
 
 

@@ -93,7 +93,7 @@ def test_each_checkpoints_patch_turns_the_tree_before_into_its_own(mounted, tmp_
 
 
 def test_the_command_prints_a_patch_that_applies_both_ways(mounted, tmp_path):
-    mounted.sh(r"printf 'a\0b' >bin; seq 20 >old; printf 'caf\351\r\n' >latin")
+    mounted.sh(r"printf 'a\0b' >bin; seq 100000 >old; printf 'caf\351\r\n' >latin")
     start, before = mounted.save(), as_git_sees(mounted.root)
     replica = shutil.copytree(mounted.root, tmp_path / "replica")
     mounted.sh(r"printf 'c\0d' >bin; mv old new; echo 21 >>new; chmod +x latin; ln -s new link")
