@@ -26,17 +26,27 @@ need() {
     esac
 }
 
-install_missing() {
-    ((${#missing[@]})) || return 0
-    local as_root=()
-    [[ $(package_manager) ]] || fail "install these, as Debian calls them, and run this again: ${missing[*]}"
+# announce TASK: say what is about to be done as root, and set `as_root` to the way there.
+announce() {
+    as_root=()
     if ((EUID == 0)); then
-        say "Installing ${missing[*]}"
+        say "Going to $1"
     else
-        has sudo || fail "there is no sudo. As root, install these, and run this again: ${missing[*]}"
-        say "Using sudo to install ${missing[*]}"
+        has sudo || fail "there is no sudo. As root, $1; then run this again."
+        say "Using sudo to $1"
         as_root=(sudo)
     fi
+}
+
+install_missing() {
+    # Without it, as in a bare chroot, fusermount3 lets a user mount but not unmount.
+    if ((EUID != 0)) && [[ ! -L /etc/mtab && ! -e /etc/mtab ]]; then
+        announce "link /etc/mtab to /proc/self/mounts"
+        "${as_root[@]}" ln -s /proc/self/mounts /etc/mtab
+    fi
+    ((${#missing[@]})) || return 0
+    [[ $(package_manager) ]] || fail "install these, as Debian calls them, and run this again: ${missing[*]}"
+    announce "install ${missing[*]}"
     case $(package_manager) in
         apt-get)
             "${as_root[@]}" apt-get update -q
