@@ -5,6 +5,7 @@ from itertools import islice
 
 from ckptfs.capture.analysis import StoreSource
 from ckptfs.errors import BadInput
+from ckptfs.model import LOCAL
 from ckptfs.semantic.analysis import Analysis
 from ckptfs.semantic.context.history import History
 from ckptfs.semantic.context.results import Context, Episode
@@ -67,23 +68,26 @@ class ContextSession:
             return self._paths.setdefault(key, known[key])
 
         episodes = []
-        spans = list(islice(log.spans(store, 0), _CHECKPOINTS))
+        spans = list(islice(log.spans(store, LOCAL), _CHECKPOINTS))
+        working_on: dict[str, str] = {}
+        for checkpoint, start in reversed(spans):
+            ref, time = str(checkpoint.id), format_moment(checkpoint.time_ns)
+            changed = paths(start, checkpoint.change)
+            prompt, message = working_on.get(checkpoint.session, ""), checkpoint.summary
+            if checkpoint.trigger == "turn":
+                prompt, message = checkpoint.summary, ""
+                working_on.pop(checkpoint.session, None)
+            elif checkpoint.trigger == "prompt":
+                # Its own changes were made before the prompt was given.
+                working_on[checkpoint.session] = checkpoint.summary
+                prompt = message = ""
+            message = checkpoint.message or checkpoint.name or message
+            if changed or checkpoint.message:
+                episodes.append(Episode(ref, time, checkpoint.actors, changed, message, prompt))
+            if checkpoint.trigger == "prompt":
+                episodes.append(Episode(ref, time, [], [], prompt=checkpoint.summary))
         head, saved = store.journal.head.change, spans[0][0].change if spans else 0
         if (unsaved := paths(saved, head)) and (last := store.journal.change(head)):
             actors = dict.fromkeys(run.actor for run in store.journal.runs(saved, head))
             episodes.append(Episode(f"v{head}", format_moment(last.time_ns), list(actors), unsaved))
-        for checkpoint, start in spans:
-            is_prompt = checkpoint.trigger in ("prompt", "turn")
-            # A prompt's own checkpoint holds what was changed before it was given.
-            words = "" if is_prompt else checkpoint.summary
-            prompt = checkpoint.summary if is_prompt else ""
-            time = format_moment(checkpoint.time_ns)
-            changed = paths(start, checkpoint.change)
-            message = checkpoint.message or words or checkpoint.name or ""
-            ref, actors_of = str(checkpoint.id), checkpoint.actors
-            if checkpoint.trigger == "prompt":
-                episodes.append(Episode(ref, time, actors_of, [], "", prompt))
-                prompt = ""
-            if changed or prompt or checkpoint.message:
-                episodes.append(Episode(ref, time, actors_of, changed, message, prompt))
-        return episodes
+        return episodes[::-1]

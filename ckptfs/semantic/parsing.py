@@ -27,6 +27,7 @@ _CPP_ONLY = re.compile(
     rb"(?m)^\s*(class \w+\s*[:;{\w]|namespace\b[\w\s]*{|template\s*<|(public|private):|using \w.*;"
     rb"|virtual .*\(|explicit \w+\(|struct \w+\s*:|#include <\w+>)|\bstd::"
 )
+_PARAMETERS = re.compile(r"(?<=.)\(\).*", re.DOTALL)
 _CALLABLE = ("function", "method")
 _IMPORTING_CALLS = ("call", "call_expression")
 
@@ -211,9 +212,11 @@ class _Reader:
 
     def _name(self, match: Match) -> str:
         name = text_of(match["name"][0]).strip("'\"")
+        if "prefix" in match:
+            name = text_of(match["prefix"][0]) + name
         before, operator, sign = name.partition("operator")
         if operator and before[-2:] in ("", "::") and not re.fullmatch(r"[\w:<>]*\w|", sign):
-            name = _plain_name(before + operator) + "".join(sign.split()).removesuffix("const")
+            name = _plain_name(before + operator) + "".join(_PARAMETERS.sub("", sign).split())
         elif name[:1] == "[":
             name = name.replace(".", "@")
         elif re.search(r"\w\s*(::|<\s*[\w'])", name):

@@ -7,6 +7,8 @@
 (method_declaration name: (_) @name) @define.method
 (constructor_declaration name: (_) @name) @define.method
 (destructor_declaration name: (_) @name) @define.method
+(operator_declaration "operator" @prefix operator: _ @name) @define.method
+(conversion_operator_declaration "operator" @prefix type: (_) @name) @define.method
 (local_function_statement name: (_) @name) @define.function
 ((field_declaration
   (modifier) @_modifier
