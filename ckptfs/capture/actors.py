@@ -145,6 +145,12 @@ class Attributor:
                     command.start_again()
         return run
 
+    def saved(self) -> None:
+        """Somebody made a checkpoint, so what long-lived programs do next is another step."""
+        for command in self._commands.values():
+            if command.is_host:
+                command.start_again()
+
     def _is_unchanged(self, thread: _Thread, now: float) -> bool:
         try:
             stat = os.pread(thread.descriptor, _STAT_BYTES, 0)
@@ -219,12 +225,14 @@ class Attributor:
     def _examine(self, lineage: Lineage, writer: Program, environment: bytes) -> _Finding:
         identity = self._agents.identify(writer, environment)
         top = command_lines.find_command(writer, self._agents, self._since)
-        is_host = command_lines.is_host(top, self._agents)
+        is_host = top.started < self._since or command_lines.is_host(top, self._agents)
         shell = top.parent
-        if shell and is_prompt(shell) and shell.group != top.group and not (top.forked or is_host):
+        is_job = shell and shell.session == top.session and shell.group != top.group
+        if shell and is_job and is_prompt(shell) and not (top.forked or is_host):
             key = _Key(shell.key, top.group, False, False, identity)
         else:
             key = _Key(top.key, 0, top.forked, is_host, identity)
         if key in self._commands:
             return _Finding(writer, key, "")
-        return _Finding(writer, key, command_lines.describe(lineage.job(top) if key.job else [top]))
+        pipeline = lineage.job(top) if key.job else [top]
+        return _Finding(writer, key, command_lines.describe(pipeline, key.job))

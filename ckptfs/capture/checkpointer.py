@@ -8,7 +8,17 @@ from ckptfs.capture.actors import read_claim
 from ckptfs.capture.rules import MINUTE, SECOND, Cut, Event, Pending, Span
 from ckptfs.config import MIB, Config
 from ckptfs.errors import CkptfsError
-from ckptfs.model import FIRST_COPY, Change, ChangeKind, Checkpoint, Entry, PathClass, Point, Run
+from ckptfs.model import (
+    FIRST_COPY,
+    Change,
+    ChangeKind,
+    Checkpoint,
+    Entry,
+    NotKept,
+    PathClass,
+    Point,
+    Run,
+)
 from ckptfs.store import sessions
 from ckptfs.store.store import Store
 
@@ -69,6 +79,10 @@ class Checkpointer:
                 self._note(Event(number, time_ns, run.id, old_path, path_class, new, None))
             before = None if kind is ChangeKind.RENAMED else old
             self._note(Event(number, time_ns, run.id, path, path_class, before, new))
+        elif new and new.is_dir and new.not_kept == NotKept.SKIPPED:
+            # A virtual environment has a few files before the one that gives it away.
+            inside = path + b"/"
+            self._events = [e for e in self._events if not (e.path + b"/").startswith(inside)]
         if run.id in self._working:
             self._changed_ns = time_ns
 
@@ -102,12 +116,13 @@ class Checkpointer:
         if not self._events:
             return None
         config, since = self.config, self._quiet_since()
+        first, interval = self._events[0].time_ns, max(1, int(config.interval_time * SECOND))
         moments = (
             since + int(config.quiet_time * SECOND),
             since + int(config.idle_time * SECOND),
-            self._events[0].time_ns + int(config.interval_time * SECOND),
+            first + interval * max(1, (self._looked_ns - first) // interval + 1),
         )
-        return min((moment for moment in moments if moment > self._looked_ns), default=None)
+        return min(moment for moment in moments if moment > self._looked_ns)
 
     def at_barrier(self, time_ns: int, saving: bool) -> list[Checkpoint]:
         """Add the checkpoints that are due. If `saving`, one at the head is about to follow."""

@@ -69,8 +69,10 @@ def _says_what_it_does(program: Program) -> bool:
     return not (kind == "text" and '"$@"' in script and program.argv[-1] != script)
 
 
-def describe(pipeline: Sequence[Program]) -> str:
-    return shorten(" | ".join(_text(program.argv, program.name) for program in pipeline))
+def describe(pipeline: Sequence[Program], leader: int = 0) -> str:
+    """`leader` is the pid of a shell job's first command, which may be gone already."""
+    texts = [_text(program.argv, program.name) for program in pipeline]
+    return shorten(" | ".join(texts if leader in (0, pipeline[0].pid) else ["…", *texts]))
 
 
 def describe_arguments(argv: Sequence[str]) -> str:

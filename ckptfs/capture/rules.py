@@ -11,7 +11,7 @@ SECOND = 10**9
 MINUTE = 60 * SECOND
 
 _TEMPORARY = re.compile(
-    rb"(?:\..*\.sw[a-px]|\.sw[a-px]|.*~|#.*#|\.#.*|4913|\.goutputstream-.*|\.~lock\..*#|sed\w{6}"
+    rb"(?:(?:\..*)?\.sw(?:[a-px]|px)|.*~|#.*#|\.#.*|4913|\.goutputstream-.*|\.~lock\..*#|sed\w{6}"
     rb"|.*(?:\.tmp|\.crswap|\.kate-swp|___jb_(?:tmp|old)___)|.*\.tmp\.[\d.a-f]+|\.subl\w+\.tmp)",
     re.DOTALL,
 )

@@ -151,6 +151,16 @@ def test_a_prompt_with_redirections_and_pipelines(mounted):
     assert found["builtin"].id != found["again"].id
 
 
+def test_a_program_older_than_the_mount_works_in_steps(mounted):
+    (mounted.root / "a").touch()
+    (mounted.root / "b").touch()
+    mounted.sh("sleep 0.02")
+    (mounted.root / "c").touch()
+    found = runs(mounted)
+    assert found["a"].command == found["c"].command
+    assert found["b"].id != found["c"].id
+
+
 def test_threads_and_an_exec_of_the_same_program(mounted):
     threads = (
         "import threading\n"

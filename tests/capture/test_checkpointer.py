@@ -174,6 +174,15 @@ def test_interval(t):
     assert made == ["interval", "interval"]
 
 
+def test_interval_applies_once_an_agent_joins_long_work(t):
+    made = []
+    for turn in range(260):
+        t.run("user" if turn < 130 else "claude")
+        t.write("a")
+        made += t.wait(0.5)
+    assert made == ["actor", "interval"]
+
+
 def test_actor(t):
     t.write("a")
     handed_over = t.head

@@ -32,6 +32,14 @@ def test_ckptignore_takes_effect_at_once_and_loses_nothing(mounted):
     assert mounted.versions("data/x") == [b"precious\n", b"later\n"]
 
 
+def test_a_new_virtual_environment_makes_no_checkpoint(folder):
+    folder.configure(quiet_time=30.0).mount()
+    folder.sh("mkdir env; touch env/early env/pyvenv.cfg env/late", actor="A")
+    folder.sh("touch code", actor="B")
+    assert kept(folder) == {"code"}
+    assert [entry["trigger"] for entry in folder.json("log")] == ["manual", "first copy"]
+
+
 def test_a_ckptignore_that_cannot_be_used_is_named(mounted):
     (mounted.root / ".ckptignore").write_text("a\n", encoding="utf-16")
     mounted.sh("touch a")
