@@ -40,6 +40,8 @@ class _File:
 
     def __init__(self, slot: _Slot | None, born: _Event | None = None) -> None:
         self.slot = self.wanted_slot = slot
+        self.wanted_at: dict[_Slot | None, _Slot | None] = {}
+        """Where it belonged when others moved it from each slot, in case they move it back."""
         self.born = born
         self.exists = True
         self.is_dir = True
@@ -120,10 +122,14 @@ class _Lineage:
         """Whether a file was written only to be renamed into another's place."""
         if source.born is None or source.is_dir:
             return False
+        birth = next(
+            n for n in reversed(range(len(source.events))) if not source.events[n].path_before
+        )
+        life = source.events[birth:]
         if replaces:
-            return all(earlier.is_reversed == event.is_reversed for earlier in source.events)
+            return all(earlier.is_reversed == event.is_reversed for earlier in life)
         last = slot.parent.occupants.get(slot.name)
-        return last is not None and last is not source and source.born.run == event.run
+        return last is not None and last is not source and life[0].run == event.run
 
     def _create(self, slot: _Slot, change: Change, event: _Event) -> None:
         """A name used again is the same file, as with `git checkout`, or vim and its backup."""
@@ -154,7 +160,8 @@ class _Lineage:
             # What should never have existed has no earlier name to go back to.
             is_unwanted = file.born is not None and file.born.is_reversed
             if slot != file.slot and (is_unwanted or not event.is_reversed):
-                file.wanted_slot = slot
+                file.wanted_at[file.slot] = file.wanted_slot
+                file.wanted_slot = file.wanted_at.get(slot, slot)
             file.slot = slot
             slot.parent.occupants[slot.name] = file
 
