@@ -18,6 +18,7 @@ from ckptfs.store.content import Content
 from ckptfs.store.tree import Tree
 
 LARGEST_TEXT = 64 * 1024**2
+_SHORT_ID = 12
 _SNIFFED_BYTES = 8000
 _LENGTH_LETTERS = (ascii_uppercase + ascii_lowercase).encode()
 _BYTES_PER_LINE = len(_LENGTH_LETTERS)
@@ -106,9 +107,13 @@ def _file_patch(before: _Side, after: _Side, binary: bool) -> Iterator[bytes]:
     if before.path != after.path:
         header += [b"rename from " + _quote(before.path), b"rename to " + _quote(after.path)]
     same = before.entry and after.entry and before.entry.content == after.entry.content
+    is_binary = not same and (before.is_binary or after.is_binary)
     if not same:
         mode = b" " + after.mode if before.mode == after.mode else b""
-        header.append(b"index %s..%s%s" % (before.blob_id(), after.blob_id(), mode))
+        digits = None if is_binary and binary else _SHORT_ID
+        header.append(
+            b"index %s..%s%s" % (before.blob_id()[:digits], after.blob_id()[:digits], mode)
+        )
     if not header:
         return
     names = (_quote(b"a/" + before.path), _quote(b"b/" + after.path))
@@ -116,7 +121,7 @@ def _file_patch(before: _Side, after: _Side, binary: bool) -> Iterator[bytes]:
     if same or before.size == after.size == 0:
         return
     labels = (before.label(b"a/"), after.label(b"b/"))
-    if not (before.is_binary or after.is_binary):
+    if not is_binary:
         # A tab marks where a name with spaces ends.
         yield b"--- %s\n+++ %s\n" % tuple(name + b"\t" * (b" " in name) for name in labels)
         with _text_patch(before, after) as lines:

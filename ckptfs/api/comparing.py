@@ -89,7 +89,7 @@ class Comparing(Reading):
             return Diff(Comparison(old, new, inside, everything=all, root=self.root))
 
     def _tree_anywhere(self, ref: str | int | None) -> Tree:
-        if isinstance(ref, str) and ("/" in ref or ref.startswith("..")):
+        if isinstance(ref, str) and ("/" in ref or ref.startswith(".")):
             from ckptfs.actions.forks import other_workspace
 
             if elsewhere := other_workspace(ref, self.path):

@@ -8,7 +8,7 @@ from ckptfs.actions import tally
 from ckptfs.actions.compare import is_under
 from ckptfs.api.results import LogEntry
 from ckptfs.errors import Damaged
-from ckptfs.model import FIRST_COPY, LOCAL, Checkpoint, PathClass, Point, Run
+from ckptfs.model import FIRST_COPY, LOCAL, OUTSIDE, Checkpoint, PathClass, Point, Run
 from ckptfs.store import log, refs
 from ckptfs.store.store import Store
 from ckptfs.store.times import format_moment
@@ -125,8 +125,10 @@ def _title(checkpoint: Checkpoint, commands: list[str]) -> str:
         title = f'"{checkpoint.message}"'
     elif checkpoint.summary:
         title = _PROMPT_TITLES.get(checkpoint.trigger, "{}").format(checkpoint.summary)
-    elif checkpoint.point == (LOCAL, FIRST_COPY) or not commands:
-        title = "saved" if checkpoint.trigger == "manual" else checkpoint.trigger
-    else:
+    elif commands and checkpoint.point != (LOCAL, FIRST_COPY):
         title = "; ".join(commands[-3:])
+    elif checkpoint.actors == [OUTSIDE] and checkpoint.change != FIRST_COPY:
+        title = "changed behind the mount"
+    else:
+        title = "saved" if checkpoint.trigger == "manual" else checkpoint.trigger
     return " ".join(title.split())

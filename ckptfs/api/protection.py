@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 
 from ckptfs.actions import forks, surroundings
 from ckptfs.api.results import Status, Unkept
+from ckptfs.capture import processes
 from ckptfs.daemon import client, process, writer
 from ckptfs.errors import CkptfsError, NotMounted
 from ckptfs.model import ChangeKind, NotKept
@@ -30,7 +31,8 @@ def status(place: Location, store: Store, notes: list[str]) -> Status:
     live = _ask_recorder(place)
     problems = live["problems"]
     warnings = [*problems, *notes, *live.get("warnings", ())]
-    warnings += _emptied(place, store, "pids" in live)
+    if "pids" in live:
+        warnings += [*_underneath(place, live["pids"]), *_emptied(place, store)]
     with store.snapshot():
         latest = store.checkpoints.latest()
         not_kept = [Unkept(os.fsdecode(p), entry.not_kept) for p, entry in store.tree().not_kept()]
@@ -82,9 +84,29 @@ def _why_unmounted(place: Location) -> Iterator[str]:
         yield f"The folder is gone. `ckptfs restore -C {root} latest` brings it back."
 
 
-def _emptied(place: Location, store: Store, is_recording: bool) -> Iterator[str]:
+def _underneath(place: Location, own: dict[str, int]) -> Iterator[str]:
+    ignore = frozenset((os.getpid(), *own.values()))
+    writers, standing = processes.underneath(place.root, ignore=ignore)
+    if writers:
+        yield (
+            f"Writing underneath the mount: {_some(writers)}. Locks do not cross, so a file that is"
+            " also used through the mount can be corrupted. Restart what is named."
+        )
+    if standing := [found for found in standing if found not in writers]:
+        yield (
+            f"Standing underneath the mount: {_some(standing)}. Edits made there are found late,"
+            " and only their last version is kept. Run `cd .` in a shell; restart anything else."
+        )
+
+
+def _some(items: Sequence[object]) -> str:
+    more = f" and {len(items) - _MOST_NAMED:,} more" if len(items) > _MOST_NAMED else ""
+    return ", ".join(map(str, items[:_MOST_NAMED])) + more
+
+
+def _emptied(place: Location, store: Store) -> Iterator[str]:
     """`rm -rf` and `git worktree remove` empty a mounted folder, and then fail to remove it."""
-    if not is_recording or set(os.listdir(place.root)) - {".checkpoints"}:
+    if set(os.listdir(place.root)) - {".checkpoints"}:
         return
     writer.sync(place)
     with store.snapshot():
@@ -109,8 +131,7 @@ def _emptied(place: Location, store: Store, is_recording: bool) -> Iterator[str]
 def _not_kept_warnings(not_kept: list[Unkept]) -> Iterator[str]:
     for reason, remedy in _HOW_TO_KEEP.items():
         if paths := [unkept.path for unkept in not_kept if unkept.reason == reason]:
-            more = f" and {len(paths) - _MOST_NAMED:,} more" if len(paths) > _MOST_NAMED else ""
-            yield f"Not kept ({reason}): {', '.join(paths[:_MOST_NAMED])}{more}. {remedy}"
+            yield f"Not kept ({reason}): {_some(paths)}. {remedy}"
 
 
 def _gap_warnings(store: Store) -> Iterator[str]:

@@ -1,24 +1,27 @@
 import json
 import os
-import signal
+import re
 import subprocess
 import sys
 
-from tests.support import wait_for
-
 from ckptfs import Workspace
+from ckptfs.cli import main
 from ckptfs.daemon import client
+from tests.support import wait_for
 
 
 def status(folder):
-    done = folder.ckptfs("status", "--json", check=False)
+    done = folder.ckptfs("-C", folder.root, "status", "--json", check=False, cwd="/")
     return done.returncode, json.loads(done.stdout)
 
 
 def test_mount_names_the_shell_that_stays_underneath(folder):
-    done = folder.sh("ckptfs mount; ckptfs mount; cd .; ls .checkpoints/1/; ckptfs unmount; :")
+    done = folder.sh(
+        "ckptfs mount; ckptfs mount; ckptfs status; cd .; ls .checkpoints/1/; ckptfs unmount; :"
+    )
     assert "already mounted" in done.stdout
-    assert "still sees the folder underneath" in done.stderr and "cd ." in done.stderr
+    assert "still in the folder underneath" in done.stderr and "cd ." in done.stderr
+    assert re.search(r"Standing underneath the mount: .*bash", done.stdout)
     assert "mount that has ended" in done.stderr
     assert "is not mounted" in folder.ckptfs("unmount").stdout
 
@@ -84,12 +87,8 @@ def test_worktrees_are_named_until_mounted_and_explained_when_emptied(mounted, m
 
 
 def test_the_next_command_clears_a_dead_mount(mounted, capsys):
-    from ckptfs.cli import main
-
     (mounted.root / "a").write_text("kept")
-    pids = status(mounted)[1]["pids"]
-    for name in ("keeper", "server", "recorder"):
-        os.kill(pids[name], signal.SIGKILL)
+    mounted.kill("keeper", "server", "recorder")
     wait_for(lambda: not client.is_running(mounted.place.store))
     assert main(["-C", str(mounted.root), "log"]) == 0
     assert "had died" in capsys.readouterr().err

@@ -120,7 +120,7 @@ def test_diff_across_workspaces(mounted, make_folder):
     other.mount()
     mounted.sh("echo same >a; echo 1 >b")
     other.sh("echo same >moved; echo 2 >b")
-    listed = mounted.json("diff", "./", str(other.root))
+    listed = mounted.json("diff", ".", str(other.root))
     assert [(f["change"], f["path"]) for f in listed] == [("modified", "b"), ("renamed", "moved")]
 
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _FOLDER = option("folder", nargs="?", metavar="DIR", help="by default the current one")
 _FORCE_MOUNT = flag("--force", help="mount although programs have files open for writing there")
 _SHELL_FILES = {"bash": "init.sh", "zsh": "init.sh", "fish": "init.fish"}
+_UNDERNEATH = "in the folder underneath the mount"
 _MOST_NAMED = 8
 
 
@@ -47,7 +48,7 @@ def mount(args: Arguments) -> None:
     output.report(args.json, mounted, _mount_lines)
     if not args.json:
         _print_remarks(mounted)
-        _print_standing(mounted.standing, "still sees the folder underneath the mount")
+        _print_standing(mounted.standing, _UNDERNEATH)
 
 
 def _step_aside(args: Arguments) -> None:
@@ -73,7 +74,7 @@ def _print_remarks(mounted: MountResult) -> None:
         output.note(advice)
 
 
-def _print_standing(standing: list[ProcessInfo], predicament: str) -> None:
+def _print_standing(standing: list[ProcessInfo], where: str) -> None:
     # A shell that runs the code of `shell-init` steps across by itself.
     handled = (str(os.getpid()), os.environ.get("CKPTFS_SHELL_PID"))
     others = [process for process in standing if str(process.pid) not in handled]
@@ -81,8 +82,8 @@ def _print_standing(standing: list[ProcessInfo], predicament: str) -> None:
         return
     names = [f"{process.name} ({process.pid})" for process in others[:_MOST_NAMED]]
     names += [f"{len(others) - _MOST_NAMED} more"] if len(others) > _MOST_NAMED else []
-    who = f"Each of {', '.join(names)}" if len(others) > 1 else names[0]
-    output.warn(f"{who} {predicament}.\nRun `cd .` in a shell; restart any other program.")
+    who = f"{', '.join(names)} {'are' if len(others) > 1 else 'is'}"
+    output.warn(f"{who} still {where}.\nRun `cd .` in a shell; restart any other program.")
 
 
 @command(
@@ -98,7 +99,7 @@ def unmount(args: Arguments) -> None:
     unmounted = args.workspace.unmount(force=args.force, no_persist=args.no_persist)
     output.report(args.json, unmounted, _unmount_lines)
     if not args.json:
-        _print_standing(unmounted.standing, "still points into the mount that has ended")
+        _print_standing(unmounted.standing, "in the mount that has ended")
 
 
 def _unmount_lines(unmounted: UnmountResult) -> Iterator[str]:
@@ -139,7 +140,7 @@ def run(args: Arguments) -> int:
         return error.exit_code
     finally:
         if mounted:
-            _print_standing(mounted.standing, "still sees the folder underneath the mount")
+            _print_standing(mounted.standing, _UNDERNEATH)
 
 
 @command(

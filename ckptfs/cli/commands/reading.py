@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import shutil
 import sys
 from collections.abc import Iterator
@@ -228,8 +229,15 @@ def history(args: Arguments) -> None:
         args.path, deleted=args.deleted, all=args.all, symbol=args.symbol, limit=args.limit
     )
     output.report(args.json, versions, partial(_history_lines, args), page=True)
-    if args.deleted and not versions and not args.json:
-        output.note("No deleted file is kept.")
+    if args.json:
+        return
+    kept = next((version for version in versions if version.size is not None), None)
+    if not versions:
+        output.note("No deleted file is kept." if args.deleted else "No version matches.")
+    elif kept and versions[0].change == "deleted" and not args.symbol and sys.stdout.isatty():
+        path = os.path.relpath(os.path.join(args.workspace.root, kept.path), args.directory)
+        words = ["ckptfs", "restore", kept.ref, *["--"] * path.startswith("-"), path]
+        output.note(f"To get {'the first' if args.deleted else 'it'} back: {shlex.join(words)}")
 
 
 def _history_lines(args: Arguments, versions: list[FileVersion]) -> list[str]:
