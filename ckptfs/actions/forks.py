@@ -59,7 +59,9 @@ def origin(store: Store) -> Origin | None:
 
 def other_workspace(text: str, directory: str) -> tuple[Location, str | None] | None:
     """Read `../try` or `../try:REF`. None if the text is an ordinary REF."""
-    if text.lstrip().startswith("@") or ("/" not in text and text.partition(":")[0] != ".."):
+    if text.lstrip().startswith("@") or (
+        "/" not in text and text.partition(":")[0] not in (".", "..")
+    ):
         return None
     parent, slash, last = text.rpartition("/")
     name, colon, ref = last.partition(":")

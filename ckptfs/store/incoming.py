@@ -1,7 +1,8 @@
 """A waiting room for foreign content, so that the store takes nothing until all of it is checked.
 
-It holds only what the store lacks, and reads fall through to the store. The hash is not proof
-against forgery, so bytes that arrive under a known name are compared with those that have it.
+It keeps all that it is given, since gc may drop the store's copy meanwhile; reads of anything else
+fall through to the store. The hash is not proof against forgery, so bytes that arrive under a known
+name are compared with those that have it.
 """
 
 import fcntl
@@ -31,6 +32,8 @@ class _Packs(Packs):
     def __init__(self, db: sqlite3.Connection, directory: str, store: Store) -> None:
         super().__init__(db, directory)
         self._store = store
+        self.new_bytes = 0
+        """Of the chunks that the store lacks, as stored."""
 
     def has(self, digest: bytes) -> bool:
         query = "SELECT 1 FROM chunks WHERE hash = ?"
@@ -42,14 +45,18 @@ class _Packs(Packs):
     def put(self, data: bytes | memoryview) -> bytes:
         digest = xxh3_128_digest(data)
         if self.has(digest):
-            same = self.get(digest) == bytes(data)
-        elif self._store.content.has(digest):
-            is_chunk = self._store.content.pieces(digest) == [Piece(digest, len(data))]
-            same = is_chunk and self.get(digest) == bytes(data)
-        else:
-            return super().put(data)
-        if not same:
-            raise _collision(digest)
+            if self.get(digest) != bytes(data):
+                raise _collision(digest)
+            return digest
+        with self._store.snapshot():
+            is_held = self._store.content.has(digest)
+            is_chunk = is_held and self._store.content.pieces(digest) == [Piece(digest, len(data))]
+            if is_held and not (is_chunk and self.get(digest) == bytes(data)):
+                raise _collision(digest)
+        super().put(data)
+        if not is_held:
+            query = "SELECT stored FROM chunks WHERE hash = ?"
+            self.new_bytes += self._db.execute(query, (digest,)).fetchone()[0]
         return digest
 
 
@@ -66,11 +73,9 @@ class _Content(Content):
 
     def put_pieces(self, pieces: Sequence[Piece]) -> bytes:
         digest = name_of(pieces)
-        if not self.has(digest):
-            return super().put_pieces(pieces)
-        if self.pieces(digest) != list(pieces):
+        if self.has(digest) and self.pieces(digest) != list(pieces):
             raise _collision(digest)
-        return digest
+        return super().put_pieces(pieces)
 
 
 class Incoming:
@@ -86,9 +91,10 @@ class Incoming:
         self.packs = _Packs(self._db, self.directory, store)
         self.content = _Content(self._db, self.packs, store)
 
-    def keep_only_chunks(self) -> None:
-        """Lists from an earlier attempt may name chunks that the store has dropped since."""
-        self._db.execute("DELETE FROM manifests")
+    def resume(self, store: Store) -> None:
+        """Count what an earlier attempt has left."""
+        rows = self._db.execute("SELECT hash, stored FROM chunks")
+        self.packs.new_bytes = sum(size for digest, size in rows if not store.content.has(digest))
 
     def size(self) -> int:
         """Stored bytes, up to the last pack that was filled or committed."""

@@ -33,15 +33,18 @@ def repo(folder):
 
 def test_the_tree_is_what_git_add_gives(repo, tmp_path):
     repo.mount().sh(
-        rf"""set -e; git init -q '{tmp_path}/lib'; git -C '{tmp_path}/lib' commit -qm 1 --allow-empty
+        rf"""set -e; git init -q '{tmp_path}/lib'
+        git -C '{tmp_path}/lib' commit -qm 1 --allow-empty
         git submodule -q add '{tmp_path}/lib' lib; git commit -qm lib; cd lib; echo x >x; git add x
         git commit -qm moved; echo dirty >y; cd ..
         git init -q nested; echo n >nested/n; git -C nested add n; git -C nested commit -qm n
-        printf '*.log\nout/\n!keep.log\nnode_modules/\n' >.gitignore; echo private >>.git/info/exclude
+        printf '*.log\nout/\n!keep.log\nnode_modules/\n' >.gitignore
+        echo private >>.git/info/exclude
         printf '*.txt text\n*.up filter=up\n*.c ident\n' >.gitattributes
         git config filter.up.clean 'tr a-z A-Z'; echo low >f.up; echo '$Id: x $' >f.c
         printf 'a\r\nb\r\n' | tee crlf.txt >crlf.bin; mkdir out empty node_modules 'a dir'
-        for f in a.log keep.log forced.log private out/o node_modules/m 'a dir/*' -x; do echo 1 >./"$f"; done
+        for f in a.log keep.log forced.log private out/o node_modules/m 'a dir/*' -x
+        do echo 1 >./"$f"; done
         git add -f forced.log; echo 2 >forced.log; echo : >run; chmod +x run; ln -s a link
         echo 1 >"$(printf 'caf\351')"; rm b; mkdir b; echo now a folder >b/c; mkfifo pipe"""
     )
@@ -73,7 +76,7 @@ def test_each_checkpoint_of_a_session_or_since_the_last_commit(repo):
     script = "echo 1 >c; ckptfs save -m one; ckptfs save; echo 2 >c; ckptfs save -m two; echo 3 >c"
     repo.ckptfs("run", "--as", "claude", "--", "sh", "-c", script)
     repo.ckptfs("commit", "--session", "latest", "--each", "-b", "steps")
-    assert git(repo, "log --format=%s steps").splitlines()[1:] == ["Two", "One", "first"]
+    assert git(repo, "log --format=%s steps").splitlines()[1:] == ["two", "one", "first"]
     assert git(repo, "show steps:c") == "3"
     assert len(repo.json("commit", "latest", "--each")["commits"]) == 3
     assert len(repo.json("commit", "--session", "latest")["commits"]) == 1
@@ -97,7 +100,8 @@ def test_what_the_history_lacks_is_not_deleted(repo):
     [
         "git worktree add -q $W",
         "git worktree add -q $W; git -C $W sparse-checkout set d",
-        "rmdir $W; mv .git .gitignore ../; cd ..; mkdir $W; echo 1 >$W/t; git add $W; git commit -qm 2",
+        "rmdir $W; mv .git .gitignore ../; cd ..; mkdir $W; touch $W/t; git add $W;"
+        " git commit -qm 2",
         "git -C $W init -q; touch $W/x; git -C $W add x",
     ],
     ids=["linked worktree", "sparse", "subfolder", "no commit yet"],

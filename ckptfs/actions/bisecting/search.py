@@ -184,9 +184,9 @@ class Search:
         result.commands = list(dict.fromkeys(run.command for run in runs if run.command))
         result.output = self._outputs[culprit.point]
         differences = self._store.tree(good).differences(self._store.tree(culprit.point))
-        result.paths = sorted({os.fsdecode(change.path) for change in changes}) or [
-            os.fsdecode(each.path) for each in differences if each.is_material
-        ]
+        differing = {each.path for each in differences if each.is_material}
+        touched = differing.intersection(change.path for change in changes)
+        result.paths = sorted(map(os.fsdecode, touched or differing))
         sessions = [run.session for run in reversed(runs)] + [holder.session if holder else ""]
         prompts = (prompt_at(self._store, line, last, each) for each in dict.fromkeys(sessions))
         result.prompt = next(filter(None, prompts), None)

@@ -30,7 +30,7 @@ def draft(checkpoints: Sequence[Checkpoint], explanation: Explanation) -> str:
     subject = own if own in said else said[0] if said else _subject(explanation)
     if len(subject) <= _WIDTH:
         said = [text for text in said if text != subject]
-    paragraphs = [_shorten(subject[0].upper() + subject[1:], _WIDTH), _listed(said), _listed(done)]
+    paragraphs = [_shorten(subject, _WIDTH), _listed(said), _listed(done)]
     return "\n\n".join(filter(None, paragraphs)).replace("\0", "")
 
 

@@ -56,72 +56,89 @@ class Arrival:
     """Checks the records when made; then takes their chunks; then is admitted to the store."""
 
     def __init__(self, store: Store, history: History, terms: Terms, *, only_newer: bool) -> None:
+        """With `only_newer`, checkpoints that were deleted from a line are not brought back."""
         self._store = store
         self._history = history
         self._terms = terms
         header = history.header
         self._line_uuid = f"{header.origin}+{','.join(sorted(set(header.includes)))}"
         self._check()
-        held = {step.mark.id for step in history.steps if self._find(step.mark)}
-        start = max(held, default=0) if only_newer else 0
-        self._wanted = {s.mark.id for s in history.steps if s.mark.id > start} - held
-        self._steps = list(self._wanted_steps())
+        self._line, self._known = self._choose_line(only_newer)
+        self._steps = self._new_steps()
         self.sizes = dict(pair for step in self._steps for pair in contents_of(step))
         """Of the contents that the new checkpoints need."""
-        allowed = config.load(store.directory).max_store_size - store.size()
-        self._room = max(min(allowed, reclaim.free_space(store) // 2), 0)
+        self._check_size(sum(self.sizes.values()))
+        self._store_room = max(config.load(store.directory).max_store_size - store.size(), 0)
+        self._disk_room = reclaim.free_space(store) // 2
 
     @property
     def is_new(self) -> bool:
-        return bool(self._wanted)
+        return bool(self._steps)
 
     def _check(self) -> None:
         listing = Listing()
         sizes: dict[bytes, int] = {EMPTY: 0}
-        last = total = 0
+        last = 0
         for step in self._history.steps:
             if step.mark.id <= last:
                 raise Malformed("its checkpoints are out of order")
             last = step.mark.id
             _check_mark(step.mark)
             listing.apply_foreign(step, allow_git=self._terms.allow_git)
+            self._check_size(listing.bytes)
             for name, size in contents_of(step):
-                total += 0 if name in sizes else size
                 if sizes.setdefault(name, size) != size:
                     raise Malformed(f"content {name.hex()} is given two sizes")
-            if (needed := max(total, listing.bytes)) > self._terms.max_size:
-                raise Malformed(
-                    f"it unpacks to at least {needed:,} bytes, past the limit of"
-                    f" {self._terms.max_size:,}",
-                    "Nothing was added. If you expect that much, raise --max-size.",
-                )
         if any(len(chunks) % NAME_BYTES for chunks in self._history.recipes.values()):
             raise Malformed("a list of chunks is cut short")
 
-    def _lines(self) -> list[Line]:
-        return [line for line in self._store.lines() if line.uuid == self._line_uuid]
+    def _check_size(self, size: int) -> None:
+        if size > self._terms.max_size:
+            raise Malformed(
+                f"it unpacks to {size:,} bytes, past the limit of {self._terms.max_size:,}",
+                "Nothing was added. If you expect that much, raise --max-size.",
+            )
 
-    def _find(self, mark: Mark) -> Checkpoint | None:
-        found = (self._store.checkpoints.get(mark.id, line.id) for line in self._lines())
-        return next((each for each in found if each and each.uuid == mark.uuid), None)
+    def _held_in(self, line: Line) -> list[Checkpoint | None]:
+        marks = [step.mark for step in self._history.steps]
+        found = ((self._store.checkpoints.get(mark.id, line.id), mark) for mark in marks)
+        return [each if each and each.uuid == mark.uuid else None for each, mark in found]
 
-    def _wanted_steps(self) -> Iterator[Step]:
-        """The new checkpoints. One that follows no other new one lists its whole tree."""
-        listing, follows, before = Listing(), False, set[bytes]()
-        for mark, items in self._history.steps if self._wanted else ():
-            if follows and mark.id not in self._wanted:
-                before = set(listing.items)
-            for item in items:
-                listing.apply(item)
-            if mark.id in self._wanted and (follows or mark is self._history.steps[0].mark):
-                yield Step(mark, items)
-            elif mark.id in self._wanted:
-                own = {item.path: item for item in items}
-                gone = [Item(path) for path in before - listing.items.keys() - own.keys()]
-                whole = {path: replace(item, author=0) for path, item in listing.items.items()}
-                whole |= {path: i for path, i in own.items() if path in whole or not i.mode}
-                yield Step(mark, gone + [whole[path] for path in sorted(whole)])
-            follows = mark.id in self._wanted
+    def _choose_line(self, only_newer: bool) -> tuple[Line | None, int]:
+        """The line that this goes on from, if any, and how many steps lead up to its end."""
+        steps = self._history.steps
+        choices: list[tuple[Line | None, int]] = []
+        for line in self._store.lines():
+            if line.uuid != self._line_uuid:
+                continue
+            held = self._held_in(line)
+            known = max((at + 1 for at, each in enumerate(held) if each), default=0)
+            if not (only_newer or all(held[:known])):
+                continue
+            if known == len(steps):
+                return line, known
+            latest = self._store.checkpoints.latest(0, line.id)
+            # A pushed history is whole, so a line that ends elsewhere is another branch of it.
+            follows = latest is None or (
+                latest in held if only_newer else latest.id < steps[known].mark.id
+            )
+            if follows and self._terms.name in (None, line.name):
+                choices.append((line, known))
+        return max(choices, key=lambda choice: choice[1], default=(None, 0))
+
+    def _new_steps(self) -> list[Step]:
+        """The first of them lists its whole tree, so it can follow whatever the line holds."""
+        steps = self._history.steps
+        if self._known in (0, len(steps)):
+            return steps[self._known :]
+        listing = Listing()
+        for item in (item for step in steps[: self._known] for item in step.items):
+            listing.apply(replace(item, author=0))
+        mark, items = steps[self._known]
+        for item in items:
+            listing.apply(item)
+        whole = [listing.items[path] for path in sorted(listing.items)]
+        return [Step(mark, [i for i in items if not i.mode] + whole), *steps[self._known + 1 :]]
 
     def chunks_of(self, content: bytes) -> list[bytes]:
         if content in self._history.recipes:
@@ -136,11 +153,15 @@ class Arrival:
 
     def _check_room(self, incoming: Incoming) -> None:
         # Imported history is never dropped, so retention would drop local history in its place.
-        if incoming.size() > self._room:
+        if incoming.packs.new_bytes > self._store_room:
             raise Refused(
-                f"The store has room for {self._room:,} more bytes, and this needs more.",
-                "Nothing was added. Raise the limit with `ckptfs config max_store_size SIZE`, or"
-                " free some disk space.",
+                f"The store has room for {self._store_room:,} more bytes, and this needs more.",
+                "Nothing was added. Raise the limit with `ckptfs config max_store_size SIZE`.",
+            )
+        if incoming.size() > self._disk_room:
+            raise Refused(
+                "This would take more than half of the free space on the store's disk.",
+                "Nothing was added. Free some space.",
             )
 
     def admit(self, place: Location, incoming: Incoming, *, trust_held: bool) -> int:
@@ -160,7 +181,8 @@ class Arrival:
         incoming.commit()
         self._check_room(incoming)
         writer.perform(place, line_writer.add_to_line, incoming.name, line, self._line_uuid)
-        return incoming.size()
+        self._line = next(each for each in self._store.lines() if each.name == line)
+        return incoming.packs.new_bytes
 
     def _blocks(self, incoming: Incoming, name: bytes, size: int) -> Iterator[bytes]:
         """Cutting a content afresh gives it the name that this store would."""
@@ -173,7 +195,7 @@ class Arrival:
             yield data
 
     def _write_steps(self, incoming: Incoming, renamed: dict[bytes, bytes]) -> str:
-        line = self._line_to_extend()
+        line = self._line
         with open(os.path.join(incoming.directory, line_writer.STEPS_FILE), "wb") as stream:
             frames = FrameWriter(stream)
             for step in self._steps:
@@ -189,14 +211,6 @@ class Arrival:
         listed = {item.path for item in step.items}
         head = self._store.tree(self._store.journal_of(line.id).head)
         return [Item(path) for path, _ in head.walk() if path not in listed]
-
-    def _line_to_extend(self) -> Line | None:
-        for line in self._lines():
-            latest = self._store.checkpoints.latest(0, line.id)
-            named_so = self._terms.name in (None, line.name)
-            if named_so and (latest is None or latest.id < min(self._wanted)):
-                return line
-        return None
 
     def _free_name(self) -> str:
         taken = {line.name for line in self._store.lines()}
@@ -214,10 +228,10 @@ class Arrival:
                 name=found.name,
                 time=format_moment(found.time_ns),
                 message=found.message,
-                new=found.id in self._wanted,
+                new=at >= self._known,
             )
-            for step in self._history.steps
-            if (found := self._find(step.mark))
+            for at, found in enumerate(self._held_in(self._line) if self._line else ())
+            if found
         ]
 
 

@@ -14,6 +14,7 @@ from contextlib import closing
 from ckptfs.actions.transfer.frames import Kind, read_frames
 from ckptfs.actions.transfer.listing import is_in_git, parent_of
 from ckptfs.actions.transfer.records import Item, Mark, decode
+from ckptfs.errors import NotFound
 from ckptfs.model import (
     FIRST_COPY,
     Change,
@@ -36,7 +37,7 @@ STEPS_FILE = "steps"
 
 @operation
 def add_to_line(store: Store, room: str, name: str, uuid: str) -> Generator[None, None, None]:
-    with closing(Incoming(store, os.path.basename(room))) as incoming, store.packs.hold():
+    with closing(Incoming(store, os.path.basename(room))) as incoming:
         yield from paced(store, _copy_content(store, incoming))
         yield from paced(store, _write_steps(store, incoming, name, uuid))
 
@@ -55,6 +56,10 @@ def _copy_content(store: Store, incoming: Incoming) -> Steps[None]:
         holders = record.attachments.values() if isinstance(record, Mark) else [record]
         for digest in (holder.content for holder in holders):
             if digest is not None and not store.content.has(digest):
+                if not incoming.content.has(digest):
+                    raise NotFound(
+                        "Retention has just dropped content that this was to share.", "Try again."
+                    )
                 pieces = incoming.content.pieces(digest)
                 for piece in pieces:
                     store.packs.put(incoming.packs.get(piece.hash))

@@ -11,6 +11,8 @@ from msgspec.structs import replace
 from ckptfs.actions.choosing import PROMPT_TRIGGERS
 from ckptfs.actions.transfer.listing import Listing, is_in_git, parent_of
 from ckptfs.actions.transfer.records import (
+    MAX_PATH_BYTES,
+    MAX_WORD,
     Attachment,
     Author,
     Extra,
@@ -23,6 +25,7 @@ from ckptfs.actions.transfer.records import (
 from ckptfs.actions.transfer.results import Sent
 from ckptfs.capture.classes import Classifier, is_rule_file
 from ckptfs.capture.git_files import Repository
+from ckptfs.errors import Refused
 from ckptfs.model import LOCAL, OUTSIDE, Checkpoint, Entry, NotKept, PathClass, join
 from ckptfs.store import conversations, refs
 from ckptfs.store.store import Store
@@ -30,7 +33,6 @@ from ckptfs.store.tree import Tree
 
 EXPLANATION = "explanation"
 _MAX_EXPLANATION_BYTES = 4 * 1024**2
-_MAX_WORD = 1000
 
 Explain = Callable[[Checkpoint], bytes]
 
@@ -39,10 +41,14 @@ def header_for(store: Store, root: str, line: int, includes: Iterable[Extra]) ->
     source = next(each for each in store.lines() if each.id == line)
     origin, _, came_along = source.uuid.partition("+")
     if line == LOCAL:
-        name = os.fsencode(os.path.basename(root)).decode(errors="replace")
+        name = _word(os.path.basename(root))
         return Header(origin=origin, name=name, includes=sorted(includes))
     held = [extra for extra in sorted(includes) if extra in came_along.split(",")]
     return Header(origin=origin, name=source.name, includes=held)
+
+
+def _word(text: str) -> str:
+    return text[:MAX_WORD].encode(errors="replace").decode()
 
 
 def _is_index(path: bytes) -> bool:
@@ -151,6 +157,11 @@ class Outgoing:
                 stack += self._below(tree, path, entry.node)
 
     def _item(self, rules: _Rules, path: bytes, entry: Entry) -> Item:
+        if len(path) > MAX_PATH_BYTES:
+            raise Refused(
+                f"The path {os.fsdecode(path[:200])}… is longer than {MAX_PATH_BYTES} bytes.",
+                "Put its folder in .gitignore, or choose other checkpoints.",
+            )
         in_git = is_in_git(path)
         ignored = not in_git and self._is_ignored(rules, path, entry.is_dir)
         private = "git" if in_git else "ignored" if ignored else None
@@ -180,8 +191,8 @@ class Outgoing:
         journal = self._store.journal_of(checkpoint.line)
         runs = {
             run.id: Author(
-                run.actor[:_MAX_WORD],
-                run.session[:_MAX_WORD],
+                _word(run.actor),
+                _word(run.session),
                 run.command if "commands" in self._includes else "",
             )
             for run in journal.runs(after, checkpoint.change)
@@ -189,7 +200,7 @@ class Outgoing:
         last_run = {}
         for change in journal.changes(after, checkpoint.change):
             last_run[change.path] = last_run[change.old_path or change.path] = change.run
-        fallback = Author(next(iter(checkpoint.actors), OUTSIDE)[:_MAX_WORD])
+        fallback = Author(_word(next(iter(checkpoint.actors), OUTSIDE)))
         authors = {fallback: 0}
         for item in items:
             path = item.path
@@ -206,11 +217,11 @@ class Outgoing:
             time_ns=checkpoint.time_ns,
             trigger=checkpoint.trigger,
             authors=authors,
-            actors=[actor[:_MAX_WORD] for actor in checkpoint.actors],
+            actors=list(map(_word, checkpoint.actors)),
             name=checkpoint.name,
             message=checkpoint.message,
-            session=checkpoint.session[:_MAX_WORD],
-            tags=[tag[:_MAX_WORD] for tag in checkpoint.tags],
+            session=_word(checkpoint.session),
+            tags=list(map(_word, checkpoint.tags)),
         )
         quotes_prompt = checkpoint.trigger in PROMPT_TRIGGERS
         if ("conversation" if quotes_prompt else "commands") in self._includes:

@@ -60,7 +60,7 @@ def _fetch(
     """If the connection or the process is cut, what has come stays in the waiting room."""
     try:
         with closing(Incoming(store, _ROOM)) as incoming:
-            incoming.keep_only_chunks()
+            incoming.resume(store)
             _download(store, remote, arrival, incoming, progress)
             size = arrival.admit(place, incoming, trust_held=True)
     except (BadInput, Damaged, Refused):

@@ -15,6 +15,7 @@ MAX_RECORD_BYTES = 512 * 1024**2
 MAX_CONTENT_BYTES = 32 * 1024**3
 MAX_CHUNK_BYTES = 1024**2
 MAX_PATH_BYTES = 4096
+MAX_WORD = 1000
 NAME_BYTES = 16
 _ITEMS_PER_FRAME = 1000
 
@@ -22,7 +23,7 @@ Extra = Literal["commands", "conversation", "explanation", "git", "ignored"]
 Name = Annotated[bytes, Meta(min_length=NAME_BYTES, max_length=NAME_BYTES)]
 Uuid = Annotated[str, Meta(pattern=r"\A[0-9a-f]{32}\Z")]
 Count = Annotated[int, Meta(ge=0, lt=2**62)]
-Word = Annotated[str, Meta(max_length=1000)]
+Word = Annotated[str, Meta(max_length=MAX_WORD)]
 Record = TypeVar("Record")
 
 

@@ -18,7 +18,7 @@ _EXTRAS = {
     "ignored": "git-ignored files",
     "git": ".git",
     "commands": "command lines",
-    "conversation": "prompts and conversations",
+    "conversation": "conversations",
     "explanation": "explanations",
 }
 
@@ -33,7 +33,7 @@ def size(text: str) -> int:
 
 _SENDING = (
     *(flag(f"--with-{name}", help=f"include {what}") for name, what in _EXTRAS.items()),
-    flag("-n", "--dry-run", help="say what would go in, and write nothing"),
+    flag("-n", "--dry-run", help="say what would go in, and send nothing"),
 )
 _RECEIVING = (
     flag("--with-git", help="accept .git, whose hooks and settings can run programs"),
@@ -143,7 +143,7 @@ def _render_sent(sent: Sent, verb: str) -> Iterator[str]:
     did = f"Would {verb}" if sent.dry_run else f"{verb.capitalize()}ed"
     yield f"{did} {output.plural(len(sent.checkpoints), 'checkpoint')}{where}"
     included = [what for name, what in _EXTRAS.items() if name in sent.includes]
-    withheld = [f"{w} (--with-{name})" for name, w in _EXTRAS.items() if name not in sent.includes]
+    withheld = [what for name, what in _EXTRAS.items() if name not in sent.includes]
     rows = {
         "checkpoints": name_some(sent.checkpoints),
         "content": f"{output.plural(sent.files, 'file')}, {output.size(sent.bytes)}",
@@ -153,6 +153,8 @@ def _render_sent(sent: Sent, verb: str) -> Iterator[str]:
         "only names of": name_some(sent.left_out),
     }
     yield from output.table(([k + ":", v] for k, v in rows.items() if v), indent="  ")
+    if sent.left_out and withheld:
+        yield f"`ckptfs {verb} --help` shows how to include more."
 
 
 def _render_received(received: Received) -> Iterator[str]:

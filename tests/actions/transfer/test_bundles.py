@@ -1,5 +1,6 @@
 import contextlib
 import io
+import itertools
 import json
 import os
 import random
@@ -11,7 +12,9 @@ import pytest
 
 from ckptfs import Workspace
 from ckptfs.actions.transfer.frames import read_frames
+from ckptfs.daemon import jobs
 from ckptfs.errors import CkptfsError
+from ckptfs.store import operation, retention, steps
 from tests.actions.transfer.trees import assert_sound, fingerprint, stored, write
 from tests.support import snapshot
 
@@ -118,7 +121,7 @@ def test_later_checkpoints_extend_a_line_and_others_start_one(plain):
     before = fingerprint(target)
     assert take(target, exported(source, b)).added == 0 and fingerprint(target) == before
     assert take(target, exported(source, b, c)).lines == ["shop"]
-    assert take(target, exported(source, a)).lines == ["shop-2"]
+    assert take(target, exported(source, a, b)).lines == ["shop-2"]
     assert take(target, exported(source, c, with_ignored=True)).lines == ["shop-3"]
     for ref, number in {f"shop:{b}": b, f"shop:{c}": c, f"shop-2:{a}": a}.items():
         assert stored(target, ref) == stored(source, number)
@@ -243,9 +246,45 @@ def test_a_sessions_conversation_comes_along_when_asked(mounted, plain, home):
         assert (found.actors, found.prompt) == (["claude"], "add PRIVATE login")
     assert "PRIVATE reply" in Path(*resumed(target, ref, home)).read_text()
     drafted = mounted.json("commit", "--session", "s1")["commits"][0]["message"]
-    assert drafted.startswith("Add PRIVATE login\n") and "login in a.py" in drafted
+    assert drafted.startswith("add PRIVATE login\n") and "login in a.py" in drafted
 
 
 def resumed(workspace, ref, home):
     assert "claude --resume" in workspace.restore(ref, conversation=True).resume
     return list(home.glob(".claude/projects/*/*.jsonl"))
+
+
+def test_an_import_that_is_cut_short_or_meets_gc_leaves_whole_checkpoints(plain, monkeypatch):
+    source, target = plain("shop"), plain("other")
+    chance = random.Random(0)
+    numbers = [write(source, {"big": chance.randbytes(99_000), f"d/{n}": "x"}) for n in range(3)]
+    data = exported(source, *numbers)
+    monkeypatch.setattr(steps, "STEP_SECONDS", 0)
+    step, allowance = jobs.step, itertools.count(2, 3)
+
+    def run_a_while(store, work):
+        with contextlib.closing(work):
+            for _ in range(next(allowance)):
+                if step(store, work)[0]:
+                    return None
+                collector = jobs.steps_of(store, operation.name_of(retention.gc), {})
+                while not step(store, collector)[0]:
+                    pass
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patched:
+        patched.setattr(jobs, "run", run_a_while)
+        for attempt in itertools.count():
+            with contextlib.suppress(KeyboardInterrupt):
+                received = take(target, data)
+                break
+            assert_sound(target)
+    assert attempt > 3 and received.lines == ["shop"]
+    assert [stored(target, f"shop:{n}") for n in numbers] == [stored(source, n) for n in numbers]
+
+    for doomed in (numbers[-1:], numbers):
+        target.delete(*(f"shop:{number}" for number in doomed))
+        target.gc()
+        assert take(target, data).added == len(doomed)
+        assert stored(target, "shop:latest") == stored(source, "latest")
+        assert_sound(target)
