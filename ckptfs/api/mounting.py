@@ -27,6 +27,8 @@ class Mounting(WorkspaceBase):
         place = self._place = mounted.place
         persistence.set_wanted(place, True)
         warnings = self._recover()
+        if mounted.already and allow_other:
+            warnings.append("A running mount keeps its options. To change them, unmount it first.")
         if persist and not persistence.install_unit(place, allow_other):
             warnings.append(
                 "The unit is installed, but no systemd answers for this user. Without one,"

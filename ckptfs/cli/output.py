@@ -170,17 +170,19 @@ def _pager() -> Iterator[IO[str]]:
 
 
 def note(text: str) -> None:
+    sys.stdout.flush()
     print(safe(text, keep="\n"), file=sys.stderr)
 
 
 def warn(text: str) -> None:
+    sys.stdout.flush()
     print(style("warning:", "yellow", stream=sys.stderr), safe(text, keep="\n"), file=sys.stderr)
 
 
 def error(cause: str, hint: str = "") -> None:
     print(style("ckptfs:", "red", stream=sys.stderr), safe(cause, keep="\n"), file=sys.stderr)
     if hint:
-        note(hint)
+        print(safe(hint, keep="\n"), file=sys.stderr)
 
 
 def can_ask() -> bool:

@@ -202,7 +202,6 @@ def diff(args: Arguments) -> None:
         if beyond := diffs.beyond_patch(args, files):
             print("Also changed:", *beyond, sep="\n", file=sys.stderr)
     if note := diffs.unlisted(found.unlisted):
-        sys.stdout.flush()
         output.note(note)
 
 
