@@ -17,7 +17,7 @@ SECRET = "zq81-correct-horse-77"
 
 def test_a_capped_store_stays_near_its_cap_and_says_what_it_dropped(mounted):
     mounted.ckptfs("config", "max_store_size", "100MB")
-    overwrite = "head -c 10000000 /dev/urandom >big"
+    overwrite = "dd if=/dev/urandom of=big bs=1MB count=10 iflag=fullblock"
     mounted.sh(overwrite)
     mounted.save("first")
     first = (mounted.root / "big").read_bytes()
