@@ -164,6 +164,16 @@ class Folder:
                 os.kill(pid, signal.SIGKILL)
         return pids
 
+    @contextlib.contextmanager
+    def paused(self, role):
+        pid = process.read_pids(self.place.store)[role]
+        os.kill(pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGCONT)
+
     def log_text(self):
         path = Path(self.place.store) / process.LOG_NAME
         return path.read_text(errors="replace") if path.exists() else ""

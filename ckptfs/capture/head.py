@@ -44,6 +44,7 @@ class Head:
         self._journal = store.journal
         self._observe = observe
         self._directories: dict[int, Directory | None] = {}
+        self._inodes_by_path: dict[bytes, int] = {}
         self._next_node = 0
         last = store.journal.change(self.change)
         self._last_time_ns = last.time_ns if last else 0
@@ -63,7 +64,12 @@ class Head:
                 path = self.tree.directory_path(entry.node)
                 if path is not None:
                     found = self._directories[inode] = Directory(inode, entry.node, path)
+                    self._inodes_by_path[path] = inode
         return found
+
+    def recent_directory(self, path: bytes) -> int | None:
+        """The inode at a path, if it is at hand."""
+        return self._inodes_by_path.get(path) if path else ROOT
 
     def place_of(self, inode: int) -> Place | None:
         known = self.live.get(inode)
@@ -82,6 +88,7 @@ class Head:
 
     def _forget_directories(self) -> None:
         self._directories.clear()
+        self._inodes_by_path.clear()
         self.tree = self.store.tree(_NOW)
 
     def new_node(self) -> int:
@@ -140,9 +147,10 @@ class Head:
     def set_directory_time(self, directory: Directory, mtime_ns: int) -> None:
         """Not a change of its own: it joins the newest one, unless a checkpoint has that."""
         entry = self.tree.entry(directory.node)
-        if entry and entry.mtime_ns != mtime_ns:
-            if self.copying or not self.store.checkpoints.first_holding(self.change):
-                self._journal.set_state(entry._replace(mtime_ns=mtime_ns), self.change)
+        if entry is None or entry.mtime_ns == mtime_ns:
+            return
+        if self.copying or not self.store.checkpoints.first_holding(self.change):
+            self._journal.set_state(entry._replace(mtime_ns=mtime_ns), self.change)
 
     def remove(self, directory: Directory, name: bytes, entry: Entry) -> None:
         """Remove a name and all below it, one change for each."""
@@ -200,6 +208,7 @@ class Head:
         if entry.is_dir or not self.tree.names(entry.node):
             self._journal.retire(entry.node, self._next_change)
             if (inode := self.live.drop(entry.node)) is not None:
-                self._directories.pop(inode, None)
+                if gone := self._directories.pop(inode, None):
+                    self._inodes_by_path.pop(gone.path, None)
                 if entry.not_kept == NotKept.SKIPPED:
                     self.skipped[inode] = False

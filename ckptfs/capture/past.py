@@ -15,7 +15,9 @@ from collections.abc import Callable, Iterator
 from ckptfs.capture import link, records, spool
 from ckptfs.capture.records import (
     ROOT,
+    AtName,
     Changed,
+    Doomed,
     Item,
     Linked,
     Lost,
@@ -56,7 +58,7 @@ def _inodes(record: Record) -> tuple[int, ...]:
         return (record.inode,)
     if isinstance(record, Moved) and record.replaced:
         return (record.item.inode, record.replaced.inode)
-    if isinstance(record, Made | Linked | Removed | Moved | Changed | Opened | Sealed):
+    if isinstance(record, AtName | Sealed):
         return (record.item.inode,)
     return ()
 
@@ -81,7 +83,7 @@ def _item_before(record: Record, inode: int) -> Item | None:
         return record.before
     if isinstance(record, Moved) and record.item.inode != inode:
         return record.replaced
-    if isinstance(record, Removed | Moved | Changed | Opened):
+    if isinstance(record, Removed | Moved | Changed | Opened | Doomed):
         return record.item
     return None
 

@@ -133,6 +133,10 @@ class Preserved(_Record, tag=11):
     """The file is a hard link to the inode, so later writes show in it."""
 
 
+class Doomed(AtName, tag=14):
+    """A file that the store may not hold is about to lose this name. Its bytes come next."""
+
+
 class DirectoryTimes(_Record, tag=12):
     mtimes: dict[int, int]
 
@@ -157,6 +161,7 @@ Record = (
     | Moved
     | Changed
     | Opened
+    | Doomed
     | Sealed
     | Preserved
     | DirectoryTimes

@@ -190,7 +190,7 @@ class Replay:
                 sweeper.reconcile(directory, name, item)
         elif isinstance(record, records.Made):
             self._make(record, directory)
-        elif directory and entry:
+        elif isinstance(record, records.Removed) and directory and entry:
             head.remove(directory, name, entry)
 
     def _make(self, record: records.Made, directory: Directory | None) -> None:

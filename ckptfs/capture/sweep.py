@@ -52,7 +52,6 @@ class Sweeper:
         self._content = store.content
         self._live = self.head.live
         self._blame_outside = blame_outside
-        self._directory_inodes: dict[bytes, int] = {}
         past.directory_place = self.head.place_of
 
     def scan(self, stack: list[int], prepare: Callable[[], None] = lambda: None) -> Iterator[bool]:
@@ -85,7 +84,6 @@ class Sweeper:
             return
         except OSError:
             return  # It went away behind the mount, which its parent's turn will show.
-        self._directory_inodes = {directory.path: directory.inode}
         skips = self.head.classifier.skips
         first_change = self.head.change
         for name in stored.keys() - listing.keys():
@@ -106,7 +104,6 @@ class Sweeper:
                     yield
                 if is_dir and item.inode not in self.unscanned[-1:]:
                     stack.append(item.inode)
-        self._directory_inodes = {}
         if self.head.change != first_change and (item_now := self._item_of(directory)):
             self.head.set_directory_time(directory, item_now.mtime_ns)
 
@@ -220,6 +217,8 @@ class Sweeper:
             new = entry._replace(mode=item.mode, mtime_ns=item.mtime_ns)
         else:
             new = self._store(entry.node, item, place)
+            if new.not_kept == NotKept.GAP and known and known[:3] == (entry.node, *item[2:4]):
+                new = entry._replace(mode=item.mode)  # Only the ctime cast doubt on it.
         head.update(path, entry, new)
         return new
 
@@ -316,7 +315,7 @@ class Sweeper:
 
     def _locate(self, path: bytes) -> tuple[Place, Item] | None:
         directory, _, name = path.rpartition(b"/")
-        parent = self._directory_inodes.get(directory) if directory else ROOT
+        parent = self.head.recent_directory(directory)
         if parent is None:
             found = self._locate(directory)
             if found is None or not stat.S_ISDIR(found[1].mode):
@@ -337,9 +336,9 @@ class Sweeper:
         known = self._live.get(item.inode)
         entry = self.head.tree.entry(known.node) if known else None
         try:
-            if known and entry and entry.content:
-                if known[1:] == item[2:5] or item.inode in self.unsealed:
-                    return self._content.read(entry.content)
+            is_stored = known and (known[1:] == item[2:5] or item.inode in self.unsealed)
+            if is_stored and entry and entry.content:
+                return self._content.read(entry.content)
             if item.inode in self.unsealed or item.size > self.config.max_file_size:
                 return None
             return b"".join(self._past.blocks(item, place))

@@ -20,6 +20,7 @@ from ckptfs.capture.records import (
     Barrier,
     Changed,
     DirectoryTimes,
+    Doomed,
     Item,
     Linked,
     Located,
@@ -185,6 +186,10 @@ class Witness:
                 self._write(Located(node.parent, node.name, node.inode))
         return watched
 
+    def watches_entry(self, parent: int, inode: int) -> bool:
+        """Whether the removal or renaming of an entry is recorded."""
+        return self.watches(parent) or inode in self._moved_at
+
     def _watches_in(self, parent_watched: bool, inode: int) -> bool:
         # What has just moved into a skipped place is protected until the recorder has read it.
         return (parent_watched and inode not in self._skipped) or inode in self._moved_at
@@ -338,15 +343,17 @@ class Witness:
         version.time_ns = time.time_ns()
 
     def before_removal(
-        self, inode: int, st: os.stat_result, open_for_reading: Callable[[], int]
+        self, place: tuple[int, bytes], item: Item, st: os.stat_result, readable: Callable[[], int]
     ) -> bool:
         """Prepare for a regular file to lose a name. True if it gained one in the spool."""
+        inode = item.inode
         self.end_version(inode)
         if not self._needs_preserving(inode, st):
             return False
+        self._write(Doomed(time.time_ns(), 0, *place, item))
         linked = False
         try:
-            descriptor = open_for_reading()
+            descriptor = readable()
         except PermissionError:
             return False
         if st.st_size > INLINE_LIMIT and st.st_nlink == 1 and not self.handover.lost_since:

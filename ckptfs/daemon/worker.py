@@ -33,7 +33,8 @@ _RETRY_TIME = 1.0
 _GC_CHECK_BUSY = 2.0
 _GC_CHECK_IDLE = 3600.0
 _RULES_PATIENCE = 5.0
-_ANALYSIS_DELAY = 3.0
+_WARMING_DELAY = 1.0
+_ANALYSIS_DELAY = 5.0
 
 
 class Worker:
@@ -58,6 +59,7 @@ class Worker:
         self._gc_checked = (time.monotonic(), -1)
         self._rules_asked = 0.0
         self._analysis_due: float | None = None
+        self._warming_due = 0.0
         self._latest_checkpoint = 0
         self._children: dict[str, subprocess.Popen[bytes]] = {}
         self._told = -1
@@ -260,9 +262,7 @@ class Worker:
         if wait > 0:
             return wait
         self._gc_checked = (time.monotonic(), self.recorder.acknowledged)
-        root = self.server.root_path
-        if location.attached_root(self.store.directory) != root and os.path.isdir(root):
-            location.attach(self.store.directory, root)
+        self._follow_root()
         if not self.recorder.past.queue:
             self.recorder.remove_orphans()
         config = self.settings.current
@@ -274,6 +274,9 @@ class Worker:
     def _tend_children(self) -> float:
         """Warm the kernel's caches once, and have code analysed a little after each checkpoint."""
         if "warm" not in self._children and self.settings.current.warm_caches:
+            self._warming_due = self._warming_due or time.monotonic() + _WARMING_DELAY
+            if (wait := self._warming_due - time.monotonic()) > 0:
+                return wait
             root = self.server.root_path
             self._children["warm"] = process.spawn(
                 "ckptfs.daemon.warm", self.store.directory, {"root": root}
@@ -293,7 +296,13 @@ class Worker:
                 return _RULES_PATIENCE
         return _RULES_PATIENCE if running else _GC_CHECK_IDLE
 
+    def _follow_root(self) -> None:
+        root = self.server.root_path
+        if location.attached_root(self.store.directory) != root and os.path.isdir(root):
+            location.attach(self.store.directory, root)
+
     def _finish(self) -> None:
+        self._follow_root()
         for child in self._children.values():
             child.kill()
             child.wait()

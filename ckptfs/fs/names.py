@@ -119,13 +119,13 @@ class LiveTree(LiveFiles):
             witness.linked(parent, name, item, item_of(inode, after, item.target), run)
         return self._found(parent, name, after)
 
-    def _before_removal(self, parent: int, named: _Named) -> Item:
+    def _before_removal(self, place: tuple[int, bytes], named: _Named) -> Item:
         """Hand over whatever is about to be destroyed, and describe it."""
         node, descriptor, st = named
         item = self._item(node.inode, descriptor, st)
-        if stat.S_ISREG(st.st_mode) and self.witness.watches_name(parent, node.inode):
+        if stat.S_ISREG(st.st_mode) and self.witness.watches_name(place[0], node.inode):
             readable = lambda: self.nodes.descriptor(node, READ)  # noqa: E731
-            if self.witness.before_removal(node.inode, st, readable):
+            if self.witness.before_removal(place, item, st, readable):
                 self._linked_in_spool.add(node.inode)
                 return item._replace(links=item.links + 1)
         else:
@@ -147,10 +147,10 @@ class LiveTree(LiveFiles):
 
     def remove(self, parent: int, name: bytes, *, is_dir: bool = False) -> None:
         witness = self.witness
-        watched = witness.watches(parent)
-        run = witness.run_of(self._caller.thread) if watched else 0
         named = self._existing(parent, name)
-        item = self._before_removal(parent, named)
+        watched = witness.watches_entry(parent, named.node.inode)
+        run = witness.run_of(self._caller.thread) if watched else 0
+        item = self._before_removal((parent, name), named)
         directory = self.nodes.directory(parent)
         remove = os.rmdir if is_dir else os.unlink
         self._take_name(named.node, (parent, name), lambda: remove(name, dir_fd=directory))
@@ -162,9 +162,9 @@ class LiveTree(LiveFiles):
             raise OSError(errno.EINVAL, "unsupported rename flag")
         nodes, witness = self.nodes, self.witness
         exchange = bool(flags & RENAME_EXCHANGE)
-        watched = witness.watches(old[0]) | witness.watches(new[0])
-        run = witness.run_of(self._caller.thread) if watched else 0
         source = self._existing(*old)
+        watched = witness.watches_entry(old[0], source.node.inode) | witness.watches(new[0])
+        run = witness.run_of(self._caller.thread) if watched else 0
         target = self._existing(*new) if exchange else self._named(*new)
         if target and flags & RENAME_NOREPLACE:
             raise self._name_is_stale(*new)
@@ -193,7 +193,7 @@ class LiveTree(LiveFiles):
             nodes.rename(target.node.inode, new, old)
             self._own_change(target.node, target.st, os.fstat(target.descriptor))
         else:
-            replaced = self._before_removal(new[0], target)
+            replaced = self._before_removal(new, target)
             self._take_name(target.node, new, move)
         nodes.rename(inode, old, new)
         st = os.fstat(source.descriptor)

@@ -1,0 +1,61 @@
+import os
+import stat
+
+import pytest
+
+from ckptfs.daemon import mounting
+from ckptfs.errors import BadInput, Refused
+from ckptfs.store import location
+from tests.support import Folder, snapshot
+
+
+def test_refused_mount_points(mounted, home, tmp_path, monkeypatch):
+    (mounted.root / "inner").mkdir()
+    (tmp_path / "taken" / ".checkpoints").mkdir(parents=True)
+    for path, reason in {
+        "/": "home folder",
+        home: "home folder",
+        mounted.root / "inner": "inside the mounted workspace",
+        tmp_path: "holds the mounted workspace",
+        tmp_path / "taken": "needs that name",
+        tmp_path / "absent": "does not exist",
+        mounted.place.store: "inside the store",
+    }.items():
+        with pytest.raises((Refused, BadInput), match=reason):
+            mounting.mount(str(path))
+    assert len(location.known()) == 1
+    monkeypatch.setenv("CKPTFS_HOME", str(tmp_path / "taken" / "store"))
+    with pytest.raises(Refused, match="holds the store"):
+        mounting.mount(str(tmp_path / "taken"))
+
+
+def test_mounting_twice_harms_nothing(mounted):
+    pids = mounted.status()["pids"]
+    assert mounting.mount(str(mounted.root)).already
+    assert mounted.status()["pids"] == pids
+
+
+def test_unmount_refuses_open_files_and_leaves_a_plain_folder(mounted):
+    mounted.sh("mkdir d; echo 1 >d/a")
+    before, pids = snapshot(mounted.root, times=True), mounted.status()["pids"]
+    with open(mounted.root / "d" / "a"), pytest.raises(Refused, match="d/a"):
+        mounted.unmount()
+    mounted.unmount()
+    assert snapshot(mounted.root, times=True) == before
+    assert not (mounted.root / ".checkpoints").exists()
+    assert not os.path.exists(f"/proc/{pids['server']}")
+    assert os.listdir(f"{mounted.place.store}/spool") == []
+
+
+def test_only_the_owner_can_reach_the_store(mounted):
+    assert stat.S_IMODE(os.stat(mounted.place.store).st_mode) == 0o700
+
+
+def test_awkward_paths_and_a_renamed_parent(tmp_path, monkeypatch):
+    monkeypatch.setenv("CKPTFS_HOME", str(tmp_path / "a store, with \\ and space"))
+    Folder(tmp_path / "old parent" / "my, work").mount().sh("echo 1 >a")
+    (tmp_path / "old parent").rename(tmp_path / "new")
+    moved = Folder(tmp_path / "new" / "my, work")
+    moved.sh("echo 2 >a")
+    moved.unmount()
+    assert moved.mount().versions("a") == [b"1\n", b"2\n"]

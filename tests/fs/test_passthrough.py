@@ -1,0 +1,128 @@
+"""The live tree behaves as a plain directory does."""
+
+import ctypes
+import errno
+import fcntl
+import os
+import socket
+import subprocess
+
+import pytest
+
+from tests.support import snapshot
+from tests.trials import exerciser
+
+AT_FDCWD = -100
+
+
+def rename2(old, new, flags):
+    libc = ctypes.CDLL(None, use_errno=True)
+    failed = libc.renameat2(AT_FDCWD, bytes(old), AT_FDCWD, bytes(new), flags)
+    return ctypes.get_errno() if failed else 0
+
+
+def test_truncation_on_open(mounted):
+    assert mounted.sh("printf 0123456789 >a; printf ab >a; cat a").stdout == "ab"
+
+
+def test_rename_flags(mounted):
+    mounted.sh("echo file >a; mkdir d; echo inside >d/f")
+    a, d = mounted.root / "a", mounted.root / "d"
+    assert rename2(a, d, 1) == errno.EEXIST
+    assert rename2(a, d, 2) == 0
+    assert mounted.sh("echo more >>a/f; cat d a/f").stdout == "file\ninside\nmore\n"
+    assert snapshot(mounted.checkpoint(mounted.save())) == snapshot(mounted.root)
+
+
+@pytest.mark.parametrize("size", [10, 5_000_000])
+def test_an_unlinked_file_stays_usable_and_its_own(mounted, size):
+    with open(mounted.root / "a", "w+b", buffering=0) as file:
+        file.write(b"x" * size)
+        os.unlink(mounted.root / "a")
+        mounted.sh("for i in $(seq 300); do echo new >n$i; done")
+        os.pwrite(file.fileno(), b"still", 0)
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        assert os.pread(file.fileno(), 6, 0) == b"stillx"
+        assert os.fstat(file.fileno()).st_nlink == 0
+    assert set(mounted.sh("cat n*").stdout.split()) == {"new"}
+    assert mounted.versions("a") == [b"x" * size]
+
+
+def test_deleting_while_listing_misses_nothing(folder):
+    folder.sh("mkdir d; cd d; seq 3000 | xargs touch")
+    for entry in os.scandir(folder.mount().root / "d"):
+        os.unlink(entry.path)
+    assert os.listdir(folder.root / "d") == []
+
+
+def test_locks_sockets_fifos_and_programs(mounted):
+    mounted.sh("cp /bin/echo mine; ./mine; mkfifo pipe; touch lock")
+    with open(mounted.root / "lock") as held, socket.socket(socket.AF_UNIX) as listener:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        assert mounted.sh("flock -n lock true", check=False).returncode == 1
+        listener.bind(str(mounted.root / "s"))
+        assert sorted(os.listdir(mounted.checkpoint(mounted.save()))) == ["lock", "mine"]
+    assert mounted.sh("echo through >pipe & cat pipe").stdout == "through\n"
+
+
+def test_odd_names_and_deep_paths(mounted):
+    for name in (b"\xff\xfe", b"new\nline", b" ", b"x" * 255):
+        with open(os.path.join(bytes(mounted.root), name), "wb") as file:
+            file.write(name)
+    mounted.sh("p=$(printf 'd/%.0s' $(seq 300)); mkdir -p $p; echo deep >$p/f")
+    assert snapshot(mounted.checkpoint(mounted.save())) == snapshot(mounted.root)
+
+
+def test_extended_attributes_are_unharmed_and_can_pass_through(folder):
+    path = folder.root / "a"
+    path.write_text("1")
+    os.setxattr(path, "user.tag", b"mine")
+    folder.mount().sh("echo 2 >a; chmod 600 a")
+    with pytest.raises(OSError, match="not supported"):
+        os.getxattr(path, "user.tag")
+    folder.unmount()
+    folder.configure(xattrs=True).mount()
+    os.setxattr(path, "user.other", b"new")
+    assert {name: os.getxattr(path, name) for name in os.listxattr(path)} == {
+        "user.tag": b"mine",
+        "user.other": b"new",
+    }
+
+
+def test_make_does_nothing_the_second_time(mounted):
+    mounted.sh("echo 'int main(){}' >m.c; printf 'm: m.c\\n\\tcc -o m m.c\\n' >Makefile; make")
+    mounted.save()
+    assert mounted.sh("make -q && ./m", check=False).returncode == 0
+
+
+def test_another_user_gets_normal_permissions_and_no_history(folder):
+    if os.geteuid() != 0:
+        assert folder.mount().place.mounted  # Only root can become another user.
+        return
+    folder.sh("chmod 777 .; echo open >public; echo closed >private; chmod 600 private")
+    folder.mount(allow_other=True)
+    descriptor = os.open(folder.root, os.O_RDONLY)
+
+    def as_nobody(script):
+        return subprocess.run(
+            ["sh", "-c", script], cwd=f"/proc/self/fd/{descriptor}", user=65534, group=65534,
+            extra_groups=[], capture_output=True, text=True, pass_fds=[descriptor],
+        )  # fmt: skip
+
+    try:
+        assert as_nobody("cat public; echo x >theirs").stdout == "open\n"
+        for script in ("cat private", "echo x >public", "cat .checkpoints/1/public"):
+            assert "Permission denied" in as_nobody(script).stderr, script
+    finally:
+        os.close(descriptor)
+    assert (folder.root / "theirs").stat().st_uid == 65534
+
+
+def test_random_reads_writes_truncates_and_maps(mounted, tmp_path):
+    assert exerciser.run(mounted, tmp_path / "plain", steps=600, seed=1) > 0
+
+
+def test_stress_ng_finds_nothing(mounted):
+    stressors = "--hdd 1 --hdd-bytes 4M --rename 1 --dentry 1 --dentries 200"
+    result = mounted.sh(f"stress-ng --verify --timeout 1 --temp-path . {stressors}")
+    assert "successful run completed" in result.stderr + result.stdout
