@@ -1,5 +1,6 @@
 """Running a command in this process's place at the terminal, and outliving it."""
 
+import os
 import signal
 import subprocess
 import threading
@@ -9,7 +10,7 @@ from ckptfs.errors import CkptfsError
 
 # The terminal sends these to the child by itself.
 _FROM_THE_TERMINAL = (signal.SIGINT, signal.SIGQUIT)
-_PASSED_ON = (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
+_PASSED_ON = (*_FROM_THE_TERMINAL, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 
 
 class CannotStart(CkptfsError):
@@ -18,18 +19,28 @@ class CannotStart(CkptfsError):
         self.exit_code = 127 if isinstance(error, FileNotFoundError) else 126
 
 
+def _has_the_terminal() -> bool:
+    try:
+        with open("/dev/tty", "rb", buffering=0) as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False
+
+
 def run(command: Sequence[str], directory: str, environment: Mapping[str, str]) -> int:
     """The command's exit code, or 128 plus the signal that ended it."""
     try:
         child = subprocess.Popen(command, cwd=directory, env=environment, close_fds=False)
     except OSError as error:
         raise CannotStart(command[0], error) from None
+
+    def pass_on(number: int, frame: object) -> None:
+        if number not in _FROM_THE_TERMINAL or not _has_the_terminal():
+            child.send_signal(number)
+
     before = {}
     if threading.current_thread() is threading.main_thread():
-        for number in _FROM_THE_TERMINAL:
-            before[number] = signal.signal(number, signal.SIG_IGN)
-        for number in _PASSED_ON:
-            before[number] = signal.signal(number, lambda sent, _: child.send_signal(sent))
+        before = {number: signal.signal(number, pass_on) for number in _PASSED_ON}
     try:
         code = child.wait()
     finally:

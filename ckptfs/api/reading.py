@@ -127,6 +127,11 @@ class Reading(Meaning):
             found = versions.versions(store, inside)
             if not found:
                 raise file_versions.why_none(store, inside)
+            if not any(version.entry and not version.entry.is_dir for version in found):
+                raise BadInput(
+                    f"{path or '.'} is a folder.",
+                    "Try `ckptfs log PATH`, or `ckptfs history --deleted PATH`.",
+                )
             if symbol is not None:
                 found = self._versions_of_symbol(found, symbol)
             return [file_versions.describe(store, version) for version in found[:limit]]

@@ -158,6 +158,8 @@ def test_reading_files_and_folders_at_a_ref(mounted, workspace):
     assert [entry.path for entry in workspace.files("d", recursive=True)] == ["d/e", "d/e/f"]
     with pytest.raises(NotFound, match="is a folder"):
         workspace.read("d", number)
+    with pytest.raises(BadInput, match="is a folder"):
+        workspace.history("d")
     with pytest.raises(NotFound, match="node_modules is skipped"):
         workspace.history("node_modules/x")
 
@@ -174,3 +176,19 @@ def test_names_and_deletion_also_unmounted(mounted, workspace):
     assert workspace.delete("start", third) == [str(third)]
     heir = workspace.show(fourth)
     assert (heir.actors, heir.changed) == (["A"], "+ a")
+
+
+def test_thinned_history_still_reads(mounted, workspace):
+    mounted.sh("echo 1 >a; echo 2 >a; echo x >b; echo y >c", actor="A")
+    workspace.save("one")
+    mounted.sh("rm b; echo 3 >a; echo 4 >a; echo z >c")
+    workspace.save("two")
+    workspace.config("keep_versions", "0")
+    mounted.unmount()
+    workspace.gc()
+    two, one = workspace.log(limit=2)
+    assert (one.actors, one.changed, two.changed) == (["A"], "+3 files", "~2 -1 files")
+    assert ids(workspace.log("b")) == [two.id, one.id]
+    assert [workspace.read("a", v.ref) for v in workspace.history("a")] == [b"4\n", b"2\n"]
+    [gone] = workspace.history(deleted=True)
+    assert workspace.read(gone.path, gone.ref) == b"x\n"

@@ -48,7 +48,8 @@ def log(args: Arguments) -> None:
     first = fetch(limit=_PAGE if args.limit is None else min(args.limit, _PAGE))
     if not first:
         is_filtered = args.path or args.limit == 0 or any(filters.values())
-        output.note("No checkpoint matches." if is_filtered else "No checkpoint yet.")
+        not_yet = "No checkpoint yet. `ckptfs status` shows how far the first copy is."
+        output.note("No checkpoint matches." if is_filtered else not_yet)
         return
 
     def pages() -> Iterator[list[LogEntry]]:
