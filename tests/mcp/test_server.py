@@ -1,0 +1,114 @@
+"""The server as an agent meets it: a child process, through the SDK's client."""
+
+import json
+import os
+from contextlib import asynccontextmanager
+
+import mcp
+import trio
+
+from ckptfs.mcp import paging
+from tests.support import BIN, clean_environment
+
+
+class Tools:
+    def __init__(self, client):
+        self.client = client
+
+    async def __call__(self, tool, **arguments):
+        result = await self.client.call_tool(tool, arguments)
+        text = result.content[0].text
+        assert not result.is_error, text
+        assert len(text) <= paging.MAX_REPLY and json.loads(text) == result.structured_content
+        return result.structured_content
+
+    async def error(self, tool, **arguments):
+        result = await self.client.call_tool(tool, arguments)
+        assert result.is_error
+        return result.content[0].text
+
+    async def pages(self, tool, key, **arguments):
+        found, offset = [], 0
+        while offset is not None:
+            reply = await self(tool, offset=offset, **arguments)
+            found.append(reply[key])
+            offset = reply["next_offset"]
+        assert len(found) > 1
+        return found
+
+
+@asynccontextmanager
+async def connected(folder):
+    server = mcp.StdioServerParameters(
+        command=f"{BIN}/ckptfs", args=["mcp"], cwd=folder.root, env=clean_environment()
+    )
+    async with mcp.Client(server) as client:
+        yield Tools(client)
+
+
+def test_every_tool(mounted):
+    source = mounted.root / "cart.py"
+
+    async def main():
+        async with connected(mounted) as call:
+            names = {tool.name for tool in (await call.client.list_tools()).tools}
+            assert " ".join(sorted(names)) == (
+                "bisect context deps diff explain history list read restore save undo"
+            )
+            source.write_text("def total():\n    return 1\n")
+            (mounted.root / "shop.py").write_text("from cart import total\n")
+            good = await call("save", name="good", message="works")
+            mounted.sh("sed -i s/1/2/ cart.py", actor="bot")
+            bad = (await call("save"))["id"]
+
+            assert (await call("list", grep="works"))["checkpoints"][0]["id"] == good["id"]
+            assert "+    return 2" in (await call("diff", a="good"))["text"]
+            assert (await call("history", path="cart.py"))["versions"][0]["actor"] == "bot"
+            assert "return 1" in (await call("read", path="cart.py", ref=good["id"]))["text"]
+            assert (await call("explain", a="good", b=bad))["symbols"][0]["name"] == "total"
+            assert (await call("deps", path="cart.py"))["dependents"] == ["shop.py"]
+            assert (await call("context", query="cart total"))["files"][0]["path"] == "cart.py"
+            command = ["grep", "-q", "return 1", "cart.py"]
+            assert (await call("bisect", good="good", bad=bad, command=command))["first_bad"] == bad
+
+            for tool, arguments in (("restore", {"ref": "good"}), ("undo", {"by": "bot"})):
+                preview = await call(tool, dry_run=True, **arguments)
+                assert "return 2" in source.read_text()
+                done = await call(tool, **arguments)
+                assert done["changes"] == preview["changes"] != []
+                assert "return 1" in source.read_text()
+                await call("undo", ref=done["after"])
+
+            assert "Did you mean good" in await call.error("read", path="cart.py", ref="god")
+            assert "outside" in await call.error("read", path="../x", ref="good")
+            assert "offset" in await call.error("list", offset=-1)
+
+    trio.run(main)
+
+
+def test_replies_are_paged_and_the_server_may_start_before_the_mount(folder):
+    text = "".join(f'{n} "é"\t€\n' for n in range(9000))
+    names = {f"{n:03}{'x' * 200}" for n in range(150)}
+
+    async def main():
+        async with connected(folder) as call:
+            assert "ckptfs mount" in await call.error("list")
+            folder.mount()
+            (folder.root / "big").write_text(text)
+            (folder.root / os.fsdecode(b"\xff")).write_bytes(b"\0")
+            for name in names:
+                (folder.root / name).touch()
+            for _ in range(4):
+                last = folder.save()
+
+            assert "".join(await call.pages("read", "text", path="big", ref="latest")) == text
+            patch = "".join(await call.pages("diff", "text", a=1, paths=["big"]))
+            assert patch.endswith("".join(f"+{line}\n" for line in text.splitlines()))
+            pages = await call.pages("diff", "files", a=1, stat=True)
+            paths = [file["path"] for files in pages for file in files]
+            assert sorted(paths) == sorted(names | {"big", "\\udcff"})
+            pages = await call.pages("list", "checkpoints", limit=2)
+            ids = [entry["id"] for entries in pages for entry in entries]
+            assert ids == list(range(last, 0, -1))
+
+    trio.run(main)
