@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
 
 from ckptfs.errors import BadInput
 from ckptfs.store import location
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Self
+
     from ckptfs.config import Config
     from ckptfs.store.store import Store
 

@@ -50,6 +50,7 @@ class Seal(_Message, tag=1):
     claim: int = 0
     command: str | None = None
     new_segment: bool = False
+    is_save: bool = False
 
 
 class Revalidate(_Message, tag=2):

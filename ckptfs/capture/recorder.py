@@ -37,6 +37,7 @@ class Recorder:
         self._shared = shared
         self._directory = spool.directory_of(store.directory)
         self._changes_committed = -1
+        self._complete_at: tuple[int, int] | None = None
         self._failures: dict[int, int] = {}
         self._pending: tuple[tuple[int, int], list[bytes]] = ((0, 0), [])
         self._load()
@@ -140,6 +141,8 @@ class Recorder:
         store.commit()
         self._changes_committed = store.db.total_changes
         self.acknowledged = position
+        is_whole = not (replay.sweeper.unsealed or self.comparing)
+        self._complete_at = (position, replay.head.change) if is_whole else None
         self.first_copy_done = self.first_copy_done or bool(store.get_meta(FIRST_COPY_DONE))
         self.past.close_directories()
         skipped, replay.head.skipped = replay.head.skipped, {}
@@ -149,6 +152,14 @@ class Recorder:
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(os.path.join(self._directory, replay.spent_files.pop()))
         self.on_commit(position, skipped, reached)
+
+    def change_if_current(self) -> int | None:
+        """The newest change, if the store already has all that was written. For any thread."""
+        complete = self._complete_at
+        is_current = complete and complete[0] == self._shared[link.SPOOL_END]
+        return (
+            complete[1] if complete and is_current and not self._shared[link.LOST_SINCE] else None
+        )
 
     def remove_orphans(self) -> None:
         """Copies made for requests that then failed. Call with the queue empty."""

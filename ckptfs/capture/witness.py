@@ -140,6 +140,8 @@ class Witness:
             self._claims.pop(message.claim, None)
         for thread in [thread for thread in self._claims if not _is_alive(thread)]:
             del self._claims[thread]
+        if message.is_save:
+            self.attributor.saved()
         if message.new_segment:
             self.handover.end_segment()
         self._write(Barrier(time.time_ns(), message.token, message.request, claimed))

@@ -160,7 +160,7 @@ class Control:
         self, send: Send, rescan: bool = False, wait: bool = True, **given: Any
     ) -> int | None:
         started = time.monotonic()
-        reached = self._barrier(send, {"save": save_request(given)}, rescan, wait)
+        reached = self._barrier(send, {"save": save_request(given)}, rescan, wait, is_save=True)
         if reached is None:
             return None
         self._worker.timings["last_save_ms"] = round((time.monotonic() - started) * 1000, 2)
@@ -174,6 +174,10 @@ class Control:
         thread: int = 0,
         command: str | None = None,
     ) -> dict[str, int]:
+        if not (rescan or wipe_spool or thread or self._worker.lookout.is_wary):
+            self._server.flush_mapped_pages()
+            if (change := self._worker.recorder.change_if_current()) is not None:
+                return {"change": change, "run": 0}
         text = command and command.encode(errors="replace").decode()
         reached = self._barrier(
             send, {}, rescan, claim=thread, command=text, new_segment=wipe_spool

@@ -23,6 +23,11 @@ def _program() -> str:
 
 def check_fuse() -> None:
     _program()
+    if os.geteuid() != 0 and not os.path.exists("/etc/mtab"):
+        raise Refused(
+            "There is no /etc/mtab, without which fusermount3 can mount but never unmount.",
+            "Run `sudo ln -s /proc/self/mounts /etc/mtab`.",
+        )
     try:
         os.close(os.open(_DEVICE, os.O_RDWR))
     except PermissionError:
