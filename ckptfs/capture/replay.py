@@ -102,7 +102,10 @@ class Replay:
                 self._admitted.clear()
             is_outside = change.run == self._outside.id
             run = self._outside if is_outside else self._seen.get(change.run)
-            run = run or self.store.journal.run(change.run) or Run(change.run, "unknown")
+            stored = self.store.journal.run(change.run)
+            if run and stored:  # A purge may have cleaned its command.
+                run = msgspec.structs.replace(run, command=stored.command)
+            run = run or stored or Run(change.run, "unknown")
             run = self._admitted[change.run] = self.checkpointer.admit(run, change.time_ns)
             self.store.journal.add_run(run)
         if change.run != self._outside.id and self._outside.id in self._admitted:

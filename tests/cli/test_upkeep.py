@@ -180,3 +180,8 @@ def test_an_orphaned_store_can_be_purged(mounted):
     with Workspace(mounted.root) as workspace:
         assert workspace.purge(".env").versions == 1
     assert not holds_anywhere(mounted.place.store, SECRET.encode())
+
+
+def test_a_command_that_goes_on_after_a_purge_stays_clean(mounted):
+    mounted.sh(f"echo W={SECRET} >.env; ckptfs purge .env; echo x >b; ckptfs save")
+    assert not holds_anywhere(mounted.place.store, SECRET.encode())
