@@ -38,50 +38,59 @@ def carry_out(
     progress: Report | None = None,
 ) -> Outcome:
     """Plan from the live tree, then apply all of the plan or none of it."""
-    with _plan_lock(place, _LOCK_PATIENCE):
-        warnings = [] if dry_run else _recover(place, store)
-        if not dry_run:
-            _make_root(place)
-        exists = os.path.isdir(place.root)
-        now = Point(LOCAL, writer.sync(place, progress=progress) if exists else 0)
+    command = command.encode(errors="replace").decode()
+
+    def preview(now: Point) -> tuple[Plan, Outcome]:
         with store.snapshot():
             plan = make_plan(store.tree(now))
-        outcome = Outcome(
+        return plan, Outcome(
             scope=plan.scope or scope,
             changes=plan.changes,
             conflicts=plan.conflicts,
             left_alone=plan.left_alone,
-            warnings=warnings + plan.warnings,
+            warnings=plan.warnings,
         )
-        busy = _busy(place, plan) if exists else ""
-        if dry_run:
-            outcome.warnings += [f"This would be refused: {busy}."] if busy else []
-            return outcome
-        if plan.conflicts and not plan.accept_conflicts:
-            outcome.changes = []
-            return outcome
-        if busy:
-            raise Refused(f"{busy}. Nothing was changed.", "Stop that program, then try again.")
-        command = command.encode(errors="replace").decode()
-        outcome.before = writer.save(
-            place,
-            trigger="before restore",
-            summary=f"before: {command}",
-            if_changed=not plan.steps,
+
+    if dry_run:
+        exists = _exists(place)
+        plan, outcome = preview(
+            Point(LOCAL, writer.sync(place, progress=progress) if exists else 0)
         )
-        if plan.steps:
-            intent = Record(
-                command=command,
-                before=outcome.before,
-                point=now,
-                details={"action": action, **plan.details, **(details or {})},
-                steps=plan.steps,
-                moved=plan.moved,
-            )
-            outcome.after = _apply(place, store, intent, plan.contents, progress)
-            outcome.reverse = f"ckptfs undo {outcome.after}"
-        outcome.applied = True
+        if exists and (busy := _busy(place, plan)):
+            outcome.warnings.append(f"This would be refused: {busy}.")
         return outcome
+    with _plan_lock(place, _LOCK_PATIENCE):
+        recovered = _recover(place, store)
+        _make_root(place)
+        with _rolled_back_on_failure(place, store), writer.command(place, command) as run:
+            now = store.journal.head
+            plan, outcome = preview(now)
+            outcome.warnings[:0] = recovered
+            if plan.conflicts and not plan.accept_conflicts:
+                outcome.changes = []
+                return outcome
+            if busy := _busy(place, plan):
+                raise Refused(f"{busy}. Nothing was changed.", "Stop that program, then try again.")
+            outcome.before = writer.save(
+                place,
+                trigger="before restore",
+                summary=f"before: {command}",
+                if_changed=not plan.steps,
+            )
+            if plan.steps:
+                intent = Record(
+                    command=command,
+                    before=outcome.before,
+                    point=now,
+                    details={"action": action, "run": run, **plan.details, **(details or {})},
+                    steps=plan.steps,
+                    moved=plan.moved,
+                )
+                _apply(place, intent, plan.contents, progress)
+                outcome.after = _conclude(place, command, intent.details)
+                outcome.reverse = f"ckptfs undo {outcome.after}"
+    outcome.applied = True
+    return outcome
 
 
 def recover(place: Location) -> list[str]:
@@ -107,9 +116,18 @@ def _plan_lock(place: Location, patience: float) -> Iterator[None]:
         os.close(descriptor)
 
 
+def _exists(place: Location) -> bool:
+    """A dead mount can look like a deleted folder."""
+    if os.path.isdir(place.root):
+        return True
+    from ckptfs.daemon.mounting import clear_dead_mount
+
+    return clear_dead_mount(place) or place.mounted
+
+
 def _make_root(place: Location) -> None:
     try:
-        if not os.path.isdir(place.root):
+        if not _exists(place):
             os.makedirs(place.root)
     except OSError as error:
         raise CkptfsError(
@@ -130,32 +148,29 @@ def _applier(place: Location, folder: Folder, progress: Progress, contents: Cont
     )
 
 
-def _apply(
-    place: Location, store: Store, intent: Record, contents: Contents, report: Report | None
-) -> int:
-    path = b"."
+def _apply(place: Location, intent: Record, contents: Contents, report: Report | None) -> None:
+    with Folder(place.root) as folder, Progress.start(place.store, intent) as progress:
+        applier = _applier(place, folder, progress, contents)
+        try:
+            applier.apply(report)
+            applier.finish()
+        except OSError as error:
+            cause = f"Cannot change {os.fsdecode(applier.path)}: {error.strerror}."
+            raise CkptfsError(cause) from error
+
+
+@contextmanager
+def _rolled_back_on_failure(place: Location, store: Store) -> Iterator[None]:
     try:
-        with writer.command(place, intent.command) as run, Folder(place.root) as folder:
-            intent.details["run"] = run
-            with Progress.start(place.store, intent) as progress:
-                applier = _applier(place, folder, progress, contents)
-                try:
-                    applier.apply(report)
-                finally:
-                    path = applier.path
-                applier.finish()
+        yield
     except BaseException as error:
         try:
             aftermath = _recover(place, store)
         except CkptfsError as second:
             aftermath = [second.cause, second.hint]
-        if isinstance(error, OSError):
-            cause = f"Cannot change {os.fsdecode(path)}: {error.strerror}."
-            raise CkptfsError(cause, " ".join(aftermath or ["Nothing was changed."])) from error
-        if isinstance(error, CkptfsError):
+        if aftermath and isinstance(error, CkptfsError):
             raise type(error)(error.cause, " ".join([*aftermath, error.hint]).strip()) from error
         raise
-    return _conclude(place, intent.command, intent.details)
 
 
 def _conclude(place: Location, summary: str, details: dict[str, Any]) -> int:
@@ -171,7 +186,7 @@ def _recover(place: Location, store: Store) -> list[str]:
     intent = progress.record
     try:
         with progress:
-            if not os.path.isdir(place.root) and not place.mounted:
+            if not _exists(place):
                 record.discard(place.store)
                 return []
             return [_finish_or_roll_back(place, store, progress)]
