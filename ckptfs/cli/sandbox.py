@@ -43,7 +43,8 @@ def forward(name: str, words: list[str], directory: str) -> int | None:
         return None
     if name not in BRIDGED:
         raise refusal(f"`ckptfs {name}`")
-    root = around[-1].root
+    # A sandbox binds folders such as .git again, and each is listed like a mount of its own.
+    root = min((place.root for place in around if place.store == around[-1].store), key=len)
     request = {"words": [name, *words], "directory": os.path.relpath(directory, root)}
     path = os.path.join(root, ".checkpoints", ".ctl", os.urandom(8).hex())
     with open(path, "wb") as file:
