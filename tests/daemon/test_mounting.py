@@ -7,6 +7,7 @@ from ckptfs.daemon import mounting
 from ckptfs.errors import BadInput, Refused
 from ckptfs.store import location
 from tests.support import Folder, snapshot
+from tests.trials import soak
 
 
 def test_refused_mount_points(mounted, home, tmp_path, monkeypatch):
@@ -59,3 +60,8 @@ def test_awkward_paths_and_a_renamed_parent(tmp_path, monkeypatch):
     moved.sh("echo 2 >a")
     moved.unmount()
     assert moved.mount().versions("a") == [b"1\n", b"2\n"]
+
+
+def test_descriptors_stay_level_under_churn(folder):
+    samples = soak.run(folder, files=300, minutes=0, checkpoints=200, pause=0)
+    assert samples[-1][0] < samples[0][0] + 60

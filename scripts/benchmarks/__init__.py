@@ -1,0 +1,1 @@
+"""ckptfs beside its peers, interleaved in one run."""

@@ -1,0 +1,115 @@
+"""File operations on the bare directory, on bindfs with its caches on, and on ckptfs."""
+
+import contextlib
+import os
+import statistics
+import sys
+import time
+
+from scripts.benchmarks.timing import copy_tree, edit, medians, report, seconds, shell, sources
+
+BINDFS = "bindfs --no-allow-other -o kernel_cache,{}".format(
+    ",".join(f"{kind}_timeout=86400" for kind in ("attr", "entry", "negative"))
+)
+EDITOR = """
+import os
+for n in range(200):
+    with open("edited.tmp", "w") as file:
+        file.write(f"{n}\\n" * 2000); file.flush(); os.fsync(file.fileno())
+    os.rename("edited.tmp", "edited")
+"""
+
+
+def _workloads(archive, editor):
+    """Name: what to run untimed first, and what to time."""
+    untar = f"tar xf {archive} -C unpacked"
+    return {
+        "warm git status": ("git status -s", "git status -s"),
+        "warm rg": (":", "rg -c ckptfs_absent . || :"),
+        "warm find": (":", "find . -name absent"),
+        "checkout of 500 files": ("git checkout -q main", "git checkout -q other"),
+        "editor save (200 times)": (":", f"{sys.executable} -S {editor}"),
+        "untar of 3,000 files": ("rm -rf unpacked; mkdir unpacked", untar),
+        "rm -rf of 3,000 files": (f"rm -rf unpacked; mkdir unpacked; {untar}", "rm -rf unpacked"),
+        "256 MB write": ("rm -f big", "dd if=/dev/zero of=big bs=1M count=256 status=none"),
+    }
+
+
+def _make_repository(tree, root):
+    copy_tree(tree, root)
+    shell("git init -qb main; git config gc.auto 0; git add -A; git commit -qm a", root)
+    shell("git checkout -qb other", root)
+    edit(root, sources(tree, 500))
+    shell("git commit -qam b; git checkout -q main; git gc -q", root)
+
+
+@contextlib.contextmanager
+def _three_places(source, folder, scratch):
+    places = {"native": scratch / "native", "bindfs": scratch / "bindfs", "ckptfs": folder.root}
+    for place in places.values():
+        shell(f"mkdir -p {place}; cp -a '{source}/.' {place}", scratch)
+    shell(f"{BINDFS} bindfs bindfs", scratch)
+    try:
+        yield places
+    finally:
+        shell("fusermount3 -uz bindfs; rm -rf native bindfs", scratch)
+
+
+def _compare(title, prepare, command, places, folder, rounds):
+    def contender(place):
+        def settle():
+            shell(prepare, place)
+            folder.sync()
+            os.sync()
+
+        return settle, lambda: shell(command, place)
+
+    times = medians(rounds, {name: contender(place) for name, place in places.items()})
+    _report(title, times)
+
+
+def _report(title, times):
+    ratios = {f"{name}/native": times[name] / times["native"] for name in times if name != "native"}
+    report(title, times, **ratios)
+
+
+def run(tree, folder, scratch, options):
+    _make_repository(tree, scratch / "origin")
+    (scratch / "list").write_text("\n".join(sources(tree, 3000)))
+    shell(f"tar cf {scratch}/archive.tar -T {scratch}/list", tree)
+    (scratch / "editor.py").write_text(EDITOR)
+    with _three_places(scratch / "origin", folder, scratch) as places:
+        for name, directory, _, _ in options.project:
+            for place in places.values():
+                shell(f"cp -a '{directory}' 'project {name}'", place)
+                shell(f"echo '/project {name}' >>.git/info/exclude", place)
+        time.sleep(1.1)  # git distrusts files as new as its index.
+        for place in places.values():
+            shell("git status -s", place)
+        if options.match in "first git status after mount":
+            _first_status(places["native"], folder)
+        folder.mount()
+        _wait_for_analysis(folder)
+        workloads = _workloads(scratch / "archive.tar", scratch / "editor.py")
+        for name, _, prepare, command in options.project:
+            workloads[name] = (f"cd 'project {name}'; {prepare}", f"cd 'project {name}'; {command}")
+        for title, (prepare, command) in workloads.items():
+            if options.match in title:
+                _compare(title, prepare, command, places, folder, options.rounds)
+
+
+def _first_status(native, folder):
+    first = []
+    for _ in range(3):
+        folder.mount()
+        time.sleep(5)
+        first.append(seconds(lambda: shell("git status -s", folder.root)))
+        folder.unmount()
+    warm = [seconds(lambda: shell("git status -s", native)) for _ in range(5)]
+    times = {"native": statistics.median(warm), "ckptfs": statistics.median(first)}
+    _report("first git status after mount", times)
+
+
+def _wait_for_analysis(folder):
+    """A new workspace's code is parsed once. After that the analysis only follows changes."""
+    folder.ckptfs("context", "anything", timeout=3600)
