@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ckptfs.store import location
 
+GIT_DISCOVERY = "GIT_DISCOVERY_ACROSS_FILESYSTEM"
 _CONTAINER_FILES = re.compile(r"(docker-)?compose(\..+)?\.ya?ml|\.devcontainer(\.json)?")
 _PNPM_STORE = re.compile(r"""^\s*"?(?:storeDir|store-dir)"?\s*[:=]\s*["']?(.+?)["']?,?\s*$""", re.M)
 
@@ -19,7 +20,7 @@ def _text(path: Path) -> str:
 
 
 def advice(root: str, allow_other: bool) -> list[str]:
-    found = _pnpm_advice(Path(root))
+    found = _git_advice(Path(root)) + _pnpm_advice(Path(root))
     containers = sorted(filter(_CONTAINER_FILES.fullmatch, os.listdir(root)))
     if containers and not allow_other:
         found.append(
@@ -27,6 +28,17 @@ def advice(root: str, allow_other: bool) -> list[str]:
             " only if it is mounted with `ckptfs mount --allow-other`; unmount it first."
         )
     return found
+
+
+def _git_advice(root: Path) -> list[str]:
+    """Git stops looking for its repository where the file system changes."""
+    top = next((path for path in (root, *root.parents) if os.path.exists(path / ".git")), root)
+    if top == root or os.environ.get(GIT_DISCOVERY):
+        return []
+    return [
+        f"This folder is inside the git repository {top}, which git no longer finds from here."
+        f" Mount that folder instead, or run:\n  export {GIT_DISCOVERY}=1"
+    ]
 
 
 def _pnpm_advice(root: Path) -> list[str]:

@@ -28,10 +28,11 @@ class Running(Mounting, ActorsMixin):
 
     def run(self, command: Sequence[str], *, actor: str | None = None, force: bool = False) -> int:
         """Mount if needed, and run a command at this path. Returns its exit code."""
-        from ckptfs.actions import foreground
+        from ckptfs.actions import foreground, surroundings
 
         if not command:
             raise BadInput("There is no command to run.")
         self.ensure_mounted(force=force)
         with self._session_for(list(command), actor) as markers:
-            return foreground.run(command, self.path, {**os.environ, **markers, "PWD": self.path})
+            environment = {surroundings.GIT_DISCOVERY: "1", **os.environ, **markers}
+            return foreground.run(command, self.path, environment | {"PWD": self.path})

@@ -110,3 +110,10 @@ def test_persist_installs_a_unit_and_unmount_removes_it(make_folder, tmp_path, m
     assert workspace.unmount().unit == unit
     assert workspace.unmount(no_persist=True).unit is None
     assert os.listdir(f"{directory}/default.target.wants") == []
+
+
+def test_git_still_works_under_run_in_a_subfolder_of_a_repository(folder):
+    folder.repo()
+    done = folder.sh("mkdir sub; cd sub; ckptfs run -- git rev-parse --show-toplevel")
+    assert done.stdout == f"{folder.root}\n"
+    assert "export GIT_DISCOVERY_ACROSS_FILESYSTEM=1" in done.stderr

@@ -1,3 +1,6 @@
+# Lets git find its repository from a mounted subfolder.
+set -q GIT_DISCOVERY_ACROSS_FILESYSTEM; or set -gx GIT_DISCOVERY_ACROSS_FILESYSTEM 1
+
 # Step onto a mount that began over the current directory, or off one that ended.
 function __ckptfs_reenter --on-event fish_preexec
     test . -ef "$PWD"; or builtin cd "$PWD" 2>/dev/null

@@ -1,5 +1,8 @@
 # shellcheck shell=bash
 
+# Lets git find its repository from a mounted subfolder.
+export GIT_DISCOVERY_ACROSS_FILESYSTEM="${GIT_DISCOVERY_ACROSS_FILESYSTEM:-1}"
+
 # Step onto a mount that began over the current directory, or off one that ended.
 __ckptfs_reenter() {
     if ! [[ . -ef $PWD ]]; then
