@@ -22,7 +22,7 @@ from ckptfs.store.tree import Tree
 Report = Callable[[dict[str, Any]], None]
 
 _LOCK_PATIENCE = 5.0
-_MOST_BUSY_NAMED = 5
+_LONGEST_COMMAND = 500
 
 
 def carry_out(
@@ -38,7 +38,7 @@ def carry_out(
     progress: Report | None = None,
 ) -> Outcome:
     """Plan from the live tree, then apply all of the plan or none of it."""
-    command = command.encode(errors="replace").decode()
+    command = command[:_LONGEST_COMMAND].encode(errors="replace").decode()
 
     def preview(now: Point) -> tuple[Plan, Outcome]:
         with store.snapshot():
@@ -139,7 +139,7 @@ def _make_root(place: Location) -> None:
 def _busy(place: Location, plan: Plan) -> str:
     with Folder(place.root) as folder:
         found = [f"{os.fsdecode(path)} is {why}" for path, why in busy_paths(folder, plan).items()]
-    return name_some(found, _MOST_BUSY_NAMED)
+    return name_some(found)
 
 
 def _applier(place: Location, folder: Folder, progress: Progress, contents: Contents) -> Applier:

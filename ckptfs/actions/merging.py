@@ -37,7 +37,7 @@ def merge_trees(
         if change.old is None and (here in sources or _is_dir(mine)):
             mine = None  # Not a version of the new file, though it may be in its way.
         if unkept := next((e for e in (change.old, change.new) if e and e.not_kept), None):
-            result.leave(here, not_kept_reason(unkept))
+            result.leave(here, not_kept_reason(unkept.not_kept))
         elif change.old_path and here not in (source, change.path):
             result.conflict(here, "renamed differently on each side")
         else:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ckptfs.actions.cautions import cautions
 from ckptfs.capture.classes import Classifier
 from ckptfs.errors import NotFound
-from ckptfs.model import LOCAL, Difference, Entry, PathClass
+from ckptfs.model import LOCAL, Difference, Entry, NotKept, PathClass
 from ckptfs.plan.draft import Draft, not_kept_reason
 from ckptfs.plan.steps import Contents, Plan, ancestors, is_gone, is_under, repository_of
 from ckptfs.store.tree import Tree
@@ -27,7 +27,7 @@ def plan_restore(
             draft.leave(difference.path, objection)
     for path, entry in target.not_kept():
         if any(is_under(path, top) or is_under(top, path) for top in paths):
-            draft.leave(path, not_kept_reason(entry))
+            draft.leave(path, not_kept_reason(entry.not_kept))
     plan = draft.plan(Contents(target.content))
     plan.warnings = cautions(now, target, plan)
     return plan
@@ -90,7 +90,7 @@ class _Rules:
         if path_class is PathClass.NORMAL:
             return None
         if path_class is PathClass.SKIPPED:
-            return "not kept at that point (skipped)"
+            return not_kept_reason(NotKept.SKIPPED)
         if new is None and self._target.point.line != LOCAL:
             return "git-ignored, and not in what was imported"
         return None if self._everything or self._is_named(path) else "git-ignored"

@@ -8,14 +8,15 @@ from ckptfs.actions.merging import merge_trees
 from ckptfs.actions.replay import plan_without
 from ckptfs.capture.rules import is_temporary
 from ckptfs.errors import NotFound, Refused
-from ckptfs.model import FIRST_COPY, LOCAL, Change, ChangeKind, PathClass, Point, Run
-from ckptfs.plan.draft import SQLITE_SUFFIXES
+from ckptfs.model import FIRST_COPY, LOCAL, Change, ChangeKind, NotKept, PathClass, Point, Run
+from ckptfs.plan.draft import SQLITE_SUFFIXES, not_kept_reason
 from ckptfs.plan.steps import Plan, is_gone, name_some, repository_of
 from ckptfs.store import refs, sessions, undoing
 from ckptfs.store.refs import Resolved
 from ckptfs.store.store import Store
 from ckptfs.store.tree import Tree
 
+_SKIPPED = not_kept_reason(NotKept.SKIPPED)
 _PAGE = 500
 _MOST_COMMANDS_NAMED = 3
 
@@ -157,7 +158,10 @@ class UndoPlanner:
                 done.add(change.run)
                 own = self._store.journal.changes_of_run(change.run)
                 plan = self._without(own, _describe(self._run(change.run)))
-                if plan.steps or plan.conflicts or plan.left_alone:
+                lost = [item for item in plan.left_alone if item.reason != _SKIPPED]
+                if lost and not (plan.steps or plan.conflicts):
+                    plan.warnings.append("To undo an earlier command, name its checkpoint.")
+                if plan.steps or plan.conflicts or lost:
                     plan.details = {"undid": [change.run]}
                     plan.warnings += self._passed_over([run for run in passed if run not in done])
                     return plan

@@ -22,8 +22,8 @@ SQLITE_SUFFIXES = (b"-wal", b"-shm", b"-journal")
 _CAN_CHANGE = stat.S_IWUSR | stat.S_IXUSR
 
 
-def not_kept_reason(entry: Entry) -> str:
-    return f"not kept ({entry.not_kept})"
+def not_kept_reason(why: str) -> str:
+    return f"not kept ({why})"
 
 
 def _is_dir(entry: Entry | None) -> bool:
@@ -103,7 +103,7 @@ class Draft:
             if path in self._left or not self._closed.isdisjoint(ancestors(path)):
                 continue
             if unkept := next((entry for entry in (old, new) if entry and entry.not_kept), None):
-                self.leave(path, not_kept_reason(unkept))
+                self.leave(path, not_kept_reason(unkept.not_kept))
             elif self._differs(path, old, new):
                 yield Difference(path, old, new)
 

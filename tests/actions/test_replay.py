@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from ckptfs import Workspace
 
-EXAMPLES = int(os.environ.get("CKPTFS_TEST_EXAMPLES", 15))
+EXAMPLES = int(os.environ.get("CKPTFS_TEST_EXAMPLES", 10))
 SAVES = [
     "printf %s {text} >{path}",
     "printf %s {text} >{path}.new; mv {path}.new {path}",

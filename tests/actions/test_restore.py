@@ -211,6 +211,16 @@ def test_a_file_in_use_is_not_replaced(mounted, use):
     assert (mounted.root / "a").read_text() == "2\n"
 
 
+def test_read_only_files_and_folders_need_no_privilege(mounted):
+    mounted.sh("mkdir -p ro/sub; echo 1 | tee ro/f ro/sub/g; chmod 444 ro/f; chmod 555 ro/sub ro")
+    before, mark = snapshot(mounted.root), mounted.save()
+    mounted.sh("chmod -R u+w ro; rm -r ro/sub; echo 2 >ro/f; mkdir n; echo 1 >n/f; chmod 500 n ro")
+    unprivileged = "setpriv --bounding-set=-all --inh-caps=-all" if os.geteuid() == 0 else ""
+    assert mounted.sh(f"{unprivileged} touch n/g", check=False).returncode == 1
+    mounted.sh(f"{unprivileged} ckptfs restore {mark}")
+    assert snapshot(mounted.root) == before
+
+
 def test_unmounted_and_into_a_deleted_folder(folder):
     folder.repo()
     os.setxattr(folder.root / "a", "user.note", b"kept")

@@ -98,15 +98,26 @@ def test_alone_it_steps_back_one_command_at_a_time(mounted):
         states.append(snapshot(mounted.root))
         mounted.sh(command)
     mounted.sh("echo noise >server.log; touch g; echo x >.g.swp")
+    mounted.sh("mkdir __pycache__; echo x >scratch; rm scratch")
+    noise = {"server.log", ".g.swp", "__pycache__"}
     workspace = Workspace(mounted.root)
     assert "server.log" in workspace.undo(dry_run=True).warnings[-1]
-    mounted.sh("rm .g.swp")
-    (mounted.root / "server.log").unlink()
-    assert workspace.undo().changes[0].path == "server.log"
     for command, state in reversed(list(zip(commands, states, strict=True))):
         assert command in workspace.undo().scope
         found = snapshot(mounted.root)
-        assert {path: found[path] for path in found if "server.log" not in str(path)} == state
+        assert {path: found[path] for path in found.keys() - noise} == state
+
+
+def test_a_stash_or_an_exchange_does_not_hide_an_edit(mounted):
+    mounted.repo()
+    mounted.sh("seq 5 >f; echo other >g; git add .; git commit -qm more")
+    mounted.sh("sed -i 1s/.*/A/ f", actor="A")
+    for command in ("git stash -q", "git stash pop -q", "sed -i 5s/.*/B/ f"):
+        mounted.sh(command)
+    exchange = "import ctypes; exit(ctypes.CDLL(None).renameat2(-100, b'f', -100, b'g', 2))"
+    mounted.sh(f'python -c "{exchange}"')
+    Workspace(mounted.root).undo(by="A")
+    assert (numbers(mounted), numbers(mounted, "g")) == (["other"], ["1", "2", "3", "4", "B"])
 
 
 def test_checkpoints_sessions_and_ranges(mounted):

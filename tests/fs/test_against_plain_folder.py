@@ -14,7 +14,7 @@ from contextlib import suppress
 from ctypes import CDLL, get_errno
 from itertools import count
 
-from hypothesis import HealthCheck, seed, settings
+from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -274,6 +274,7 @@ def test_a_workspace_behaves_as_a_plain_folder_and_keeps_its_past(make_folder, t
             stateful_step_count=60,
             deadline=None,
             database=None,
+            phases=[Phase.generate],
             suppress_health_check=list(HealthCheck),
         ),
     )

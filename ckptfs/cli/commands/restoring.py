@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -105,14 +105,20 @@ def _render(
         yield f"{past if outcome.applied else f'Would {verb}'} {scope}: {count}"
     elif not (stopped or outcome.resume):
         yield f"Nothing to change, to {verb} {scope}."
-    listed = outcome.changes[:_MOST_CHANGES_LISTED] if outcome.applied else outcome.changes
+    repositories = Counter(
+        f"/{c.path}".partition("/.git/")[0] for c in outcome.changes if _in_git(c.path)
+    )
+    files = [change for change in outcome.changes if not _in_git(change.path)]
+    listed = files[:_MOST_CHANGES_LISTED] if outcome.applied else files
     rows = (
         [output.change(c.change), " -> ".join(map(path, filter(None, (c.old_path, c.path))))]
         for c in listed
     )
     yield from output.table(rows, indent="  ")
-    if more := len(outcome.changes) - len(listed):
+    if more := len(files) - len(listed):
         yield f"  and {more:,} more"
+    for folder, number in repositories.items():
+        yield f"  {output.plural(number, 'change')} in {path(f'{folder}/.git'[1:])}"
     for conflict in outcome.conflicts:
         place = path(conflict.path) + (f":{conflict.line}" if conflict.line else "")
         yield f"  {output.style('conflict', 'red')}  {place}: {output.safe(conflict.reason)}"
@@ -129,6 +135,10 @@ def _render(
         yield f"To {'redo' if verb == 'undo' else 'go back'}: {outcome.reverse}"
     if outcome.resume:
         yield f"To resume the conversation: {output.safe(outcome.resume)}"
+
+
+def _in_git(path: str) -> bool:
+    return "/.git/" in f"/{path}"
 
 
 @command(
