@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from difflib import get_close_matches
-from itertools import pairwise
 
 from ckptfs.api.explaining import Explainer
 from ckptfs.errors import BadInput, NotFound
@@ -16,6 +15,9 @@ from ckptfs.store.store import Store
 
 MAX_FILES = 200
 """A move is sought only in a checkpoint with at most this many source files."""
+
+Place = tuple[str, str]
+"""A path, and a symbol's name in it."""
 
 
 class SymbolHistory:
@@ -32,13 +34,18 @@ class SymbolHistory:
                 "Leave out --symbol to see the file's versions.",
             )
         at, name = self._newest_with(versions, typed.strip().replace("::", "."))
-        # It may live on under another name.
-        for newer, older in reversed(list(pairwise(versions[: at + 1]))):
-            renamed = successors([self._edit(older, newer)]).get((os.fsdecode(older.path), name))
-            if renamed is None:
+        # It may live on under another name, or in another file.
+        older = versions[at]
+        for newer in reversed(versions[:at]):
+            edit = self._edit(older, newer)
+            name = successors([edit]).get((edit.old.path, name), ("", name))[1]
+            if _named(edit, edit.new, name):
+                older = newer
+            elif self._tells_of(newer, name):
+                if moved := self._moves_around(newer)[0].get((edit.old.path, name)):
+                    return self.follow(stored.versions(self._store, os.fsencode(moved[0])), moved[1])
                 break
-            at, name = at - 1, renamed[1]
-        return list(self._walk(versions[max(at - 1, 0) :], name))
+        return list(self._walk(versions, name))
 
     def _side(self, version: Version) -> Side:
         return self._explainer.side(Point(LOCAL, version.change), version.path, version.entry)
@@ -77,16 +84,17 @@ class SymbolHistory:
             elif old and old != new:
                 yield here._replace(kind=ChangeKind.MODIFIED)
             elif new and not old:
-                if former := _origin([edit], edit.path, name):
+                if former := _origin(successors([edit]), (edit.path, name)):
                     yield newer._replace(kind=ChangeKind.RENAMED)
                     name = former[1]
-                elif moved := self._moved_from(newer, name):
-                    path, name, point = moved
+                    continue
+                moves, start = self._moves_around(newer)
+                if former := _origin(moves, (edit.path, name)):
+                    path = os.fsencode(former[0])
                     yield here._replace(kind=ChangeKind.RENAMED, old_path=path)
-                    yield from self._walk(stored.versions(self._store, path, point), name)
+                    yield from self._walk(stored.versions(self._store, path, start), former[1])
                     return
-                else:
-                    yield here._replace(kind=ChangeKind.ADDED)
+                yield here._replace(kind=ChangeKind.ADDED)
 
     def _tells_of(self, version: Version, name: str) -> bool:
         """False for a version that cannot be read, or is so broken that it may hide the symbol."""
@@ -95,20 +103,20 @@ class SymbolHistory:
         structure = self._side(version).structure
         return not structure.note or any(symbol.name == name for symbol in structure.symbols)
 
-    def _moved_from(self, version: Version, name: str) -> tuple[bytes, str, Point] | None:
-        """A move takes two changes, so it is sought in the whole checkpoint around this one."""
+    def _moves_around(self, version: Version) -> tuple[dict[Place, Place], Point | None]:
+        """Moves between files in the checkpoint that holds a version, and where that starts.
+
+        A move takes two changes, so no single one shows it.
+        """
         checkpoints = self._store.checkpoints
         holder = checkpoints.first_holding(version.change)
         earlier = checkpoints.previous(holder) if holder else checkpoints.latest()
-        if earlier is None or earlier.change >= version.change:
-            return None
+        if earlier is None:
+            return {}, None
         end = holder.point if holder else self._store.journal.head
         edits = [e for e in self._explainer.edits(earlier.point, end) if language_of(e.path)]
-        path = os.fsdecode(version.path)
-        former = _origin(pair_renames(edits), path, name) if len(edits) <= MAX_FILES else None
-        if former and former[0] != path:
-            return os.fsencode(former[0]), former[1], earlier.point
-        return None
+        found = successors(pair_renames(edits)) if len(edits) <= MAX_FILES else {}
+        return {old: new for old, new in found.items() if old[0] != new[0]}, earlier.point
 
 
 def _named(edit: Edit, side: Side, name: str) -> list[object]:
@@ -117,5 +125,5 @@ def _named(edit: Edit, side: Side, name: str) -> list[object]:
     return [Definition(edit, side, at).whole for at, symbol in symbols if symbol.name == name]
 
 
-def _origin(edits: list[Edit], path: str, name: str) -> tuple[str, str] | None:
-    return next((old for old, new in successors(edits).items() if new == (path, name)), None)
+def _origin(moves: dict[Place, Place], place: Place) -> Place | None:
+    return next((old for old, new in moves.items() if new == place), None)

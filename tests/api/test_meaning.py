@@ -123,8 +123,9 @@ def test_history_follows_a_symbol_through_a_rename_and_a_move(shop, step):
         ("modified", "cart.py", None),
         ("added", "cart.py", None),
     ]
-    by_old_name = [version.change for version in shop.history("cart.py", symbol="shipping")]
-    assert by_old_name == ["deleted", "renamed", "modified", "added"]
+    assert shop.history("cart.py", symbol="shipping") == found
+    step(post="")
+    assert shop.history("post.py", symbol="postage")[0].change == "deleted"
 
 
 def test_history_follows_a_method_whose_class_was_renamed(shop, step):
@@ -143,7 +144,8 @@ def test_a_session_leaves_out_what_others_did_meanwhile(folder):
     folder.sh("sed -i s/sum/fsum/ cart.py", actor="robot")
     folder.sh("sed -i 's/= \\[\\]/= ()/' cart.py; echo 'def mine(): pass' >mine.py")
     folder.sh("sed -i 's/\\* 2/* 3/' cart.py; echo 'def its(): pass' >its.py", actor="robot")
-    found = folder.json("explain", "--session", "latest")
+    (session,) = [one["id"] for one in folder.json("sessions") if one["actor"] == "robot"]
+    found = folder.json("explain", "--session", session)
     assert [symbol["name"] for symbol in found["symbols"]] == ["Cart.total", "shipping", "its"]
     assert found["notes"] == []
 
