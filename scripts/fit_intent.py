@@ -1,6 +1,6 @@
 """Fit the intent model on git repositories whose authors write conventional commits.
 
-    python scripts/fit_intent.py REPOSITORY...
+    python scripts/fit_intent.py REPOSITORY... --words OTHER...
 
 Needs scikit-learn. It prints figures for repositories held out in turn, then fits on all of them
 and rewrites ckptfs/semantic/explain/intent_model.json.
@@ -9,6 +9,7 @@ and rewrites ckptfs/semantic/explain/intent_model.json.
 import argparse
 import json
 import random
+import re
 import tempfile
 from collections import Counter, defaultdict
 from typing import NamedTuple
@@ -28,12 +29,21 @@ from ckptfs.semantic.explain.symbols import compare
 PER_KIND = {"docs": 120, "test": 120}
 PER_OTHER_KIND = 300
 MAX_FILES = 25
-MIN_REPOSITORIES = 8
+MIN_REPOSITORIES = 6
 MIN_EXAMPLES = {"more": 40, "less": 40, "path": 40}
 # A larger input is held back less by regularisation.
-FREEDOM = {"path": 0.5, "word": 2, "first": 2, "theme": 3, "opens": 3}
-REGULARISATION = 0.05
-FOLDS = 4
+FREEDOM = {"path": 0.7, "more": 1.7, "less": 1.7, "word": 2, "first": 2}
+FREEDOM |= dict.fromkeys(("theme", "opens", "aside"), 3)
+FREEDOM |= {"refactored": 5, "refactoring": 3, "only": 3, "outside": 3}
+REGULARISATION = 0.02
+FOLDS = 3
+REQUEST_SHARE = 0.3
+REQUESTS = {
+    "refactor": ["refactor {}", "refactor {}", "{} refactoring", "restructure {}"],
+    "perf": ["speed up {}", "optimize {}", "{} faster", "{} slow"],
+}
+
+Rows = dict[str, np.ndarray]
 
 
 class Example(NamedTuple):
@@ -74,50 +84,94 @@ def steps(key: str) -> list[str]:
 
 
 def family(key: str) -> str:
-    return key.partition(":")[0]
+    return re.split("[:#.]", key)[0]
 
 
-def keys_of(example: Example, with_message: bool) -> set[str]:
-    seen = example.signals
-    keys = {step for key in seen.levels() for step in steps(key)} | seen.flags | seen.tokens
-    return keys | signals.of_message(example.message).keys() if with_message else keys
+def message_keys(example: Example) -> dict[str, str]:
+    return signals.of_message(example.message, example.signals.changes_code)
 
 
-def fit(examples: list[Example], with_message: bool) -> model.Weights:
-    rows = [keys_of(example, with_message) for example in examples]
+def regression(rows: list[dict[str, float]], kinds: list[int], freedom: float) -> Rows:
+    vectorizer = DictVectorizer()
+    matrix = vectorizer.fit_transform(rows)
+    matrix.indices, matrix.indptr = matrix.indices.astype("int32"), matrix.indptr.astype("int32")
+    fitted = LogisticRegression(C=freedom, max_iter=300).fit(matrix, kinds)
+    return dict(zip(vectorizer.feature_names_, fitted.coef_.T, strict=True)) | {
+        "bias": fitted.intercept_
+    }
+
+
+def fit_vocabulary(paths: list[str]) -> Rows:
+    """What words say by themselves. Messages are cheap to read, so these can be many."""
+    rows, kinds, homes = [], [], defaultdict(set)
+    for path in paths:
+        commits = labelled_commits(pygit2.Repository(path))
+        for kind, message in sorted({(c.kind, c.message) for c in commits if c.kind != "security"}):
+            rows.append(signals.of_message(message))
+            kinds.append(model.KINDS.index(kind))
+            for key in rows[-1]:
+                homes[key].add(path)
+    counts = Counter(key for row in rows for key in row)
+    known = {key for key, count in counts.items() if count >= 10 and 2 * len(homes[key]) > len(paths)}
+    found = regression([dict.fromkeys(row.keys() & known, 1.0) for row in rows], kinds, 0.3)
+    del found["bias"]
+    return found
+
+
+def as_requests(examples: list[Example]) -> list[Example]:
+    """Authors put the kind in the prefix, which is stripped; a prompt has it in the sentence."""
+    chance = random.Random(0)
+    return [
+        example._replace(message=chance.choice(forms).format(example.message))
+        for example in examples
+        if (forms := REQUESTS.get(model.KINDS[example.kind])) and chance.random() < REQUEST_SHARE
+    ]
+
+
+def fit(examples: list[Example], vocabulary: Rows | None) -> model.Weights:
+    """With a vocabulary, the model reads the message too."""
+    shown = examples + (as_requests(examples) if vocabulary else [])
+    rows = []
+    for example in shown:
+        seen = example.signals
+        keys = {step for key in seen.levels() for step in steps(key)} | seen.flags | seen.tokens
+        rows.append(keys | message_keys(example).keys() if vocabulary else keys)
     counts = Counter(key for row in rows for key in row)
     homes = defaultdict(set)
-    for example, row in zip(examples, rows, strict=True):
+    for example, row in zip(shown, rows, strict=True):
         for key in row:
             homes[key].add(example.repository)
     # What only a few repositories say is about them, and not about changes.
     known = {
         key
         for key, count in counts.items()
-        if len(homes[key]) >= MIN_REPOSITORIES and count >= MIN_EXAMPLES.get(family(key), 15)
+        if len(homes[key]) >= MIN_REPOSITORIES and count >= MIN_EXAMPLES.get(family(key), 12)
     }
+    vocabulary = vocabulary or {}
+    opinions = [f"opinion:{kind}" for kind in model.KINDS]
+    nothing = np.zeros(len(opinions))
     inputs = []
-    for example, row in zip(examples, rows, strict=True):
-        tokens = example.signals.tokens & known
+    for example, row in zip(shown, rows, strict=True):
         values = {key: FREEDOM.get(family(key), 1) for key in row & known}
-        inputs.append(values | dict.fromkeys(tokens, signals.token_scale(len(tokens))))
-    vectorizer = DictVectorizer()
-    matrix = vectorizer.fit_transform(inputs)
-    matrix.indices, matrix.indptr = matrix.indices.astype("int32"), matrix.indptr.astype("int32")
-    kinds = [example.kind for example in examples]
-    fitted = LogisticRegression(C=REGULARISATION, max_iter=400).fit(matrix, kinds)
-    raw = dict(zip(vectorizer.feature_names_, fitted.coef_.T, strict=True))
+        tokens = example.signals.tokens & known
+        values |= {key: values[key] * signals.token_scale(len(tokens)) for key in tokens}
+        opinion = sum((vocabulary[key] for key in row & vocabulary.keys()), nothing)
+        inputs.append(values | dict(zip(opinions, opinion, strict=True)))
+    raw = regression(inputs, [example.kind for example in shown], REGULARISATION)
     weights = {
-        key: FREEDOM.get(family(key), 1) * sum(raw.get(step, 0) for step in steps(key))
-        for key in sorted(key for key in counts if steps(key)[0] in known)
+        key: FREEDOM.get(family(key), 1) * sum(raw.get(step, nothing) for step in steps(key))
+        for key in counts
+        if steps(key)[0] in known
     }
+    trust = np.array([raw[key] for key in opinions])
+    weights |= {key: weights.get(key, nothing) + row @ trust for key, row in vocabulary.items()}
     # Rare kinds were sampled more often than they occur; this puts their odds back.
+    kinds = [example.kind for example in examples]
     natural = np.bincount(kinds, [example.weight for example in examples])
-    bias = fitted.intercept_ + np.log(natural / np.bincount(kinds))
     return model.Weights(
-        bias=whole(bias),
+        bias=whole(raw["bias"] + np.log(natural / np.bincount(kinds))),
         prior=whole(np.log(natural / natural.sum())),
-        weights={key: whole(row) for key, row in weights.items()},
+        weights={key: whole(weights[key]) for key in sorted(weights)},
     )
 
 
@@ -125,14 +179,14 @@ def whole(values: np.ndarray) -> list[int]:
     return [round(value * model.UNIT) for value in values]
 
 
-def cross_validate(examples: list[Example], with_message: bool) -> str:
+def cross_validate(examples: list[Example], vocabulary: Rows | None) -> str:
     scores, gaps = [], []
     for fold in range(FOLDS):
-        weights = fit([e for e in examples if e.repository % FOLDS != fold], with_message)
+        weights = fit([e for e in examples if e.repository % FOLDS != fold], vocabulary)
         for number in {e.repository for e in examples if e.repository % FOLDS == fold}:
             own = [e for e in examples if e.repository == number]
             guesses = [
-                weights.guess(e.signals, signals.of_message(e.message) if with_message else {})
+                weights.guess(e.signals, message_keys(e) if vocabulary else {})
                 for e in own
             ]
             truth, shares = np.array([e.kind for e in own]), np.array([e.weight for e in own])
@@ -149,10 +203,10 @@ def cross_validate(examples: list[Example], with_message: bool) -> str:
     )
 
 
-def write(examples: list[Example]) -> None:
+def write(examples: list[Example], vocabulary: Rows) -> None:
     parts = []
-    for name, with_message in (("change", False), ("message", True)):
-        fitted = fit(examples, with_message)
+    for name, words in (("change", None), ("message", vocabulary)):
+        fitted = fit(examples, words)
         rows = ",\n".join(f'"{key}":{compact(row)}' for key, row in fitted.weights.items())
         head = f'"bias":{compact(fitted.bias)},"prior":{compact(fitted.prior)}'
         parts.append(f'"{name}":{{{head},"weights":{{\n{rows}}}}}')
@@ -166,16 +220,20 @@ def compact(row: list[int]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("repositories", nargs="+", metavar="REPOSITORY")
+    parser.add_argument(
+        "--words", nargs="+", required=True, metavar="OTHER", help="read only for their messages"
+    )
     parser.add_argument("--cache", help="a folder that keeps parsed files between runs")
     args = parser.parse_args()
     if len(args.repositories) < 2 * MIN_REPOSITORIES:
         parser.error(f"give at least {2 * MIN_REPOSITORIES} repositories")
     with tempfile.TemporaryDirectory() as scratch, Analysis(args.cache or scratch) as analysis:
         examples = [e for item in enumerate(args.repositories) for e in sample(*item, analysis)]
+    vocabulary = fit_vocabulary(args.words)
     print(f"{len(examples)} commits")
-    print("held out, change alone:", cross_validate(examples, with_message=False))
-    print("held out, with message:", cross_validate(examples, with_message=True))
-    write(examples)
+    print("held out, change alone:", cross_validate(examples, None))
+    print("held out, with message:", cross_validate(examples, vocabulary))
+    write(examples, vocabulary)
 
 
 if __name__ == "__main__":

@@ -104,7 +104,7 @@ def _inferred(
     keys = {}
     # The model knows single messages. Of several, the first sets the task and the rest adjust it.
     for message in messages:
-        if keys := signals.of_message(message):
+        if keys := signals.of_message(message, seen.changes_code):
             break
     weights = model.weights_for(bool(keys))
     kind, confidence = weights.guess(seen, keys)

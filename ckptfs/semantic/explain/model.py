@@ -1,7 +1,7 @@
 """The fitted intent model: a logistic regression, once for a change and once with its message."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -38,7 +38,7 @@ class Weights(msgspec.Struct):
     prior: list[int]
     weights: dict[str, list[int]]
 
-    def guess(self, signals: Signals, message_keys: Iterable[str]) -> Guess:
+    def guess(self, signals: Signals, message_keys: Collection[str]) -> Guess:
         keys = (*signals.levels(), *signals.flags, *message_keys)
         rows = filter(None, map(self.weights.get, keys))
         tokens = list(filter(None, map(self.weights.get, signals.tokens)))
@@ -47,6 +47,9 @@ class Weights(msgspec.Struct):
         scaled = map(sum, zip([0] * len(KINDS), *tokens, strict=True))
         logits = [a + scale * b for a, b in zip(plain, scaled, strict=True)]
         best = max(range(len(KINDS)), key=lambda k: logits[k] - RARE_KIND_FAVOUR * self.prior[k])
+        if not message_keys and signals.is_pure_refactoring:
+            # Many authors call this a chore. The confidence still says how many.
+            best = KINDS.index("refactor")
         odds = sum(math.exp((logit - logits[best]) / UNIT) for logit in logits)
         return Guess(KINDS[best], 1 / odds)
 

@@ -38,6 +38,15 @@ class Signals:
         self._read_lines([e for e in edits[:MAX_FILES] if e.role == "code" and not e.cosmetic])
         self._read_symbols(pairs, moves)
 
+    @property
+    def changes_code(self) -> bool:
+        return "no:code" not in self.flags
+
+    @property
+    def is_pure_refactoring(self) -> bool:
+        others = ("manifest.files", "ci.files", "config.files", "tests.added")
+        return self.shares.get("refactored") == 1 and not any(map(self.counts.get, others))
+
     def levels(self) -> dict[str, str]:
         """The model's key for each count and share, with its name."""
         keys = {f"{n}#{bisect_right(COUNT_STEPS, v)}": n for n, v in self.counts.items() if v > 0}
@@ -133,7 +142,7 @@ def _token_keys(token: str, more: bool) -> list[str]:
     return [f"{'more' if more else 'less'}:{part.lower()}" for part in _PART.findall(token)]
 
 
-def of_message(message: str) -> dict[str, str]:
+def of_message(message: str, changes_code: bool = True) -> dict[str, str]:
     """The model's keys for a message, each with the word that gave it."""
     words = wording.words(message)
     if not words:
@@ -142,6 +151,9 @@ def of_message(message: str) -> dict[str, str]:
     keys |= {f"theme:{wording.THEME_OF[w]}": w for w in reversed(words) if w in wording.THEME_OF}
     if words[0] in wording.THEME_OF:
         keys[f"opens:{wording.THEME_OF[words[0]]}"] = words[0]
+    if not changes_code:
+        # "Fix" or "add" means something else when it is said of tests or documents.
+        keys |= {f"aside:{key}": word for key, word in keys.items() if key[:5] != "word:"}
     return keys
 
 
