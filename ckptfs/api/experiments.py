@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ckptfs.api.meaning import Meaning
+from ckptfs.api.resolving import NOW
 from ckptfs.errors import BadInput
 
 if TYPE_CHECKING:
@@ -40,8 +41,7 @@ class Experiments(Meaning):
 
         if isinstance(command, str) or not command or any("\0" in word for word in command):
             raise BadInput("The command is a list of words.", "As in: bisect 1 latest -- make test")
-        writer.sync(self._place)
-        first, last = search.ends(self._store, str(good), str(bad))
+        first, last = search.ends(self._store, *self._settled(good, bad))
         within = self._inside(".")
         with temporary_folder(self._place, "bisect") as folder:
             bench = Bench(self._place, self._store, folder, within, [*map(self._inside, current)])
@@ -56,12 +56,10 @@ class Experiments(Meaning):
         """Make a new, mounted workspace with the files of `ref`."""
         from ckptfs.actions import forks
         from ckptfs.actions.transfer.bundles import file_errors
-        from ckptfs.daemon import writer
 
-        writer.sync(self._place)
         path = os.path.join(self.path, directory)
         with file_errors("make", os.fspath(directory)):
-            return forks.fork(self._place, self._store, str(ref), path)
+            return forks.fork(self._place, self._store, self._settled(ref)[0], path)
 
     def merge(
         self,
@@ -129,11 +127,17 @@ class Experiments(Meaning):
         if message is not None and (not message.strip() or "\0" in message):
             raise BadInput("The message is empty, or not text.", "Leave out -m to have it drafted.")
         committer = Committer(self._place, self._store, self.explain)
-        if session is None:
-            writer.sync(self._place)
-        else:
+        if session is not None:
             writer.save(self._place, if_changed=True)
-        chosen = choose(self._store, [] if ref is None else [ref], session)
+        chosen = choose(self._store, [] if ref is None else self._settled(ref), session)
         if session is None and ".." not in str(ref):
             chosen = committer.leading_to(chosen[0])
         return committer.commit(chosen, message, branch, each)
+
+    def _settled(self, *refs: str | int) -> list[str]:
+        """Store all that has happened, and spell `now` as the newest change."""
+        from ckptfs.daemon import writer
+
+        head = writer.sync(self._place)
+        is_a_name = self._store.checkpoints.named(NOW) is not None
+        return [f"v{head}" if ref == NOW and not is_a_name else str(ref) for ref in refs]

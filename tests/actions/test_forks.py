@@ -81,7 +81,7 @@ def test_a_folder_can_be_a_fork_twice(origin, fork):
 
 def test_a_linked_worktrees_index_is_not_shared(origin, fork, tmp_path):
     origin.sh(f"rm -rf .git; git init -q --separate-git-dir '{tmp_path}/elsewhere'")
-    one = fork("one", str(origin.save()))
+    one = fork("one", "now")
     assert not (one.root / ".git").exists() and ".git" in one.made["warnings"][0]
 
 

@@ -18,6 +18,8 @@ _NEW_USERS = 0x10000000
 _BIND = 0x1000
 _RECURSIVE = 0x4000
 _FOLLOWER = 0x80000
+_NOT_FOUND = 127
+_STOP = 255
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
@@ -63,9 +65,11 @@ def _isolate(root: str, copy: str, layers: str, lent: list[str]) -> None:
 
 def _launch(order: dict[str, Any]) -> None:
     with open(order["failure"], "w") as failure:
+        code = _STOP
         try:
             if order["isolate"]:
                 _isolate(**order["isolate"])
+            code = _NOT_FOUND
             if order["command"]:
                 os.makedirs(order["directory"], exist_ok=True)
                 os.chdir(order["directory"])
@@ -74,7 +78,7 @@ def _launch(order: dict[str, Any]) -> None:
                 os.execvpe(order["command"][0], order["command"], order["environment"])
         except OSError as error:
             failure.write(error.strerror or "failed")
-            sys.exit(127)
+            sys.exit(code)
 
 
 if __name__ == "__main__":

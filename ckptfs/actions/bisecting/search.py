@@ -157,7 +157,7 @@ class Search:
         if code >= _ABORT_FROM:
             raise CkptfsError(
                 f"The command ended with code {code} at {stop.ref}, which stops a"
-                f" bisect.{_quote(trial.output)}",
+                f" bisect.{_quote(trial.output + trial.not_started)}",
                 "To count a crash as bad, run it as: sh -c 'CMD || exit 1'",
             )
         verdict = {0: GOOD, _SKIP_CODE: SKIPPED}.get(code, BAD)

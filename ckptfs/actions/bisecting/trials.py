@@ -56,7 +56,7 @@ class Bench:
             tree = self._store.tree(point)
             wanted = self._wanted(tree)
             lent = self._lent(tree, wanted)
-            self._scratch.become(wanted, set() if self._isolated else set(lent))
+            self._scratch.become(wanted, set(filter(self._can_stay, lent)))
         folders = [os.fsdecode(path) for path in lent if self._is_real_folder(path)]
         if self._isolated is not False:
             for path in folders:
@@ -95,6 +95,19 @@ class Bench:
             and name != b"__pycache__"
             and os.path.lexists(os.path.join(os.fsencode(self._root), path))
         ]
+
+    def _can_stay(self, path: bytes) -> bool:
+        """Copies of lent paths can be large, so they are not made again without need."""
+        if self._is_real_folder(path):
+            return self._isolated is False
+        try:
+            real, copy = (
+                os.lstat(os.path.join(os.fsencode(top), path))
+                for top in (self._root, self._scratch.directory)
+            )
+        except OSError:
+            return False
+        return (real.st_size, real.st_mtime_ns) == (copy.st_size, copy.st_mtime_ns)
 
     def _is_real_folder(self, path: bytes) -> bool:
         real = os.path.join(os.fsencode(self._root), path)

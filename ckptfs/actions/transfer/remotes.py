@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Protocol
+from typing import Any, Protocol
 from urllib.parse import unquote, urlsplit
 
 from ckptfs.actions.transfer.bundles import whole_file
@@ -113,11 +113,14 @@ class Bucket:
         endpoint = endpoint or next(filter(None, map(os.environ.get, _ENDPOINT_VARIABLES)), None)
         if endpoint and not endpoint.startswith(("http://", "https://")):
             raise BadInput(f"{endpoint!r} is not an endpoint.", "Start it with https:// or http://")
+        # Under both names, since obstore prefers the second even if it is from the environment.
+        names = ("endpoint", "aws_endpoint_url_s3")
+        config: Any = dict.fromkeys(names, endpoint.rstrip("/")) if endpoint else {}
         with self._failures():
             self._store = S3Store(
                 bucket,
                 prefix=prefix.strip("/") or None,
-                config={"endpoint": endpoint.rstrip("/")} if endpoint else {},
+                config=config,
                 client_options={
                     "allow_http": bool(endpoint and endpoint.startswith("http://")),
                     "timeout": timedelta(minutes=10),

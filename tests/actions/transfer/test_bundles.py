@@ -274,12 +274,12 @@ def test_an_import_that_is_cut_short_or_meets_gc_leaves_whole_checkpoints(plain,
 
     with monkeypatch.context() as patched:
         patched.setattr(jobs, "run", run_a_while)
-        for attempt in itertools.count():
+        received = None
+        while received is None:
             with contextlib.suppress(KeyboardInterrupt):
                 received = take(target, data)
-                break
             assert_sound(target)
-    assert attempt > 3 and received.lines == ["shop"]
+    assert next(allowance) > 12 and received.lines == ["shop"]
     assert [stored(target, f"shop:{n}") for n in numbers] == [stored(source, n) for n in numbers]
 
     for doomed in (numbers[-1:], numbers):

@@ -1,6 +1,7 @@
 import os
 import random
 import shutil
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -188,3 +189,13 @@ def test_a_wrong_key_is_reported_and_not_shown(plain, bucket, monkeypatch):
     with pytest.raises(CkptfsError, match="403") as caught:
         bucket.push(plain("shop"))
     assert "wrong-secret" not in str(caught.value)
+
+
+@pytest.mark.parametrize("name", ["AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"])
+def test_the_endpoint_comes_from_the_option_or_else_the_environment(bucket, monkeypatch, name):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setenv(name, f"http://127.0.0.1:{deaf.getsockname()[1]}")
+        open_remote(bucket.url, "/", bucket.endpoint).put("key", b"value")
+    monkeypatch.setenv(name, bucket.endpoint)
+    assert open_remote(bucket.url, "/", None).get("key") == b"value"
