@@ -71,6 +71,9 @@ class Head:
         """The inode at a path, if it is at hand."""
         return self._inodes_by_path.get(path) if path else ROOT
 
+    def all_skipped(self) -> dict[int, bool]:
+        return {inode: True for inode, _ in self.live.not_kept(NotKept.SKIPPED)}
+
     def place_of(self, inode: int) -> Place | None:
         known = self.live.get(inode)
         for parent, name in self.tree.names(known.node) if known else ():

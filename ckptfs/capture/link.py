@@ -40,6 +40,7 @@ class Acknowledge(_Message, tag=0):
 
     position: int
     skipped: dict[int, bool]
+    from_scratch: bool = False
 
 
 class Seal(_Message, tag=1):

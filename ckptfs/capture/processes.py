@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ckptfs.store.location import is_within
+from ckptfs.store.location import is_within, mount_rows, mounts
 
 _DELETED = " (deleted)"
 
@@ -26,11 +26,6 @@ class Use(NamedTuple):
     through_mount: bool
 
 
-def _mounts() -> list[list[bytes]]:
-    with open("/proc/self/mountinfo", "rb") as table:
-        return [line.split() for line in table if b" - fuse.ckptfs " in line]
-
-
 def _read(path: str) -> bytes:
     with open(path, "rb") as file:
         return file.read()
@@ -46,9 +41,9 @@ def _is_on(descriptor_info: dict[bytes, bytes], mount_ids: set[bytes]) -> bool:
 
 def uses(root: str, *, cwd_only: bool = False) -> Iterator[Use]:
     """Every use of a path in `root`. No request reaches the mount, so a dead one does no harm."""
-    mounts = _mounts()
-    mount_ids = {row[0] for row in mounts}
-    devices = {b"%02x:%02x" % tuple(map(int, row[2].split(b":"))) for row in mounts}
+    rows = mount_rows()
+    mount_ids = {row[0] for row in rows}
+    devices = {b"%02x:%02x" % tuple(map(int, row[2].split(b":"))) for row in rows}
     for pid in filter(str.isdigit, os.listdir("/proc")):
         found = []
         with contextlib.suppress(OSError):
@@ -115,7 +110,7 @@ def underneath(
 
 def open_for_writing(root: str) -> dict[bytes, list[Process]]:
     """The files that are open for writing, locked or mapped, through the mount if there is one."""
-    is_mounted = any(row[4] == _escape(root) for row in _mounts())
+    is_mounted = any(place.root == root for place in mounts())
     found: dict[bytes, list[Process]] = {}
     for use in uses(root):
         if use.kind == "write" and use.through_mount == is_mounted:
@@ -123,7 +118,3 @@ def open_for_writing(root: str) -> dict[bytes, list[Process]]:
             if use.process not in holders:
                 holders.append(use.process)
     return found
-
-
-def _escape(path: str) -> bytes:
-    return b"".join(b"\\%03o" % c if c in b" \t\n\\" else bytes([c]) for c in os.fsencode(path))

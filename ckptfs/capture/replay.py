@@ -279,7 +279,7 @@ class Replay:
         is_mount = isinstance(record, records.Started) and not record.replaces_server
         self.past.advance()
         yield from self.compare_everything(record.time_ns, bookmark=is_mount)
-        self.head.skipped = {root: True for root, _ in self.head.live.not_kept(NotKept.SKIPPED)}
+        self.head.skipped = self.head.all_skipped()
 
     def end_open_versions(self) -> None:
         for inode, version in list(self.sweeper.unsealed.items()):

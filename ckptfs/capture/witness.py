@@ -115,12 +115,14 @@ class Witness:
 
     def acknowledge(self, message: link.Acknowledge) -> None:
         position = self.handover.acknowledged = message.position
+        if message.from_scratch:
+            self._skipped.clear()
         for inode, skipped in message.skipped.items():
             if skipped and self._placed_at.get(inode, 0) <= position:
                 self._skipped.add(inode)
             else:
                 self._skipped.discard(inode)
-        if message.skipped or self._moved_at:
+        if message.skipped or message.from_scratch or self._moved_at:
             self._watched.clear()
         self._sealed_at, self._placed_at, self._moved_at = (
             {inode: at for inode, at in pending.items() if at > position}

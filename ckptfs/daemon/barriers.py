@@ -41,12 +41,11 @@ class ServerLink:
         with contextlib.suppress(BrokenPipeError, ConnectionResetError):
             self._channel.send(data)
 
-    def acknowledge(self, position: int, skipped: dict[int, bool]) -> None:
+    def acknowledge(self, position: int, skipped: dict[int, bool], *, whole: bool = False) -> None:
         items = list(skipped.items())
         for start in range(0, max(len(items), 1), _SKIPPED_PER_MESSAGE):
-            self._send(
-                link.Acknowledge(position, dict(items[start : start + _SKIPPED_PER_MESSAGE]))
-            )
+            batch = dict(items[start : start + _SKIPPED_PER_MESSAGE])
+            self._send(link.Acknowledge(position, batch, from_scratch=whole and start == 0))
 
     def flush_mapped_pages(self) -> None:
         """`syncfs` alone is no barrier on FUSE, so repeat until the kernel writes nothing back."""

@@ -202,7 +202,7 @@ class Control:
         worker, shared = self._worker, self._worker.shared
         pending: list[str] = []
         warnings: list[str] = []
-        if worker.recorder.first_copy_done:
+        if worker.recorder.first_copy_done and not worker.recorder.comparing:
             with contextlib.suppress(TimeoutError):
                 pending, warnings = worker.call(self._inspect).result(_STATUS_PATIENCE)
         pids = process.read_pids(worker.store.directory) | {"recorder": os.getpid()}

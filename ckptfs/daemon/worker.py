@@ -94,6 +94,11 @@ class Worker:
         poll = select.poll()
         poll.register(self._channel, select.POLLIN)
         poll.register(self._wake_up, select.POLLIN)
+        # A recorder that was killed may have committed more than it told the server.
+        recorder = self.recorder
+        self.server.acknowledge(
+            recorder.acknowledged, recorder.replay.head.all_skipped(), whole=True
+        )
         timeout = 0.0
         while not self._ended:
             for descriptor, _ in poll.poll(timeout * 1000):

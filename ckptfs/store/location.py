@@ -4,7 +4,6 @@ import os
 
 from ckptfs.errors import NotFound
 
-FILE_SYSTEM_TYPE = "fuse.ckptfs"
 _ROOT_FILE = "root"
 
 
@@ -53,10 +52,15 @@ def _unescape(field: bytes) -> str:
 
 def mounts() -> list[Location]:
     """Every ckptfs mount. Its source is its store, which holds even after a parent is renamed."""
-    with open("/proc/self/mounts", "rb") as table:
-        rows = [line.split(b" ") for line in table]
-    wanted = FILE_SYSTEM_TYPE.encode()
-    return [Location(_unescape(row[1]), _unescape(row[0])) for row in rows if row[2] == wanted]
+    return [
+        Location(_unescape(row[4]), _unescape(row[-2])) for row in mount_rows() if row[3] == b"/"
+    ]
+
+
+def mount_rows() -> list[list[bytes]]:
+    """The fields of `mountinfo` for ckptfs, including bind mounts of a workspace's subfolders."""
+    with open("/proc/self/mountinfo", "rb") as table:
+        return [line.split(b" ") for line in table if b" - fuse.ckptfs " in line]
 
 
 def attached_root(store: str) -> str:
