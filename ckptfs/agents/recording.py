@@ -53,7 +53,10 @@ def record(store: Store, checkpoint: int, report: Report) -> None:
 
 
 def _record(store: Store, checkpoint: Checkpoint, report: Report) -> None:
-    if checkpoint.trigger == "prompt" or not sessions.get(store, report.session):
+    session = sessions.get(store, report.session)
+    # A session's end can overtake its checkpoints, which wait their turn in the spool.
+    has_ended = session and (session.ended_ns or 0) > checkpoint.time_ns
+    if not session or (checkpoint.trigger == "prompt" and not has_ended):
         sessions.start(store, report.actor, report.session, report.process)
     mark = Mark(
         agent=report.agent,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]  # `signal` builds enums, which takes 2 ms.
+import gc
 import json
 import os
 import sys
@@ -15,6 +16,7 @@ _DEADLINE = 5
 
 
 def run_hook(words: list[str], directory: str | None) -> int:
+    gc.disable()  # This and `freeze` spare a tenth of the hook's time, in imports and at exit.
     try:
         _signal.signal(_signal.SIGALRM, lambda *_: os._exit(0))
         _signal.alarm(_DEADLINE)
@@ -29,6 +31,8 @@ def run_hook(words: list[str], directory: str | None) -> int:
             sys.excepthook(*sys.exc_info())
     finally:
         _signal.alarm(0)
+        gc.freeze()
+        gc.enable()
     return 0
 
 
@@ -54,6 +58,7 @@ def _answer(event: Event, directory: str | None) -> None:
     elif (arguments := event.command()) is not None:
         from ckptfs.cli.slash import serve
 
+        gc.enable()
         _signal.alarm(0)  # The user asked for this, and a restore takes as long as it takes.
         answer = event.served(serve(event, arguments))
     else:

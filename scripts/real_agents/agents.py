@@ -30,7 +30,7 @@ class Claude(Agent):
             "ANTHROPIC_BASE_URL": self.url,
             "ANTHROPIC_API_KEY": "none",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            "MCP_CONNECTION_NONBLOCKING": "false",
+            "CLAUDE_CODE_MCP_STARTUP_WAIT_MS": "30000",
         }
 
     def ask(self, prompt, again):

@@ -19,6 +19,7 @@ function asLines({ id, slug, projectID, directory, version, title }, messages) {
 
 export const Ckptfs = async ({ directory, client }) => {
   const open = new Set();
+  const working = new Set();
 
   // Synchronous, because opencode does not wait for event handlers before it exits.
   function hook(event, session, fields = {}) {
@@ -74,6 +75,8 @@ export const Ckptfs = async ({ directory, client }) => {
       if (answer.decision === "block") {
         // A plugin cannot answer by itself, so the model passes the result on.
         typed[0].text = `ckptfs has run my command. Repeat its output and do nothing else:\n\n${answer.reason}`;
+      } else {
+        working.add(sessionID);
       }
     },
     "experimental.session.compacting": async ({ sessionID }) => {
@@ -84,6 +87,7 @@ export const Ckptfs = async ({ directory, client }) => {
     },
     event: async ({ event: { type, properties } }) => {
       if (type === "session.status" && properties.status.type === "idle") {
+        if (!working.delete(properties.sessionID)) return;
         await (lastTurn = report("Stop", properties.sessionID));
       } else if (type === "server.instance.disposed") {
         await close();
