@@ -1,7 +1,8 @@
 """Measure attribution on real mounts. Run from the checkout: python -m scripts.measure_actors PART
 
 crowd  eight actors at once run 2,000 short commands; counts the changes put down wrongly
-cost   untar and new processes, on one mount with attribution and one with it patched out
+untar  unpacks 3,000 files, on one mount with attribution and one with it patched out
+spawn  the same for 500 processes that each create a file
 log    100 changes a minute for five minutes; prints the log
 """
 
@@ -99,7 +100,7 @@ def timed(folder: Folder, script: str) -> tuple[float, float]:
     return time.perf_counter() - start, server_seconds(folder) - used
 
 
-def cost(scratch: Path, rounds: int) -> None:
+def cost(scratch: Path, name: str, rounds: int) -> None:
     rng = random.Random(4)
     with tarfile.open(scratch / "files.tar", "w") as archive:
         for number in range(3000):
@@ -108,24 +109,21 @@ def cost(scratch: Path, rounds: int) -> None:
     folders = [mount_with(scratch, "with", ""), mount_with(scratch, "without", PATCHED_OUT)]
     scripts = {
         "untar": f"mkdir u{{0}}; tar xf {scratch}/files.tar -C u{{0}}",
-        "processes": "mkdir p{0}; for n in $(seq 500); do touch p{0}/$n; done",
+        "spawn": "mkdir p{0}; for n in $(seq 500); do touch p{0}/$n; done",
     }
-    for name, script in scripts.items():
-        pairs = []
-        for number in range(rounds):
-            order = 1 if number % 2 else -1
-            pairs.append([timed(f, script.format(number)) for f in folders[::order]][::order])
-            for folder in folders:
-                folder.sync()
-        for index, clock in enumerate(("wall clock", "server CPU")):
-            base = statistics.median(without[index] for _, without in pairs)
-            added = [with_it[index] - without[index] for with_it, without in pairs]
-            scale, unit = (100 / base, "%") if name == "untar" else (1000 / 500, "ms each")
-            low, middle, high = (value * scale for value in statistics.quantiles(added))
-            print(
-                f"{name}, {clock}: {middle:+.2f} {unit} (quartiles {low:+.2f}, {high:+.2f};", end=""
-            )
-            print(f" {base:.2f} s without)")
+    pairs = []
+    for number in range(rounds):
+        order = 1 if number % 2 else -1
+        pairs.append([timed(f, scripts[name].format(number)) for f in folders[::order]][::order])
+        for folder in folders:
+            folder.sync()
+    for index, clock in enumerate(("wall clock", "server CPU")):
+        base = statistics.median(without[index] for _, without in pairs)
+        added = [with_it[index] - without[index] for with_it, without in pairs]
+        scale, unit = (100 / base, "%") if name == "untar" else (1000 / 500, "ms each")
+        low, middle, high = (value * scale for value in statistics.quantiles(added))
+        print(f"{name}, {clock}: {middle:+.2f} {unit} (quartiles {low:+.2f}, {high:+.2f};", end="")
+        print(f" {base:.2f} s without)")
     for folder, is_attributed in zip(folders, (True, False), strict=True):
         with folder.store() as store:
             assert any(run.command for run in store.journal.runs(1)) == is_attributed
@@ -149,16 +147,16 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("part", choices=("crowd", "cost", "log"))
-    parser.add_argument("--rounds", type=int, default=15, help="for cost")
+    parser.add_argument("part", choices=("crowd", "untar", "spawn", "log"))
+    parser.add_argument("--rounds", type=int, default=15, help="for untar and spawn")
     parser.add_argument("--minutes", type=float, default=5, help="for log")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as directory:
         scratch = Path(directory)
         os.environ.update(HOME=f"{scratch}/home", CKPTFS_HOME=f"{scratch}/home/ckptfs")
         try:
-            if args.part == "cost":
-                cost(scratch, args.rounds)
+            if args.part in ("untar", "spawn"):
+                cost(scratch, args.part, args.rounds)
             elif args.part == "log":
                 busy_log(Folder(scratch / "work").mount(), args.minutes)
             else:

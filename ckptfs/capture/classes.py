@@ -136,9 +136,9 @@ class _Directory:
     def _add_own_rules(self) -> None:
         if text := self._classifier._read_patterns(join(self.path, IGNORE_FILE)):
             scope = _Scoped.at(self.path)
-            self.rules = ((scope, _compile(text)), *self.rules)
+            self.rules = ((scope, _compile(b"\n".join(text.splitlines()))), *self.rules)
             # `logs/` or `*.pack` must not take pieces out of a repository.
-            if lines := [line for line in text.split(b"\n") if _NAMES_GIT.search(line)]:
+            if lines := [line for line in text.splitlines() if _NAMES_GIT.search(line)]:
                 self.git_dir_rules = ((scope, _compile(b"\n".join(lines))), *self.git_dir_rules)
 
     def skips_file(self, path: bytes) -> bool:

@@ -32,10 +32,11 @@ class Session(msgspec.Struct):
 
 
 def _select(store: Store, where: str, *arguments: object) -> Iterator[Session]:
-    for *row, explicit, details in store.db.execute(
-        f"SELECT {_COLUMNS} FROM sessions {where}", arguments
-    ).fetchall():
-        yield Session(*row, explicit=bool(explicit), **msgspec.json.decode(details))
+    rows = store.db.execute(f"SELECT {_COLUMNS} FROM sessions {where}", arguments).fetchall()
+    for *row, explicit, details in rows:
+        session = Session(*row, **msgspec.json.decode(details))
+        session.explicit = bool(explicit)
+        yield session
 
 
 def _put(store: Store, session: Session) -> Session:

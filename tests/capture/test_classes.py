@@ -214,7 +214,9 @@ def test_a_worktrees_index_outside_the_workspace_is_watched(tmp_path):
     expect(subject, normal="node_modules/a")
 
 
-@pytest.mark.parametrize("start, newline", [("", "\n"), ("\ufeff", "\r\n"), ("\n", "  \n")])
+@pytest.mark.parametrize(
+    "start, newline", [("", "\n"), ("\ufeff", "\r\n"), ("\n", "  \n"), ("", "\r")]
+)
 def test_ckptignore(tmp_path, start, newline):
     lines = ["data/", "# a note", "*.iso", "!small.iso", "!__pycache__", "!node_modules/mine/"]
     write(tmp_path, {".ckptignore": start + newline.join(lines), "sub/.ckptignore": "/x\n!*.iso"})
