@@ -6,7 +6,8 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from ckptfs import config
-from ckptfs.agents import adapters, marks
+from ckptfs.agents import AGENTS, adapters, marks
+from ckptfs.agents.adapters import plain
 from ckptfs.agents.marks import Mark
 from ckptfs.agents.transcript import Origin
 from ckptfs.errors import NotFound
@@ -135,9 +136,11 @@ def check_resumable(store: Store, checkpoint: Checkpoint) -> None:
 def fork_conversation(place: Location, store: Store, checkpoint: Checkpoint) -> str:
     """Make a new session that ends where the checkpoint does. Returns the command to resume it."""
     holder, mark, data, _ = _load(store, checkpoint)
-    # An imported checkpoint never decides where a file is written.
-    folder = os.path.dirname(mark.transcript) if holder.line == LOCAL else ""
+    folder = os.path.dirname(mark.transcript)
     origin = Origin(
         data, place.root, refs.ref_of(store, checkpoint), folder if os.path.isdir(folder) else None
     )
+    if holder.line != LOCAL and mark.agent in AGENTS:
+        # Transcripts also hold permissions and sandbox settings, which are not for others to set.
+        return plain.briefed(adapters.adapter(mark.agent).START, origin)
     return adapters.transcripts(mark.agent).fork(origin)

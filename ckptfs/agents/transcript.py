@@ -37,7 +37,7 @@ class Origin(NamedTuple):
     root: str
     ref: str
     folder: str | None
-    """Where the original transcript lies, if it is this machine's and that folder still exists."""
+    """Where the original transcript lies, if that folder still exists."""
 
 
 def lines(data: bytes) -> Iterator[Line]:

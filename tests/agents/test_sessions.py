@@ -187,3 +187,14 @@ def test_save_attaches_any_tool_s_conversation(mounted, workspace, home):
     refused = mounted.ckptfs("save", "--conversation", home / "chat.json", check=False)
     assert refused.returncode == 1 and "message 1" in refused.stderr
     assert workspace.log()[0].id == number
+
+
+def test_an_imported_conversation_resumes_from_a_briefing(mounted, make_folder, home):
+    session = Claude(mounted, home).turn("one", "First.", write=("a", "1"))
+    session.play()
+    mounted.ckptfs("export", "latest", "-o", home / "x.checkpoint", "--with-conversation")
+    other = make_folder("other").mount()
+    ref = other.json("import", home / "x.checkpoint")["checkpoints"][-1]["ref"]
+    resume = other.json("restore", ref, "--conversation-only")["resume"]
+    assert "> First." in other.sh(f'claude() {{ echo "$1"; }}; {resume}').stdout
+    assert list(session.transcript.parent.iterdir()) == [session.transcript]

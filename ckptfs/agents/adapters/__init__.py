@@ -17,6 +17,8 @@ class Transcripts(Protocol):
 
 
 class Adapter(Transcripts, Protocol):
+    START: str
+    """Starts a session with the prompt that follows."""
     NEXT_STEP: str
 
     def edits(self, project: Project) -> list[Edit]:

@@ -12,6 +12,7 @@ from ckptfs.agents import settings, transcript
 from ckptfs.agents.settings import Edit, Project
 from ckptfs.agents.transcript import Line, Origin, Record, Said
 
+START = "claude"
 NEXT_STEP = "Start it with `ckptfs run -- claude`, approve the MCP server, then try /ckpt list."
 _TIMEOUTS = {"SessionStart": 10, "UserPromptSubmit": 120, "Stop": 10, "PreCompact": 10}
 _FORKED_TYPES = ("user", "assistant", "attachment", "system")

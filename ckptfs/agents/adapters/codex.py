@@ -10,6 +10,7 @@ from ckptfs.agents import settings, transcript
 from ckptfs.agents.settings import Edit, Project
 from ckptfs.agents.transcript import Origin, Record, Said
 
+START = "codex"
 NEXT_STEP = (
     "Start it with `ckptfs run -- codex`, trust the project and approve the hooks in /hooks,"
     " then try $ckpt list."

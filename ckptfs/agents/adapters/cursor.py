@@ -8,6 +8,7 @@ from ckptfs.agents.adapters import plain
 from ckptfs.agents.settings import Edit, Project
 from ckptfs.agents.transcript import Origin, Record, Said
 
+START = "agent"
 NEXT_STEP = "Mount the workspace, reopen it in Cursor, then try /ckpt list."
 _EVENTS = ("sessionStart", "sessionEnd", "stop", "preCompact")
 
@@ -34,4 +35,4 @@ def messages(data: bytes) -> list[Said]:
 
 
 def fork(origin: Origin) -> str:
-    return f'agent "$({plain.fork(origin)})"'
+    return plain.briefed(START, origin)

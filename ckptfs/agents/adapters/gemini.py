@@ -13,6 +13,7 @@ from ckptfs.agents import settings, transcript
 from ckptfs.agents.settings import Edit, Project
 from ckptfs.agents.transcript import Line, Origin, Record, Said
 
+START = "gemini --prompt-interactive"
 NEXT_STEP = "Start it with `ckptfs run -- gemini`, trust the folder, then try /ckpt list."
 _EVENTS = ("SessionStart", "SessionEnd", "AfterAgent", "PreCompress")
 _INJECTED = re.compile(r"<(session_context|hook_context)>")

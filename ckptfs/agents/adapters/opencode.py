@@ -12,6 +12,7 @@ from ckptfs.agents import settings, transcript
 from ckptfs.agents.settings import Edit, Project
 from ckptfs.agents.transcript import Origin, Record, Said
 
+START = "opencode --prompt"
 NEXT_STEP = "Start it with `ckptfs run -- opencode`, then try /ckpt list."
 _OWN_ID = re.compile(rb'"id":"((?:ses|msg|prt)_\w+)"')
 _ANY_ID = re.compile(rb'(?<=")(?:ses|msg|prt)_\w+(?=")')

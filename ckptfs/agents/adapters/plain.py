@@ -68,3 +68,7 @@ def messages(data: bytes) -> list[Said]:
 
 def fork(origin: Origin) -> str:
     return f"ckptfs show {shlex.quote(origin.ref)} --handoff"
+
+
+def briefed(start: str, origin: Origin) -> str:
+    return f'{start} "$({fork(origin)})"'
