@@ -12,8 +12,8 @@ import os
 import select
 import socket
 import struct
-import time
 from collections.abc import Callable
+from time import monotonic
 from types import SimpleNamespace
 
 import pyfuse3
@@ -48,7 +48,8 @@ _MAX_REPLY = 128 * 1024
 _U32 = struct.Struct("<I")
 _TURN = 0.005
 """How long requests are served before trio's other tasks get their turn."""
-_SPIN = 0.0001
+_MAX_SLEEPS_OWED = 63
+_SPIN = 0.00008
 """The next request usually follows within this time, and sleeping would cost more."""
 
 
@@ -68,6 +69,7 @@ class Relay:
         self._device = device
         self._memory = memory
         self._request = memory.request
+        self._buffers = (memory.request,)
         self._parking = parking
         self._caller = caller
         self._shared = shared
@@ -81,7 +83,9 @@ class Relay:
         self._others: dict[int, Callable[[], None]] = {}
         self._poll = select.epoll()
         self._poll.register(device, select.EPOLLIN)
-        self._spins = len(os.sched_getaffinity(0)) > 1
+        self._device_poll = select.poll()
+        self._device_poll.register(device, select.POLLIN)
+        self._sleeps_owed = self._penalty = 0
         os.set_blocking(device, False)
         self.watch(parking.wake_up, self._clear_wake_up)
         parking.copy_request = self._copy_request
@@ -141,11 +145,11 @@ class Relay:
                 raise trio.ClosedResourceError
             self.on_activity()
             await trio.lowlevel.wait_readable(self._poll.fileno())
-            self._turn_ends = time.monotonic() + _TURN
-            self._attend_to_others()
+            self._turn_ends = monotonic() + _TURN
+            self._attend_to_others(0)
 
-    def _attend_to_others(self) -> None:
-        for descriptor, _ in self._poll.poll(0):
+    def _attend_to_others(self, timeout: float) -> None:
+        for descriptor, _ in self._poll.poll(timeout, 4):
             if on_readable := self._others.get(descriptor):
                 try:
                     on_readable()
@@ -157,42 +161,48 @@ class Relay:
             os.eventfd_read(self._parking.wake_up)
 
     def _serve_directly(self) -> bool:
-        """Serve until idle or out of time. True if a request was passed to pyfuse3."""
-        device, buffers, parking, clock = (
-            self._device,
-            (self._request,),
-            self._parking,
-            time.monotonic,
-        )
-        idle_since = 0.0
-        while not self._stopping:
-            now = clock()
-            if now > self._turn_ends:
-                if parking.ready:
-                    os.eventfd_write(parking.wake_up, 1)
-                break
+        """Serve until the turn ends. True if a request was passed to pyfuse3."""
+        parking = self._parking
+        while not self._stopping and (now := monotonic()) < self._turn_ends:
             if parking.ready:
-                waiting = parking.ready.popleft()
+                parking.resumed = waiting = parking.ready.popleft()
                 if parking.waiting.pop(waiting.unique, None) is None:
                     continue
-                parking.resumed = waiting
                 self._request[: len(waiting.request)] = waiting.request
-            else:
+            elif self._await_request(now):
                 try:
-                    os.readv(device, buffers)
-                except BlockingIOError:
-                    idle_since = idle_since or now
-                    if self._spins and now < idle_since + _SPIN and not parking.waiting:
-                        continue
-                    break
+                    os.readv(self._device, self._buffers)
                 except OSError as error:
-                    self._stopping = error.errno in (errno.ENODEV, errno.ECONNABORTED)
-                    break
+                    self._stopping |= error.errno in (errno.ENODEV, errno.ECONNABORTED)
+                    continue
                 parking.resumed = None
-            idle_since = 0.0
+                self._shared[link.REQUESTS + self._request[4] % wire.OPCODE_LIMIT] += 1
+            else:
+                continue
             if self._dispatch():
                 return True
+        if parking.ready:
+            os.eventfd_write(parking.wake_up, 1)
         return False
+
+    def _await_request(self, now: float) -> bool:
+        """Spins briefly before it sleeps, unless that has lately been in vain.
+
+        It is in vain when the caller is waiting for this very processor, so it must not go on.
+        """
+        has_request = self._device_poll.poll
+        if self._sleeps_owed:
+            self._sleeps_owed -= 1
+        elif not self._parking.waiting:
+            deadline = now + _SPIN
+            while monotonic() < deadline:
+                if has_request(0):
+                    self._penalty = 0
+                    return True
+            self._sleeps_owed = self._penalty
+            self._penalty = min(2 * self._penalty + 1, _MAX_SLEEPS_OWED)
+        self._attend_to_others(_TURN)
+        return bool(has_request(0))
 
     def _dispatch(self) -> bool:
         caller, shared = self._caller, self._shared
@@ -200,7 +210,6 @@ class Relay:
             self._request
         )
         shared[link.BUSY] += 1
-        shared[link.REQUESTS + opcode % wire.OPCODE_LIMIT] += 1
         reply: bytes | memoryview | None
         if handler := self.handlers.get(opcode):
             try:
