@@ -107,6 +107,7 @@ class Twins(RuleBasedStateMachine):
         self.folder.mount()
         self.is_mounted = True
         self.workspace = Workspace(self.folder.root)
+        self.save()
 
     def teardown(self):
         self.close_all()
@@ -114,6 +115,7 @@ class Twins(RuleBasedStateMachine):
             if self.checkpoints:
                 if not self.is_mounted:
                     self.mount_or_unmount()
+                self.save()
                 self.check_checkpoints()
         finally:
             if self.is_mounted:
@@ -219,7 +221,6 @@ class Twins(RuleBasedStateMachine):
         subprocess.run(["cp", "-a", self.plain, copy], check=True)
         self.checkpoints[number] = describe(self.root, mtimes=True)
 
-    @precondition(lambda self: self.checkpoints)
     @rule(choice=choices, take_back=st.booleans())
     def restore(self, choice, take_back):
         self.close_all()
@@ -246,7 +247,7 @@ class Twins(RuleBasedStateMachine):
     def read_checkpoint(self, number):
         return describe(b"%s/.checkpoints/%d" % (self.root, number), mtimes=True)
 
-    @precondition(lambda self: self.is_mounted and self.checkpoints)
+    @precondition(lambda self: self.is_mounted)
     @rule()
     def check_checkpoints(self):
         for number, expected in self.checkpoints.items():
@@ -271,7 +272,7 @@ def test_a_workspace_behaves_as_a_plain_folder_and_keeps_its_past(make_folder, t
         machine,
         settings=settings(
             max_examples=EXAMPLES,
-            stateful_step_count=60,
+            stateful_step_count=80,
             deadline=None,
             database=None,
             phases=[Phase.generate],
