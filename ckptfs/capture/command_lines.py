@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from ckptfs.capture.identity import (
     Agents,
     base_name,
+    is_agents_tool,
     is_interpreter,
     is_prompt,
     is_shell,
@@ -49,6 +50,8 @@ def find_command(writer: Program, agents: Agents, since: int) -> Program:
     """
     if is_host(writer, agents):
         return writer
+    if is_agents_tool(writer) and base_name(writer.argv[0]) not in _SANDBOXES:
+        return next(filter(agents.of_program, writer.chain()), writer)
     chain = [writer]
     while (
         (parent := chain[-1].parent)
@@ -88,6 +91,9 @@ def shorten(command: str) -> str:
 
 
 def _text(argv: Sequence[str], name: str) -> str:
+    # A sandbox writes too: it makes the mount points for the command that follows `--`.
+    while base_name(argv[0]) in _SANDBOXES and "--" in argv[:-1]:
+        argv = argv[argv.index("--") + 1 :]
     if is_shell(argv):
         kind, operand = shell_operand(argv)
         if kind == "text":

@@ -91,6 +91,13 @@ def is_prompt(program: Program) -> bool:
     )
 
 
+def is_agents_tool(program: Program) -> bool:
+    """Codex starts its own program again, to edit a file or to set up a sandbox."""
+    first, *rest = program.argv[:2]
+    is_alias = base_name(first) in ("codex-linux-sandbox", "apply_patch")
+    return is_alias or any(word.startswith("--codex-run-as-") for word in rest)
+
+
 def clean_name(text: str) -> str:
     """An actor or session from an environment, where there is nobody to refuse it to."""
     return "".join(filter(str.isprintable, text[: 4 * MAX_NAME_LENGTH])).strip()[:MAX_NAME_LENGTH]
@@ -140,7 +147,7 @@ class Agents:
     def of_program(self, program: Program) -> str:
         if program.agent is None:
             found = self._by_name.get(program.name) or self.of_command(program.argv)
-            program.agent = "" if program.forked else found
+            program.agent = "" if program.forked or is_agents_tool(program) else found
         return program.agent
 
     def of_environment(self, environment: bytes, *, typed: bool = False) -> str:

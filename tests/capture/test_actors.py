@@ -90,6 +90,12 @@ def test_the_nearest_agent_among_the_ancestors(mounted, install):
     assert actors(mounted) == {"own": "claude", "inner": "codex", "child": "codex", "named": "A"}
     assert runs(mounted)["child"].command == "echo x >child"
 
+    tool = """(exec -a codex-linux-sandbox sh -c "bash -c 'exec -a apply_patch touch $n'; :")"""
+    mounted.sh(install("new/codex", f"#!/bin/bash\nfor n in one two; do {tool}; done; :\n"))
+    found = runs(mounted)
+    assert (found["one"].actor, found["one"].command) == ("codex", "codex")
+    assert found["one"].session == found["two"].session
+
 
 @pytest.mark.parametrize(
     "argv, agent",
@@ -220,6 +226,7 @@ def test_secrets_and_the_environment_stay_out_of_the_store(mounted):
     [
         (["/usr/bin/python3", "/p/.venv/bin/black", "a b.py"], "black 'a b.py'"),
         (["node", "/usr/bin/npm", "run", "format"], "npm run format"),
+        (["bwrap", "--ro-bind", "/", "/", "--", "bash", "-lc", "rm a"], "rm a"),
         (["python", "tools/gen.py"], "python tools/gen.py"),
         (["/bin/bash", "-o", "pipefail", "-lc", "a | b"], "a | b"),
         (
