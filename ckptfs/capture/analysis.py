@@ -92,8 +92,6 @@ class StoreSource:
 def keep_current(store_directory: str, idle_seconds: float = IDLE_SECONDS) -> None:
     """Index the newest state after each checkpoint, until none has come for a while."""
     cache = cache_dir(store_directory)
-    places = (*location.mounts(), *location.known())
-    root = next((place.root for place in places if place.store == store_directory), "")
     with Store(store_directory) as store, Analysis(cache) as analysis:
         if not os.path.isdir(cache):
             os.mkdir(cache, 0o700)
@@ -104,7 +102,7 @@ def keep_current(store_directory: str, idle_seconds: float = IDLE_SECONDS) -> No
             while os.fstat(held).st_nlink:
                 latest = store.checkpoints.latest()
                 if latest is not None and latest.id != done:
-                    source = StoreSource(store, root=root)
+                    source = StoreSource(store, root=location.attached_root(store_directory))
                     analysis.follow(source)
                     if not os.fstat(held).st_nlink:
                         return

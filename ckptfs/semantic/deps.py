@@ -3,6 +3,7 @@
 import difflib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
+from itertools import pairwise, starmap
 
 from msgspec import Struct
 
@@ -32,6 +33,11 @@ class Callee(Struct, frozen=True):
     line: int
     """Of the call."""
     certain: bool
+
+
+class Step(Named, frozen=True):
+    certain: bool = True
+    """Of the call that leads to it from the step before."""
 
 
 class SymbolUses(Struct):
@@ -76,7 +82,7 @@ class Deps(Struct, kw_only=True):
     cohesion: float | None = None
     coupling: list[Coupling] = []
     symbols: list[SymbolUses] = []
-    call_chains: list[list[Named]] = []
+    call_chains: list[list[Step]] = []
     inheritance: list[Inheritance] = []
 
 
@@ -141,6 +147,7 @@ class _FileReport:
         self.structure = project.structure(deps.path)
         self.resolver = Resolver(project)
         self._callees: dict[Named, list[Callee]] = {}
+        self._references: dict[Named, list[Reference]] = {}
         self._ways: dict[str, list[str]] = {}
 
     def fill(self, wanted: str | None) -> None:
@@ -165,6 +172,7 @@ class _FileReport:
             )
             for s in symbols
         ]
+        self._references = {Named(path, symbol.name): symbol.used_by for symbol in deps.symbols}
         deps.call_chains = self._chains(wanted is not None)
         deps.inheritance = self._inheritance(symbols)
 
@@ -241,7 +249,7 @@ class _FileReport:
             self._callees[caller] = list(found.values())
         return self._callees[caller]
 
-    def _chains(self, with_callers: bool) -> list[list[Named]]:
+    def _chains(self, with_callers: bool) -> list[list[Step]]:
         """Each callee is followed once, so the chains cover the call tree without repeating it."""
         starts = [Named(self.path, symbol.name) for symbol in self.deps.symbols]
         called = {
@@ -251,15 +259,24 @@ class _FileReport:
         chains = _walk(starts, lambda caller: [Named(c.path, c.name) for c in self._calls(caller)])
         if with_callers:
             chains = [chain[::-1] for chain in _walk(starts, self._callers)] + chains
-        return list(map(list, dict.fromkeys(map(tuple, chains))))
+        return [
+            [Step(chain[0].path, chain[0].name), *starmap(self._step, pairwise(chain))]
+            for chain in dict.fromkeys(map(tuple, chains))
+        ]
 
-    def _users(self, named: Named, hows: tuple[str, ...]) -> list[Named]:
-        references = self.resolver.users(named.path, {named.name}).get(named.name, [])
-        found = (Named(r.path, r.symbol) for r in references if r.how in hows and r.symbol)
-        return list(dict.fromkeys(found))
+    def _step(self, caller: Named, callee: Named) -> Step:
+        calls = (c for c in self._calls(caller) if (c.path, c.name) == (callee.path, callee.name))
+        return Step(callee.path, callee.name, any(call.certain for call in calls))
 
     def _callers(self, callee: Named) -> list[Named]:
-        return self._users(callee, _CALLS)
+        found = (Named(r.path, r.symbol) for r in self._users(callee) if r.how in _CALLS)
+        return [caller for caller in dict.fromkeys(found) if caller.name]
+
+    def _users(self, named: Named) -> list[Reference]:
+        if named not in self._references:
+            found = self.resolver.users(named.path, {named.name})
+            self._references[named] = found.get(named.name, [])
+        return self._references[named]
 
     def _inheritance(self, symbols: list[Symbol]) -> list[Inheritance]:
         types = [Named(self.path, s.name) for s in symbols if s.kind in (*TYPES, "module")]
@@ -284,9 +301,7 @@ class _FileReport:
         return parents
 
     def _children(self, parent: Named) -> list[Named]:
-        files = {
-            r.path for r in self.resolver.users(parent.path, {parent.name}).get(parent.name, [])
-        }
+        files = {reference.path for reference in self._users(parent)}
         return [
             Named(file, symbol.name)
             for file in sorted(files)

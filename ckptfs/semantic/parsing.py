@@ -21,10 +21,12 @@ from ckptfs.semantic.text import passed_over
 _MAX_SIGNATURE = 400
 _MAX_DOC = 400
 _MAX_NESTING = 40
-_COMMENT_SYNTAX = re.compile(rb"(?m)^\s*(/[/*]+!?|\*+/?|#+|[rRuU]?[\"']+)|(\*+/|[\"']+)\s*$")
+_COMMENT_SYNTAX = re.compile(
+    rb"(?m)^[ \t]*(/[/*]+!?|\*+/?|#+|[rRuU]?[\"']+)|(\*+/|[\"']{1,3})[ \t\r]*$"
+)
 _TYPE_ARGUMENTS = re.compile(r"\s*[<\[(].*", re.DOTALL)
 _CPP_ONLY = re.compile(
-    rb"(?m)^\s*(class \w+\s*[:;{\w]|namespace\b[\w\s]*{|template\s*<|(public|private):|using \w.*;"
+    rb"(?m)^[ \t]*(class \w+\s*[:;{\w]|namespace\b[\w\s]*{|template\s*<|(public|private):|using \w.*;"
     rb"|virtual .*\(|explicit \w+\(|struct \w+\s*:|#include <\w+>)|\bstd::"
 )
 _PARAMETERS = re.compile(r"(?<=.)\(\).*", re.DOTALL)
@@ -42,7 +44,10 @@ def parse(path: str, data: bytes) -> Structure:
         return Structure(language.name, note)
     if path.lower().endswith(".h") and _CPP_ONLY.search(data):
         language = LANGUAGES["cpp"]
-    return _Reader(language, data).read()
+    try:
+        return _Reader(language, data).read()
+    except TimeoutError:
+        return Structure(language.name, "too complex")
 
 
 def _one_line(code: bytes | bytearray) -> str:

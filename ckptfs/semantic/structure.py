@@ -77,7 +77,8 @@ class Structure(Struct, array_like=True, gc=False):
     language: str = ""
     """Empty for a file in no known language."""
     note: str = ""
-    """Why the file was passed over (`binary`, `minified`, `too large`), or `syntax errors`."""
+    """Why the file was passed over (`binary`, `minified`, `too large`, `too complex`),
+    or `syntax errors`."""
     package: str = ""
     symbols: list[Symbol] = []
     """In order of appearance, so each comes after its parent."""

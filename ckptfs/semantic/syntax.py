@@ -1,6 +1,8 @@
 """Running tree-sitter: grammars, queries, and getting past broken code."""
 
+import math
 import re
+import time
 from collections.abc import Iterator
 from functools import cache
 from importlib import import_module, resources
@@ -16,6 +18,9 @@ Match = dict[str, list[Node]]
 
 _QUOTED = re.compile("string|comment|template|heredoc")
 _TO_ASCII = bytes(range(128)) + b"_" * 128
+_SECONDS, _SECONDS_PER_BYTE = 1.0, 5e-6
+_READ_SIZE = 4096
+_MAX_LOOSE_TOKENS = 20_000
 _MAX_DEPTH = 400
 """Queries slow down sharply in deeper trees, which only generated code has."""
 
@@ -31,27 +36,52 @@ def _load(name: str) -> tuple[tree_sitter.Language, tree_sitter.Query]:
 
 
 def run_query(language: Language, data: bytes) -> tuple[list[tuple[int, Match]], bool]:
-    """Each match with the number of its pattern, and whether the syntax has errors."""
+    """Each match with the number of its pattern, and whether the syntax has errors.
+
+    Raises TimeoutError for a file that would take far too long.
+    """
     grammar, query = _load(language.name)
     try:
         data.decode()
     except UnicodeDecodeError:
         data = data.translate(_TO_ASCII)  # The queries' predicates accept only UTF-8.
     data = language.prepare(data)
-    whole = tree_sitter.Parser(grammar).parse(data).root_node
+    deadline = time.thread_time() + _SECONDS + len(data) * _SECONDS_PER_BYTE
+    whole = _parse(tree_sitter.Parser(grammar), data, deadline)
     roots = [whole]
     if whole.has_error and language.top_level:
         # An error can swallow all that follows, so start afresh at each unindented definition.
         roots = [
-            tree_sitter.Parser(grammar, included_ranges=[piece]).parse(data).root_node
+            _parse(tree_sitter.Parser(grammar, included_ranges=[piece]), data, deadline)
             for piece in _pieces(language.top_level, data, whole)
         ]
     matches = []
     for root in roots:
+        if root.has_error and _has_huge_error(root):
+            raise TimeoutError
         cursor = tree_sitter.QueryCursor(query)
         cursor.set_max_start_depth(_MAX_DEPTH)
         matches += cursor.matches(root)
     return matches, whole.has_error
+
+
+def _parse(parser: tree_sitter.Parser, data: bytes, deadline: float) -> Node:
+    """Some broken code takes quadratic time, so the parser's input ends at the deadline."""
+
+    def read(offset: int, _: object) -> bytes:
+        return data[offset : offset + _READ_SIZE] if time.thread_time() < deadline else b""
+
+    root = parser.parse(read).root_node
+    if time.thread_time() >= deadline:
+        raise TimeoutError
+    deadline = math.inf  # The nodes read their text in the same way.
+    return root
+
+
+def _has_huge_error(root: Node) -> bool:
+    """Queries take quadratic time in the loose tokens of one error."""
+    nodes = (root, *root.children)
+    return any(node.is_error and node.child_count > _MAX_LOOSE_TOKENS for node in nodes)
 
 
 def _pieces(top_level: str, data: bytes, root: Node) -> Iterator[tree_sitter.Range]:

@@ -90,7 +90,9 @@ def measure(root: Path, files: list[Path]) -> None:
             ("deps", described),
         ):
             median, slow = statistics.median(times), statistics.quantiles(times, n=10)[-1]
-            print(f"{name}: median {median:.2f} ms, {median / baseline:.3f} of rg; p90 {slow:.2f} ms")
+            print(
+                f"{name}: median {median:.2f} ms, {median / baseline:.3f} of rg; p90 {slow:.2f} ms"
+            )
         cache = Path(location.find(root).store, "cache")
         print(f"cache {sum(f.stat().st_size for f in cache.glob('*/*')) / 2**20:.0f} MiB")
     finally:

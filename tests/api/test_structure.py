@@ -59,7 +59,10 @@ def test_the_deps_command(shop):
     ]
     text = shop.ckptfs("deps", "cart.py", cwd=inside).stdout
     assert "../../app.py" in text and "Cart.total -> prices (db.py) -> connect (pool.py)" in text
-    assert "app.py:2  call  main" in shop.ckptfs("deps", inside / "cart.py", "--symbol", "total").stdout
+    assert (
+        "app.py:2  call  main"
+        in shop.ckptfs("deps", inside / "cart.py", "--symbol", "total").stdout
+    )
     assert '"app.py" -> "src/shop/cart.py";' in shop.ckptfs("deps", "app.py", "--format=dot").stdout
 
 

@@ -320,3 +320,15 @@ def test_broken_syntax_gives_what_can_be_read(path, text):
 def test_files_that_are_passed_over_say_why(data, note):
     structure = parse("a.js", data)
     assert (structure.note, structure.skipped, structure.symbols) == (note, True, [])
+
+
+def test_a_long_file_with_wide_characters_is_read_whole():
+    text = "".join(f"import é{n}\ndef größe{n}(): return '€€€'\n" for n in range(500))
+    structure = parsed("a.py", text)
+    assert structure.note == ""
+    assert [symbol.name for symbol in structure.symbols] == [f"größe{n}" for n in range(500)]
+    assert [statement.module for statement in structure.imports] == [f"é{n}" for n in range(500)]
+
+
+def test_a_file_that_would_take_too_long_is_passed_over():
+    assert parsed("a.py", "((((\n" * 10_000).note == "too complex"

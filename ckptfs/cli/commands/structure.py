@@ -115,7 +115,10 @@ class _Report:
         else:
             yield from self._files(deps)
             yield from self._section("Symbols", output.table(map(self._summary, deps.symbols)))
-        chains = [" -> ".join(map(self._named, chain)) for chain in deps.call_chains]
+        chains = [
+            " -> ".join("?" * (not step.certain) + self._named(step) for step in chain)
+            for chain in deps.call_chains
+        ]
         yield from self._section("Call chains", chains)
         yield from self._section("Inheritance", list(self._inheritance_tree()))
 

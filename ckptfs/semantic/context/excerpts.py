@@ -10,7 +10,8 @@ from ckptfs.semantic.context.results import Episode, Passage
 from ckptfs.semantic.structure import Structure, Symbol
 
 BYTES_PER_TOKEN = 3.5
-_HITS_PER_TERM = 40
+_HITS_PER_TERM = 100
+_HITS_PER_SYMBOL = 2
 _PASSAGES_PER_FILE = 4
 _LINES_AROUND = 4
 _LONGEST_LINE = 300
@@ -50,12 +51,14 @@ def find(data: bytes, structure: Structure, terms: Mapping[bytes, float]) -> lis
                 index = _documented(symbols, index + 1, data, at)
             places[index] += 1
             rarest.setdefault(index, at)
-            at = lower.find(term, at + len(term))
+            at += len(term)
+            if index >= 0 and places[index] >= _HITS_PER_SYMBOL:
+                at = max(at, min([symbols[index].end, *starts[index + 1 : index + 2]]))
+            at = lower.find(term, at)
         word = term.decode(errors="replace")
-        for index, symbol in enumerate(symbols):
-            if word in symbol.name.lower() and word in symbol.short_name.lower():
-                scores[index] += 1.5 * weight
         for index, count in places.items():
+            if index >= 0 and word in symbols[index].short_name.lower():
+                scores[index] += weight
             scores[index] += weight * count / (count + 0.5) * (0.6 if index < 0 and symbols else 1)
     best = sorted(scores, key=lambda index: -scores[index])[:_PASSAGES_PER_FILE]
     if not best:
@@ -110,9 +113,9 @@ class Writer:
         room = min(max(room, 3 * _LEAST_ROOM), self.room - 1)
         for number, (passage, best_line) in enumerate(excerpts):
             wanted = range(passage.line, min(passage.end_line, len(lines)) + 1)
-            if room < _LEAST_ROOM // 2 or best_line in shown:
+            if (blocks and room < 2 * _LEAST_ROOM) or best_line in shown:
                 continue
-            share = room if number == len(excerpts) - 1 else max(room * 2 // 3, _LEAST_ROOM)
+            share = room if number == len(excerpts) - 1 else max(room * 2 // 3, 3 * _LEAST_ROOM)
             block = _block(passage, lines, wanted, best_line, shown, min(room, share))
             blocks.append((passage.line, block))
             room -= _size(block)

@@ -7,7 +7,9 @@ from functools import lru_cache
 _WORD = re.compile(r"[^\W\d]\w*|\d{3,}")
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\WA-Z\d_]+|\d+")
 _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
-_ENDING = re.compile(r"(?<=...)(?:ations?|ating|ated|ates?|ions?|ings?|ie[sd]?|e[sd]|(?<!s)s|[ey])$")
+_ENDING = re.compile(
+    r"(?<=...)(?:ations?|ating|ated|ates?|ions?|ings?|ie[sd]?|e[sd]|(?<!s)s|[ey])$"
+)
 _MAX_WORD = 80
 _STOP_WORDS = frozenset(
     re.findall(

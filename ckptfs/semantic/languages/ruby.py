@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import posixpath
 import re
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -35,24 +37,19 @@ def read_imports(node: Node, line: int) -> Iterator[Import]:
 
 
 def mark_exported(structure: Structure, captured: Captures) -> None:
-    sections = sorted(captured["visibility"], key=lambda node: node.start_byte)
-    bodies = [(node, node.parent.start_byte) for node in sections if node.parent]
+    sections = defaultdict(list)
+    for node in sorted(captured["visibility"], key=lambda node: node.start_byte):
+        if node.parent and (holder := node.parent.parent):
+            sections[holder.start_byte].append((node.start_byte, text_of(node)))
 
     def is_public(symbol: Symbol, parent: Symbol | None) -> bool:
         if parent is None or symbol.kind != "method" or symbol.signature.startswith("def self."):
             return True
-        before = [
-            text_of(node)
-            for node, body_start in bodies
-            if parent.start <= body_start and node.start_byte < symbol.start < _end_of_body(node)
-        ]
-        return before[-1:] != ["private"]
+        keywords = sections[parent.start]
+        before = bisect_left(keywords, (symbol.start,))
+        return not before or keywords[before - 1][1] != "private"
 
     export_where(structure, is_public)
-
-
-def _end_of_body(node: Node) -> int:
-    return (node.parent or node).end_byte
 
 
 def offers(path: str, structure: Structure) -> Iterator[tuple[str, str, str]]:
