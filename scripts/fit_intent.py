@@ -112,7 +112,9 @@ def fit_vocabulary(paths: list[str]) -> Rows:
             for key in rows[-1]:
                 homes[key].add(path)
     counts = Counter(key for row in rows for key in row)
-    known = {key for key, count in counts.items() if count >= 10 and 2 * len(homes[key]) > len(paths)}
+    known = {
+        key for key, count in counts.items() if count >= 10 and 2 * len(homes[key]) > len(paths)
+    }
     found = regression([dict.fromkeys(row.keys() & known, 1.0) for row in rows], kinds, 0.3)
     del found["bias"]
     return found
@@ -185,10 +187,7 @@ def cross_validate(examples: list[Example], vocabulary: Rows | None) -> str:
         weights = fit([e for e in examples if e.repository % FOLDS != fold], vocabulary)
         for number in {e.repository for e in examples if e.repository % FOLDS == fold}:
             own = [e for e in examples if e.repository == number]
-            guesses = [
-                weights.guess(e.signals, message_keys(e) if vocabulary else {})
-                for e in own
-            ]
+            guesses = [weights.guess(e.signals, message_keys(e) if vocabulary else {}) for e in own]
             truth, shares = np.array([e.kind for e in own]), np.array([e.weight for e in own])
             said = np.array([model.KINDS.index(guess.kind) for guess in guesses])
             common = np.flatnonzero(np.bincount(truth, shares) >= 20)

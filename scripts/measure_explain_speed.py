@@ -111,7 +111,9 @@ def main() -> None:
         rows = []
         while len(rows) < args.rounds and len(some := list(islice(edits, CHANGED))) == CHANGED:
             unparsed = measure(root, store, some, indexed=False, mark=1)
-            rows.append((*parse_times(some), measure(root, store, some, indexed=True, mark=2), unparsed))
+            rows.append(
+                (*parse_times(some), measure(root, store, some, indexed=True, mark=2), unparsed)
+            )
     if not rows:
         parser.error(f"its history modifies fewer than {CHANGED} source files")
     print(f"medians of {len(rows)} checkpoints")

@@ -1,12 +1,14 @@
 """Finding in the store what a checkpoint, a range or a session changed, and what was said of it."""
 
 import os
+import pickle
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import groupby, pairwise
 
 import msgspec
+from xxhash import xxh3_128_digest
 
 from ckptfs.api.statements import Statements, statements
 from ckptfs.capture.analysis import StoreSource
@@ -22,6 +24,8 @@ from ckptfs.semantic.source import MemorySource
 from ckptfs.store import refs, sessions, versions
 from ckptfs.store.store import Store
 
+MAX_RECENT = 16
+
 
 class Explainer:
     def __init__(
@@ -30,11 +34,13 @@ class Explainer:
         analysis: Analysis,
         source: Callable[[Point], StoreSource],
         layers: Mapping[str, Sequence[str]],
+        recent: dict[bytes, bytes],
     ) -> None:
         self._store = store
         self._analysis = analysis
         self._source = cache(source)
         self._layers = layers
+        self._recent = recent
 
     def one(self, resolved: refs.Resolved) -> Explanation:
         store, checkpoint = self._store, resolved.checkpoint
@@ -115,15 +121,26 @@ class Explainer:
         return Side(self._source(point), os.fsdecode(path), content, self._analysis.structure)
 
     def _explain(self, old: Point, new: Point, edits: list[Edit], said: Statements) -> Explanation:
-        found = explain(
-            self._analysis,
-            self._source(old),
-            self._source(new),
-            messages=said.messages,
-            conversation=said.conversation,
-            layers=self._layers,
-            edits=pair_renames(edits),
+        before, after = self._source(old), self._source(new)
+        files = [(edit.path, edit.old.content, edit.new.content) for edit in edits]
+        key = xxh3_128_digest(
+            ascii((before.state, after.state, files, said, self._layers)).encode()
         )
+        if key not in self._recent:
+            explained = explain(
+                self._analysis,
+                before,
+                after,
+                messages=said.messages,
+                conversation=said.conversation,
+                layers=self._layers,
+                edits=pair_renames(edits),
+            )
+            # Pickled, so that each caller gets a copy that it may change.
+            self._recent[key] = pickle.dumps(explained)
+            if len(self._recent) > MAX_RECENT:
+                del self._recent[next(iter(self._recent))]
+        found: Explanation = pickle.loads(self._recent[key])
         found.start, found.end = self._ref(old), self._ref(new)
         return found
 

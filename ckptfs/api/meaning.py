@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ckptfs.api.analysing import AnalysingBase
@@ -19,7 +20,7 @@ class Meaning(AnalysingBase, Resolving):
     def explain(
         self, a: str | int | None = None, b: str | int | None = None, *, session: str | None = None
     ) -> Explanation:
-        """One checkpoint (by default the latest with changes), the range from `a` to `b`, or a session.
+        """One checkpoint, the range from `a` to `b`, or a session; by default the latest change.
 
         A range may also be given as `A..B`; `b` may be `now`. `now` alone is what is unsaved.
         """
@@ -46,7 +47,13 @@ class Meaning(AnalysingBase, Resolving):
     def _explainer(self) -> Explainer:
         from ckptfs.api.explaining import Explainer
 
-        return Explainer(self._store, self._analysis, self._source, self._config.layers)
+        layers = self._config.layers
+        return Explainer(self._store, self._analysis, self._source, layers, self._explained)
+
+    @cached_property
+    def _explained(self) -> dict[bytes, bytes]:
+        """The latest explanations, for a page or an agent that comes back to one."""
+        return {}
 
     def _symbols_for_log(self) -> SymbolSummary:
         from ckptfs.api.symbol_summaries import SymbolSummaries

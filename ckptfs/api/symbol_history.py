@@ -43,7 +43,9 @@ class SymbolHistory:
                 older = newer
             elif self._tells_of(newer, name):
                 if moved := self._moves_around(newer)[0].get((edit.old.path, name)):
-                    return self.follow(stored.versions(self._store, os.fsencode(moved[0])), moved[1])
+                    return self.follow(
+                        stored.versions(self._store, os.fsencode(moved[0])), moved[1]
+                    )
                 break
         return list(self._walk(versions, name))
 

@@ -59,6 +59,14 @@ def test_a_checkpoint_a_range_and_what_is_unsaved(folder, shop, step):
     assert changes(shop.explain("now")) == [("deleted", "login")]
 
 
+def test_asking_again_reflects_new_settings_and_not_the_callers_edits(folder, shop, step):
+    step(cart=CART.replace("sum", "fsum"))
+    shop.explain().symbols.clear()
+    assert changes(shop.explain()) == [("modified", "Cart.total")]
+    folder.configure(layers='{ billing = ["cart.py"] }')
+    assert shop.explain().impact.layers == ["billing"]
+
+
 def test_a_message_saved_later_describes_the_same_changes(shop, step):
     step(cart=CART.replace("sum", "fsum"))
     empty = step("perf: sum once")
@@ -85,13 +93,11 @@ def test_bad_arguments(folder, shop):
 
 
 def test_the_command_prints_json_and_safe_text(folder, shop, step):
-    folder.configure(layers='{ billing = ["cart.py"] }')
     (folder.root / "odd\x1b[31m\udcff.py").write_text("def odd(): pass\n")
     step("we decided on \x1b[2J rates", cart=CART.replace("zone)", "zone, fast)"))
     found = folder.json("explain")
     assert {"path", "name", "kind", "change"} <= found["symbols"][0].keys()
     assert {"kind", "confidence", "evidence"} <= found["intent"].keys()
-    assert found["impact"]["layers"] == ["billing"]
     text = folder.ckptfs("explain").stdout
     assert "now def shipping(weight, zone, fast)" in text
     assert "\x1b" not in text
@@ -173,7 +179,10 @@ def test_an_agents_prompt_and_decisions(folder):
 def test_an_attached_conversation(folder, shop, tmp_path):
     talk = [
         {"role": "user", "content": "The total is wrong, fix it"},
-        {"role": "assistant", "content": "Let's use fsum because it rounds less. Should we go with it?"},
+        {
+            "role": "assistant",
+            "content": "Let's use fsum because it rounds less. Should we go with it?",
+        },
         {"role": "user", "content": "yes"},
     ]
     (tmp_path / "talk.json").write_text(json.dumps(talk))

@@ -12,7 +12,7 @@ _QUOTED = r"""r?['"`](?P<path>[^'"`\n]*)['"`]"""
 _ROOTED = r"""['"`](?P<path>/[^'"`\n]*)['"`]"""
 _ROUTES = [
     # Express, Hono, Gin, Echo, Chi, Laravel, ASP.NET: a path, then a handler.
-    rf"(?P<on>\w+)(?:\.|::|->)(?:Map)?(?P<verb>(?i:{_VERBS}|all|any))\(\s*{_ROOTED}\s*,",
+    rf"\b(?P<on>\w+)(?:\.|::|->)(?:Map)?(?P<verb>(?i:{_VERBS}|all|any))\(\s*{_ROOTED}\s*,",
     # FastAPI, Flask, NestJS, Spring, Actix, Rocket and ASP.NET attributes.
     rf"(?:@(?:\w+\.)+|#\[)(?P<verb>{_VERBS}|websocket)\(\s*{_ROOTED}",
     rf"(?:@|\[Http)(?P<verb>{_VERBS.title()})(?:Mapping)?\b(?:\(\s*(?:\w+\s*=\s*)?{_QUOTED})?",

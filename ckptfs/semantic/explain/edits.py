@@ -13,7 +13,7 @@ from ckptfs.semantic.structure import Structure
 from ckptfs.semantic.text import MAX_FILE_SIZE, TOO_LARGE
 
 _NOTHING = Structure()
-_HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@.*\n", re.MULTILINE)
+_HUNK = re.compile(r"\n@@ .*")
 
 Parser = Callable[[Source, str, bytes], Structure]
 """Gives the structure of a source's file from its path and content hash."""
@@ -53,8 +53,6 @@ class Side:
 
 
 class Hunk(NamedTuple):
-    old_line: int
-    new_line: int
     removed: list[str]
     added: list[str]
 
@@ -98,17 +96,16 @@ class Edit:
         if self.old.content == self.new.content or self.old.note or self.new.note:
             return []
         if not (self.old.data and self.new.data):
-            return [Hunk(1, 1, self.old.text.splitlines(), self.new.text.splitlines())]
+            return [Hunk(self.old.text.splitlines(), self.new.text.splitlines())]
         from pygit2 import Patch
 
         patch = Patch.create_from(self.old.data, self.new.data, context_lines=0)
-        parts = _HUNK.split(patch.data.decode(errors="replace"))
         hunks = []
-        for at in range(1, len(parts), 5):
-            lines = parts[at + 4].split("\n")
+        for part in _HUNK.split(patch.data.decode(errors="replace"))[1:]:
+            lines = part.split("\n")
             removed = [line[1:] for line in lines if line[:1] == "-"]
             added = [line[1:] for line in lines if line[:1] == "+"]
-            hunks.append(Hunk(int(parts[at]), int(parts[at + 2]), removed, added))
+            hunks.append(Hunk(removed, added))
         return hunks
 
     @cached_property

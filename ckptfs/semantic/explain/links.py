@@ -178,7 +178,8 @@ class Links:
         for path, pairs in changed.items():
             for name, references in self._resolver.users(path, set(pairs)).items():
                 pair = pairs[name]
-                reason: Reason = "signature" if pair.signature_changed else "behaviour"
+                is_called_anew = pair.signature_changed and pair.latest.family == "function"
+                reason: Reason = "signature" if is_called_anew else "behaviour"
                 for reference in references:
                     is_itself = reference.path == path and reference.symbol == name
                     if reference.how != "import" and not is_itself:
@@ -188,11 +189,11 @@ class Links:
         self, changed: dict[str, dict[str, Pair]]
     ) -> Iterator[tuple[Pair, Reference, Reason]]:
         """Former users that still name a symbol where it no longer is."""
-        if not changed:
-            return
-        resolver = Resolver(self._before)
         for path, pairs in changed.items():
-            for name, references in resolver.users(path, set(pairs)).items():
+            # A name that its file now imports is still there for those who ask.
+            passed_on = {name for i in self._after.structure(path).imports for name in i.names}
+            names = {name for name in pairs if name.partition(".")[0] not in passed_on}
+            for name, references in self._formerly.users(path, names).items():
                 pair = pairs[name]
                 assert pair.old
                 reason: Reason = "deleted"
@@ -203,21 +204,23 @@ class Links:
                         yield pair, still, reason
 
     @cached_property
+    def _formerly(self) -> Resolver:
+        return Resolver(self._before)
+
+    @cached_property
     def _resolver(self) -> Resolver:
         return Resolver(self._after)
 
     def _still_there(self, former: Reference, old: Definition) -> Reference | None:
         """The same use after the change, unless it now leads to a definition."""
         path = self._new_paths.get(former.path, former.path)
-        structure = self._after.structure(path)
-        earlier = self._before.structure(former.path)
-        names = {old.symbol.short_name}
-        names |= {a for i in earlier.imports for a, name in i.names.items() if name in names}
+        earlier, structure = self._before.structure(former.path), self._after.structure(path)
+        short = old.symbol.short_name
+        inside = [d.statement for d in self._before.dependencies(former.path) if d.paths]
+        names = {short, *(a for i in inside for a, name in i.names.items() if name == short)}
         uses: list[tuple[Symbol | None, Use]]
         if former.how == "import":
-            written = {
-                (i.module, a) for i in earlier.imports if i.line == former.line for a in i.names
-            }
+            written = {(i.module, a) for i in inside if i.line == former.line for a in i.names}
             uses = [
                 (None, Use(alias, "", statement.line, "reference"))
                 for statement in structure.imports
@@ -225,14 +228,23 @@ class Links:
                 if (statement.module, alias) in written
             ]
         else:
+            written = {
+                (use.receiver, use.name)
+                for owner, use in owned_uses(earlier)
+                if use.line == former.line
+                and use.name in names
+                and any(
+                    t.path == old.side.path for t in self._formerly.targets(former.path, owner, use)
+                )
+            }
             uses = [
                 (owner, use)
                 for owner, use in owned_uses(structure)
-                if use.name in names and (owner.name if owner else "") == former.symbol
+                if (use.receiver, use.name) in written
+                and (owner.name if owner else "") == former.symbol
             ]
         for owner, use in uses:
-            leads_on = self._resolver.targets(path, owner, use) or self._is_outside(path, use)
-            if not leads_on:
+            if not (self._resolver.targets(path, owner, use) or self._is_outside(path, use)):
                 return Reference(path, former.symbol, use.line, former.how, former.certain)
         return None
 

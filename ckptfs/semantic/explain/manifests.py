@@ -121,9 +121,9 @@ def _matching(pattern: str) -> Callable[[str], Declared]:
     return lambda text: iter(re.findall(pattern, text, re.MULTILINE))
 
 
-_GRADLE = _matching(r"""^\s*\w+[ (]+(?:\w+\()?['"]([\w.-]+:[\w.-]+)(?::([^'"]+))?['"]""")
+_GRADLE = _matching(r"""^[ \t]*\w+[ (]+(?:\w+\()?['"]([\w.-]+:[\w.-]+)(?::([^'"]+))?['"]""")
 _GEMS = _matching(
-    r"""^\s*(?:gem|\w+\.add_\w*dependency)[ (]+['"]([^'"]+)['"](?:,\s*['"]([^'"]+))?"""
+    r"""^[ \t]*(?:gem|\w+\.add_\w*dependency)[ (]+['"]([^'"]+)['"](?:,\s*['"]([^'"]+))?"""
 )
 _READERS: dict[str, Callable[[str], Declared]] = {
     "package.json": _npm,

@@ -234,7 +234,9 @@ class _Matcher:
     def __init__(self, gone: list[Definition], fresh: list[Definition]) -> None:
         self._gone = dict.fromkeys(gone)
         self._fresh = dict.fromkeys(fresh)
-        self._by_name = {(d.side.path, d.symbol.name): d for d in fresh}
+        self._by_name: dict[tuple[str, str], list[Definition]] = defaultdict(list)
+        for found in fresh:
+            self._by_name[found.side.path, found.symbol.name].append(found)
         self._by_place = {(d.side, d.index): d for d in gone}
         self._found: list[Pair] = []
         self._budget = MAX_COMPARISONS
@@ -295,8 +297,10 @@ class _Matcher:
             is_constructor = member.short_name == old.symbol.short_name
             name = new.symbol.short_name if is_constructor else member.short_name
             before = self._by_place.get((old.side, index))
-            after = self._by_name.get((new.side.path, f"{new.symbol.name}.{name}"))
-            if before and after:
+            overloads = self._by_name[new.side.path, f"{new.symbol.name}.{name}"]
+            free = [found for found in overloads if found in self._fresh]
+            if before and free:
+                after = max(free, key=lambda d: d.symbol.signature_hash == member.signature_hash)
                 self._join(before, after, following=True)
 
 

@@ -102,6 +102,7 @@ def test_a_symbol_that_is_gone_but_still_used_is_critical(explained, changes, re
             "shop/pricing.py": "from shop.p import price\n" + WITHOUT_PRICE,
             "shop/p.py": PRICE[: -len(WITHOUT_PRICE)],
         },
+        {"shop/pricing.py": "from money import price\n" + WITHOUT_PRICE},
         {
             "shop/pricing.py": WITHOUT_PRICE,
             "shop/cart.py": SHOP["shop/cart.py"].replace("shop.pricing", "money"),
@@ -112,6 +113,12 @@ def test_a_finished_rename_move_or_replacement_breaks_nothing(explained, changes
     found = explained(SHOP, changes)
     assert {reason for *_, reason in callers(found)} <= {"behaviour"}
     assert found.impact.significance != "critical"
+
+
+def test_a_namesake_from_elsewhere_is_no_leftover_use(explained):
+    code = "import ast\nclass Name: pass\ndef read(x):\n    return Name(ast.Name(x))\n"
+    found = explained({"a.py": code}, {"a.py": code.replace(" Name", " Label")})
+    assert callers(found) == set()
 
 
 def test_a_new_cycle_is_reported_once(explained):

@@ -33,7 +33,7 @@ def refund(order, reason):
 '''
 PROJECT = {
     "shop/orders.py": ORDERS,
-    "shop/views.py": "from shop.orders import checkout\n\n\ndef buy(r):\n    return checkout(r, r)\n",
+    "shop/views.py": "from shop.orders import checkout\n\n\ndef buy(r):\n    checkout(r, r)\n",
     "README.md": "# Shop\n",
     "requirements.txt": "flask==2.0\n",
 }
@@ -49,7 +49,11 @@ MOVE = {"shop/orders.py": ORDERS.replace(RECEIPT, ""), "shop/printing.py": RECEI
         ({"shop/refunds.py": REFUND}, "feature", None),
         (TWEAK, "fix", None),
         ({"README.md": "# Shop\n\nHow to order.\n"}, "docs", None),
-        ({"shop/orders.py": ORDERS.replace("order):\n", 'order):\n    """Text."""\n')}, "docs", None),
+        (
+            {"shop/orders.py": ORDERS.replace("order):\n", 'order):\n    """Text."""\n')},
+            "docs",
+            None,
+        ),
         ({"tests/test_orders.py": "def test_total():\n    assert total() == 1\n"}, "test", None),
         ({"requirements.txt": "flask==2.1\n"}, "maintenance", None),
         ({"shop/orders.py": ORDERS.replace(" * ", "*")}, "maintenance", None),
@@ -73,7 +77,9 @@ def test_inlining(explained):
 
 
 def test_a_new_helper_with_new_code_is_no_extraction(explained):
-    calling = ORDERS.replace("    return charge", "    refund(order, 1)\n    return charge") + REFUND
+    calling = (
+        ORDERS.replace("    return charge", "    refund(order, 1)\n    return charge") + REFUND
+    )
     assert explained(PROJECT, {"shop/orders.py": calling}).intent.refactorings == []
 
 
@@ -96,7 +102,9 @@ def test_the_message_decides_between_readings_of_one_change(explained, message, 
 
 
 def test_a_feature_about_logins_is_no_security_fix(explained):
-    found = explained(PROJECT, {"shop/auth/login.py": REFUND}, "add JWT login with password hashing")
+    found = explained(
+        PROJECT, {"shop/auth/login.py": REFUND}, "add JWT login with password hashing"
+    )
     assert (found.intent.kind, found.intent.features) == ("feature", ["auth"])
 
 

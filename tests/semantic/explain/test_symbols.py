@@ -67,6 +67,13 @@ def test_a_renamed_class_takes_its_members_along(explained):
     assert changes(found) == [("renamed", "Basket")]
 
 
+def test_a_getter_and_its_setter_follow_their_class(explained):
+    code = "class A:\n    @property\n    def x(self): return 1\n"
+    code += "    @x.setter\n    def x(self, value): pass\n"
+    found = explained({"c.py": code}, {"c.py": code.replace("A", "B")})
+    assert changes(found) == [("renamed", "B")]
+
+
 def test_a_java_constructor_follows_its_class(explained):
     code = "class A { int x; A(int x) { this.x = x; } int get() { return x; } }"
     found = explained({"M.java": code}, {"M.java": code.replace("A", "B")})
