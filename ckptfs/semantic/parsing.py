@@ -26,8 +26,8 @@ _COMMENT_SYNTAX = re.compile(
 )
 _TYPE_ARGUMENTS = re.compile(r"\s*[<\[(].*", re.DOTALL)
 _CPP_ONLY = re.compile(
-    rb"(?m)^[ \t]*(class \w+\s*[:;{\w]|namespace\b[\w\s]*{|template\s*<|(public|private):|using \w.*;"
-    rb"|virtual .*\(|explicit \w+\(|struct \w+\s*:|#include <\w+>)|\bstd::"
+    rb"(?m)^[ \t]*(class \w+\s*[:;{\w]|namespace\b[\w\s]*{|template\s*<|(public|private):"
+    rb"|using \w.*;|virtual .*\(|explicit \w+\(|struct \w+\s*:|#include <\w+>)|\bstd::"
 )
 _PARAMETERS = re.compile(r"(?<=.)\(\).*", re.DOTALL)
 _CALLABLE = ("function", "method")

@@ -14,7 +14,7 @@ from tests.support import wait_for
 
 SHOP = """
 mkdir -p src/shop dist; cd src/shop; touch __init__.py
-printf 'from . import db\\nclass Cart:\\n    def total(self):\\n        return db.prices()\\n' >cart.py
+printf 'from . import db\\nclass Cart:\\n    def total(self): return db.prices()\\n' >cart.py
 printf 'from .pool import connect\\ndef prices(): connect()\\n' >db.py
 echo 'def connect(): pass' >pool.py
 cd ../..; printf 'from shop.cart import Cart\\ndef main(): Cart.total()\\n' >app.py
@@ -107,10 +107,13 @@ def test_background_analysis_leaves_nothing_to_parse(folder, monkeypatch):
     shutil.rmtree(cache, ignore_errors=True)
     keep_current(folder.place.store, idle_seconds=0)
     monkeypatch.setattr(parsing, "parse", None)
-    with folder.store() as store, Analysis(str(cache)) as analysis:
-        with analysis.project(StoreSource(store)) as project:
-            assert not project.changed
-            assert project.structure("src/shop/db.py").symbols[0].name == "prices"
+    with (
+        folder.store() as store,
+        Analysis(str(cache)) as analysis,
+        analysis.project(StoreSource(store)) as project,
+    ):
+        assert not project.changed
+        assert project.structure("src/shop/db.py").symbols[0].name == "prices"
 
 
 def test_purged_text_leaves_the_index(shop):

@@ -105,8 +105,9 @@ def resolve(lookup: Lookup, path: str, structure: Structure) -> Iterator[Depende
         names = {alias: ".".join(rest) or "*" for alias in statement.names}
         if not rest and statement.form != "mod":
             modules.update(dict.fromkeys(names, parts))
-        narrowed = Import(statement.module, statement.line, names, statement.form)
-        yield Dependency(narrowed, [file] if file != path else [])
+        if file != path or statement.form == "mod":
+            narrowed = Import(statement.module, statement.line, names, statement.form)
+            yield Dependency(narrowed, [file] if file != path else [])
     uses = [use for use in all_uses(structure) if use.receiver[:1].islower()]
     receivers = {use.receiver for use in uses}
     paths = {
