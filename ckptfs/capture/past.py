@@ -176,10 +176,12 @@ class Past:
         for _, record in self._life(inode):
             if _ends_life(record, inode):
                 return None
-            if isinstance(record, Moved) and record.item.inode == inode:
-                place = (record.new_parent, record.new_name)
-            elif isinstance(record, Moved) and record.exchanged:
-                place = (record.parent, record.name)
+            if isinstance(record, Moved):
+                old, new = (record.parent, record.name), (record.new_parent, record.new_name)
+                if place == old:
+                    place = new
+                elif place == new and record.exchanged:
+                    place = old
         return place
 
     def _directory_place_now(self, inode: int) -> Place | None:
@@ -272,7 +274,7 @@ class Past:
         removed_at = next(ends, None)
         earlier: dict[bytes, Item | None] = {}
         for position, record in self._by_directory.get(inode, ()):
-            if removed_at and position > removed_at:
+            if (removed_at and position > removed_at) or (only and earlier):
                 break
             for parent, name, item in _names_before(record):
                 if parent == inode and only in (None, name):

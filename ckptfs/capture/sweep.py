@@ -92,7 +92,7 @@ class Sweeper:
             is_dir = stat.S_ISDIR(item.mode)
             row = stored.get(name)
             if row is None:
-                if item.inode not in self.unsealed:
+                if not self._awaits_first_version(directory, name, item):
                     self._add(directory, name, item)
                     yield
             elif skips(join(directory.path, name), is_dir):
@@ -123,7 +123,7 @@ class Sweeper:
         """Make one name agree with `item`, and return what is there now."""
         head = self.head
         entry = head.tree.child(directory.node, name)
-        if item is not None and item.inode in self.unsealed:
+        if item is not None and self._awaits_first_version(directory, name, item):
             return entry
         if entry is not None and item is not None and self._is_same_node(entry, item):
             return self._refresh(directory, name, entry, item)
@@ -131,6 +131,10 @@ class Sweeper:
             self._end_versions_below(join(directory.path, name), entry)
             head.remove(directory, name, entry)
         return self._add(directory, name, item) if item else None
+
+    def _awaits_first_version(self, directory: Directory, name: bytes, item: Item) -> bool:
+        version = self.unsealed.get(item.inode)
+        return version is not None and version[1:] == (directory.inode, name, True)
 
     def _is_same_node(self, entry: Entry, item: Item) -> bool:
         if stat.S_IFMT(entry.mode) != stat.S_IFMT(item.mode):
@@ -213,6 +217,8 @@ class Sweeper:
             if known != (entry.node, 0, 0, 0) and self._can_list(item.inode, entry):
                 new = new._replace(not_kept="")
                 self.unscanned.append(item.inode)
+        elif item.inode in self.unsealed:
+            return entry
         elif known == (entry.node, *item[2:5]):
             new = entry._replace(mode=item.mode, mtime_ns=item.mtime_ns)
         else:
@@ -242,11 +248,12 @@ class Sweeper:
 
     def end_version(self, inode: int, item: Item | None = None, untouched: int = 0) -> None:
         """Store an unsealed version: as it was sealed, or else as it is found."""
+        head = self.head
         version = self.unsealed.pop(inode, None)
         if version is None:
-            return
-        head = self.head
-        place = (version.parent, version.name) if version.is_new else head.place_of(inode)
+            untouched = 0  # It may have begun in a place that was skipped then.
+        is_new = version is not None and version.is_new
+        place = (version.parent, version.name) if version and is_new else head.place_of(inode)
         directory = head.directory(place[0]) if place else None
         if place is None or directory is None:
             return
@@ -256,7 +263,7 @@ class Sweeper:
         entry = head.tree.child(directory.node, place[1])
         if entry is None:
             self._add(directory, place[1], item)
-        elif version.is_new or entry.not_kept == NotKept.SKIPPED:
+        elif is_new or entry.not_kept == NotKept.SKIPPED:
             self.reconcile(directory, place[1], item)
         else:
             prefix = self._prefix(entry, untouched)

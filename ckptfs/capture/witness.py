@@ -97,6 +97,7 @@ class Witness:
         self._sealed_at: dict[int, int] = {}
         self._placed_at: dict[int, int] = {}
         self._moved_at: dict[int, int] = {}
+        self._on_the_way: dict[int, int] = {}
         self._claims: dict[int, Run] = {}
         self._announced: set[int] = set()
         self._last_writers: dict[int, Run] = {}
@@ -124,9 +125,9 @@ class Witness:
                 self._skipped.discard(inode)
         if message.skipped or message.from_scratch or self._moved_at:
             self._watched.clear()
-        self._sealed_at, self._placed_at, self._moved_at = (
+        self._sealed_at, self._placed_at, self._moved_at, self._on_the_way = (
             {inode: at for inode, at in pending.items() if at > position}
-            for pending in (self._sealed_at, self._placed_at, self._moved_at)
+            for pending in (self._sealed_at, self._placed_at, self._moved_at, self._on_the_way)
         )
 
     def barrier(self, message: link.Seal) -> None:
@@ -192,7 +193,7 @@ class Witness:
 
     def watches_entry(self, parent: int, inode: int) -> bool:
         """Whether the removal or renaming of an entry is recorded."""
-        return self.watches(parent) or inode in self._moved_at
+        return self.watches(parent) or inode in self._moved_at or inode in self._on_the_way
 
     def _watches_in(self, parent_watched: bool, inode: int) -> bool:
         # What has just moved into a skipped place is protected until the recorder has read it.
@@ -343,6 +344,7 @@ class Witness:
     def wrote(self, version: OpenVersion, st: os.stat_result) -> None:
         version.st = st
         version.written = True
+        version.guard_size = min(version.guard_size, st.st_size)
         version.blank = st.st_size == 0
         version.time_ns = time.time_ns()
 
@@ -403,8 +405,16 @@ class Witness:
                     self._moved_at[item.inode] = position
                 if stat.S_ISDIR(item.mode):
                     self._watched.clear()
-        self._directory_changed(record.parent)
-        self._directory_changed(record.new_parent)
+        for directory in (record.parent, record.new_parent):
+            self._directory_changed(directory)
+            self._show_the_way(directory, position)
+
+    def _show_the_way(self, directory: int, position: int) -> None:
+        """The recorder may have to follow something into a skipped place, wherever that goes."""
+        while not self.watches(directory) and (node := self._nodes.get(directory)):
+            self._on_the_way[directory] = position
+            self._write(Located(node.parent, node.name, directory))
+            directory = node.parent
 
     def before_attributes(self, node: Placed, st: os.stat_result, thread: int) -> int | None:
         """The run that is changing a mode or a time, or None if that is not recorded."""

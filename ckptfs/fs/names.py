@@ -163,9 +163,10 @@ class LiveTree(LiveFiles):
         nodes, witness = self.nodes, self.witness
         exchange = bool(flags & RENAME_EXCHANGE)
         source = self._existing(*old)
-        watched = witness.watches_entry(old[0], source.node.inode) | witness.watches(new[0])
-        run = witness.run_of(self._caller.thread) if watched else 0
         target = self._existing(*new) if exchange else self._named(*new)
+        watched = witness.watches_entry(old[0], source.node.inode)
+        watched |= witness.watches_entry(new[0], target.node.inode if target else 0)
+        run = witness.run_of(self._caller.thread) if watched else 0
         if target and flags & RENAME_NOREPLACE:
             raise self._name_is_stale(*new)
         if target and target.node is source.node:

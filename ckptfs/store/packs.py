@@ -96,6 +96,8 @@ class Packs:
         self._buffer += stored
         if len(self._buffer) >= _BUFFER_SIZE:
             self._flush()
+            # Starts the write to disk now, so that the commit has less to wait for.
+            os.posix_fadvise(self._descriptor, self._synced, 0, os.POSIX_FADV_DONTNEED)
 
     def get(self, digest: bytes) -> bytes:
         tried, place = None, self._db.execute(_PLACE, (digest,)).fetchone()

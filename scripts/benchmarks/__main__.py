@@ -8,7 +8,7 @@ import json
 import shutil
 from pathlib import Path
 
-from scripts.benchmarks import checkpoints, files, footprint
+from scripts.benchmarks import checkpoints, files, footprint, stalls
 from scripts.benchmarks.timing import ROWS, count_files
 from tests.trials import scratch_workspace
 
@@ -18,6 +18,7 @@ PARTS = {
     "history": checkpoints.run_long_history,
     "footprint": footprint.run,
     "size": footprint.run_store_size,
+    "stalls": stalls.run,
 }
 
 parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
