@@ -11,7 +11,7 @@ import msgspec
 from ckptfs.capture import records
 from ckptfs.capture.actors import new_run_id
 from ckptfs.capture.checkpointer import Checkpointer
-from ckptfs.capture.classes import rule_scope
+from ckptfs.capture.classes import REBUILDABLE_MARKS, rule_scope
 from ckptfs.capture.head import Directory
 from ckptfs.capture.past import Past
 from ckptfs.capture.records import ROOT, Item
@@ -207,6 +207,10 @@ class Replay:
         if stat.S_ISREG(item.mode):
             version = Unsealed(record.run, record.parent, record.name, True)
             self.sweeper.unsealed[item.inode] = version
+            if record.name in REBUILDABLE_MARKS:
+                # At once, or all that is installed meanwhile would be kept.
+                head.classifier.forget(path := join(directory.path, record.name))
+                head.changed_rules.add(path)
             self.checkpointer.activity(record.time_ns)
         else:
             self.sweeper.add_made(directory, record.name, item)

@@ -131,8 +131,9 @@ def _start(place: Location, allow_other: bool) -> None:
         client.request(place, "status", timeout=_START_PATIENCE)
     except (OSError, CkptfsError) as error:
         _stop(place, force=True)
+        crashed = isinstance(error, NotMounted | ConnectionError)
         raise CkptfsError(
-            f"The mount did not start: {error}",
+            f"The mount did not start: {'its processes crashed.' if crashed else error}",
             f"Your files are untouched. See {os.path.join(place.store, process.LOG_NAME)}.",
         ) from error
 

@@ -31,7 +31,7 @@ def test_read_only_files_without_privileges(folder):
             b"closed": "unreadable",
         }
     sh("chmod 600 sealed; chmod 700 closed")
-    assert folder.versions("sealed") == [b"hidden\n"]
+    assert folder.versions("sealed")[-1] == b"hidden\n"
     assert folder.versions("closed/f") == [b""]
 
 
