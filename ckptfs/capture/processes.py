@@ -45,7 +45,7 @@ def uses(root: str, *, cwd_only: bool = False) -> Iterator[Use]:
     mount_ids = {row[0] for row in rows}
     devices = {b"%02x:%02x" % tuple(map(int, row[2].split(b":"))) for row in rows}
     for pid in filter(str.isdigit, os.listdir("/proc")):
-        found = []
+        found: list[tuple[str, str, bool]] = []
         with contextlib.suppress(OSError):
             found += _cwd(pid, root, mount_ids)
             if not cwd_only:

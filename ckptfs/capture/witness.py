@@ -151,7 +151,7 @@ class Witness:
 
     @property
     def has_written_versions(self) -> bool:
-        return any(not version.blank for version in self.open.values())
+        return any(version.written and not version.blank for version in self.open.values())
 
     def seal_all(self) -> None:
         for version in list(self.open.values()):
@@ -160,7 +160,8 @@ class Witness:
 
     def seal_older_than(self, time_ns: int) -> None:
         for version in list(self.open.values()):
-            if version.time_ns < time_ns and not (version.blank and _is_alive(version.thread)):
+            is_early = version.blank or not version.written
+            if version.time_ns < time_ns and not (is_early and _is_alive(version.thread)):
                 self._seal(version)
 
     def forget_places(self) -> None:

@@ -14,9 +14,9 @@ from xxhash import xxh3_64_intdigest
 
 from ckptfs.capture import link
 from ckptfs.capture.records import ROOT, Item, item_of
-from ckptfs.capture.witness import MAPPED, Witness
+from ckptfs.capture.witness import MAPPED, OpenVersion, Witness
 from ckptfs.fs import wire
-from ckptfs.fs.nodes import READ, WRITE, Keeper, Node, Nodes, proc_path, stale
+from ckptfs.fs.nodes import LARGE, READ, WRITE, Keeper, Node, Nodes, proc_path, stale
 from ckptfs.fs.parking import Parking
 from ckptfs.fs.request import Caller, Settings
 from ckptfs.fs.wire import FOREVER, Attributes, Found, attributes_of
@@ -52,6 +52,7 @@ class LiveFiles:
         self._keeper = keeper
         self._shared = shared
         self._listings: dict[int, list[tuple[int, bytes]]] = {}
+        self._truncating: dict[int, OpenVersion | None] = {}
         self._linked_in_spool: set[int] = set()
 
     def _found(self, parent: int, name: bytes, st: os.stat_result) -> Found:
@@ -145,19 +146,34 @@ class LiveFiles:
     def setattr(self, inode: int, wanted: Settings) -> tuple[Attributes, int]:
         node = self.nodes.get(inode)
         if wanted.size is not None:
-            _, descriptor, st = self._open_for_writing(node, appending=False)
-            thread = self._caller.thread
-            version = self.witness.before_truncate(node, descriptor, st, wanted.size, thread)
-            os.ftruncate(descriptor, wanted.size)
-            st = os.fstat(descriptor)
-            node.ctime_ns = st.st_ctime_ns
-            if version:
-                self.witness.wrote(version, st)
+            st = self._truncate(node, wanted.size)
             # Truncating has just set the times to now.
             wanted = wanted._replace(atime_ns=None, mtime_ns=None, now=False)
             if wanted.mode is None and wanted.uid == wanted.gid == -1:
                 return self._attributes(inode, st), FOREVER
         return self._attributes(inode, self._set_metadata(node, wanted)), FOREVER
+
+    def _truncate(self, node: Node, size: int) -> os.stat_result:
+        witness, inode = self.witness, node.inode
+        if inode not in self._truncating:
+            _, descriptor, st = self._open_for_writing(node, appending=False)
+            version = witness.before_truncate(node, descriptor, st, size, self._caller.thread)
+            if st.st_size - size > LARGE:
+                # Nothing may seal the version while a thread is changing it.
+                self._truncating[inode] = witness.open.pop(inode, None)
+                self._parking.drop_result()
+        descriptor = self.nodes.descriptor(node, WRITE)
+        if inode in self._truncating:
+            if self._parking.has_result and (version := self._truncating.pop(inode)):
+                witness.open[inode] = version
+            self._parking.in_thread(lambda own: os.ftruncate(own, size), descriptor)
+        else:
+            os.ftruncate(descriptor, size)
+        st = os.fstat(descriptor)
+        node.ctime_ns = st.st_ctime_ns
+        if version:
+            witness.wrote(version, st)
+        return st
 
     def _set_metadata(self, node: Node, wanted: Settings) -> os.stat_result:
         descriptor = self.nodes.descriptor(node)

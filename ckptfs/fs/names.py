@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ckptfs.capture.records import Item, Moved, item_of
 from ckptfs.fs import wire
 from ckptfs.fs.live import LiveFiles
-from ckptfs.fs.nodes import PATH, READ, WRITE, Node, proc_path, stale
+from ckptfs.fs.nodes import LARGE, PATH, READ, WRITE, Node, proc_path, stale
 from ckptfs.fs.wire import Found
 
 RENAME_NOREPLACE, RENAME_EXCHANGE = 1, 2
@@ -25,6 +25,10 @@ class _Named(NamedTuple):
     node: Node
     descriptor: int
     st: os.stat_result
+
+
+def _start_writing_back(descriptor: int) -> None:
+    os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 class LiveTree(LiveFiles):
@@ -172,6 +176,9 @@ class LiveTree(LiveFiles):
         if target and target.node is source.node:
             return
         inode = source.node.inode
+        if target and source.st.st_size > LARGE and nodes.is_open(inode):
+            # ext4 does this inside a rename that replaces a file.
+            self._parking.prepare(_start_writing_back, source.descriptor)
         was_watched = witness.watches_name(old[0], inode)
         other_was_watched = bool(target and witness.watches_name(new[0], target.node.inode))
         witness.end_version(inode)

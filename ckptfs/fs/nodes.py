@@ -8,12 +8,15 @@ import contextlib
 import errno
 import os
 import stat
+import threading
 from typing import Protocol
 
 from ckptfs.capture.records import INODE_LIMIT, ROOT, inode_of
 
 PATH, READ, WRITE = range(3)
 _OPEN_FLAGS = (os.O_PATH, os.O_RDONLY | os.O_NONBLOCK, os.O_RDWR | os.O_NONBLOCK)
+LARGE = 16 * 1024**2
+"""Flushing or dropping this many cached bytes would hold up other requests."""
 _MAX_DESCRIPTORS = 256
 
 
@@ -150,7 +153,7 @@ class Nodes:
 
     def _unpin(self, inode: int) -> None:
         if pin := self._pins.pop(inode, None):
-            os.close(pin[0])
+            _close(*pin)
             self._keeper.unpin(inode)
 
     def directory(self, inode: int) -> int:
@@ -218,7 +221,7 @@ class Nodes:
 
     def close(self, inode: int) -> None:
         if cached := self._open.pop(inode, None):
-            os.close(cached[0])
+            _close(*cached)
 
     def close_files(self) -> None:
         """An idle server keeps no file busy, and no deleted one on the disk."""
@@ -244,6 +247,14 @@ class Nodes:
                             directories.append(inode)
                     elif not is_dir:
                         self.other_names.setdefault(inode, []).append((parent, entry.name))
+
+
+def _close(descriptor: int, access: int) -> None:
+    # ext4 starts writing a rewritten file to the disk as it is closed.
+    if access == WRITE and os.fstat(descriptor).st_size > LARGE:
+        threading.Thread(target=os.close, args=[descriptor]).start()
+    else:
+        os.close(descriptor)
 
 
 def _reopen(descriptor: int, access: int) -> int:

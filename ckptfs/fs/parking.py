@@ -21,7 +21,7 @@ class Parked(BaseException):
 
 
 class Waiting:
-    __slots__ = ("deadline", "interruptible", "outcome", "request", "since", "unique")
+    __slots__ = ("deadline", "interruptible", "outcome", "prepared", "request", "since", "unique")
 
     def __init__(self, unique: int, request: bytes) -> None:
         self.unique = unique
@@ -31,6 +31,7 @@ class Waiting:
         self.deadline: float | None = None
         """Set while the request waits for the recorder rather than for a thread."""
         self.interruptible = False
+        self.prepared = False
 
 
 class Parking:
@@ -48,23 +49,25 @@ class Parking:
         self.waiting[waiting.unique] = waiting
         return waiting
 
-    def call_in_thread(self, work: Callable[[], Result], *, interruptible: bool = False) -> Result:
+    def call_in_thread(self, work: Callable[[], Result], *, keep_result: bool = True) -> Result:
         if self.resumed and self.resumed.outcome:
             outcome, self.resumed.outcome = self.resumed.outcome, None
             result: Result = outcome.unwrap()
             return result
-        waiting = self._park(interruptible=interruptible)
+        waiting = self._park(interruptible=False)
         waiting.deadline = None
 
         def deliver(outcome: Outcome[Result]) -> None:
-            waiting.outcome = outcome
+            waiting.outcome = outcome if keep_result else None
             self.ready.append(waiting)
             os.eventfd_write(self.wake_up, 1)
 
         trio.lowlevel.start_thread_soon(work, deliver)
         raise Parked
 
-    def in_thread(self, work: Callable[[int], Result], descriptor: int) -> Result:
+    def in_thread(
+        self, work: Callable[[int], Result], descriptor: int, *, keep_result: bool = True
+    ) -> Result:
         """The descriptor is duplicated, since the cache may close it meanwhile."""
         if self.has_result:
             return self.call_in_thread(lambda: work(descriptor))
@@ -76,7 +79,20 @@ class Parking:
             finally:
                 os.close(own)
 
-        return self.call_in_thread(work_and_close)
+        return self.call_in_thread(work_and_close, keep_result=keep_result)
+
+    def prepare(self, work: Callable[[int], object], descriptor: int) -> None:
+        """Once for each request, do in a thread what will make its own work quick."""
+        if not (self.resumed and self.resumed.prepared):
+            self.resumed = self._park(interruptible=False)
+            self.drop_result()
+            self.resumed.prepared = True
+            self.in_thread(work, descriptor, keep_result=False)
+
+    def drop_result(self) -> None:
+        """The request no longer needs what an earlier thread did for it."""
+        if self.resumed:
+            self.resumed.outcome = None
 
     @property
     def has_result(self) -> bool:

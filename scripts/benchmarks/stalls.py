@@ -13,6 +13,7 @@ CASES = {
     "fsync of 256 MB": "dd if=/dev/zero of=zeros bs=1M count=256 conv=fsync",
     "truncate unstored 500 MB": "cp ../random new; : >new",
     "remove unstored 500 MB": "cp ../random new; rm new",
+    "replace with 500 MB": "touch new; cp ../random next; mv next new",
     "overwrite stored 500 MB": "cp ../random big; sleep 1",
 }
 

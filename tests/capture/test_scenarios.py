@@ -141,6 +141,18 @@ def test_recording_moves_no_times(mounted):
     assert (after.st_mtime_ns, after.st_ctime_ns) == (before.st_mtime_ns, before.st_ctime_ns)
 
 
+def test_large_files_that_the_store_does_not_hold_yet(mounted):
+    data = [random.Random(seed).randbytes(20_000_000) for seed in range(3)]
+    with mounted.paused("recorder"):
+        for version in data[:2]:
+            (mounted.root / "big").write_bytes(version)
+        (mounted.root / "next").write_bytes(data[2])
+        mounted.sh("mv next big; : >big")
+    assert [version for version in mounted.versions("big") if version] == data
+    assert (mounted.checkpoint(mounted.save()) / "big").read_bytes() == b""
+    assert os.listdir(f"{mounted.place.store}/spool")[1:] == []
+
+
 def test_small_edits_to_a_large_file_cost_little(folder):
     (folder.root / "big").write_bytes(random.Random(2).randbytes(40_000_000))
     with folder.mount().store() as store:
