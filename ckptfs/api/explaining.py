@@ -10,6 +10,7 @@ from itertools import groupby, pairwise
 import msgspec
 from xxhash import xxh3_128_digest
 
+from ckptfs.actions.choosing import ref_of_point
 from ckptfs.api.statements import Statements, statements
 from ckptfs.capture.analysis import StoreSource
 from ckptfs.model import LOCAL, Change, Checkpoint, Entry, PathClass, Point
@@ -148,8 +149,7 @@ class Explainer:
         checkpoint = self._store.checkpoints.first_holding(point.change, point.line)
         if checkpoint and checkpoint.point == point:
             return refs.ref_of(self._store, checkpoint)
-        line = next(line.name for line in self._store.lines() if line.id == point.line)
-        return f"v{point.change}" if point.line == LOCAL else f"{line}:v{point.change}"
+        return ref_of_point(self._store, point)
 
     def _around(self, change: int) -> tuple[Point, Point]:
         before, after = versions.readable_around(self._store, LOCAL, change)
