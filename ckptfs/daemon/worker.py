@@ -22,7 +22,7 @@ from ckptfs.daemon import jobs, process
 from ckptfs.daemon.barriers import ServerLink
 from ckptfs.daemon.lookout import Lookout
 from ckptfs.errors import CkptfsError
-from ckptfs.store import location, retention
+from ckptfs.store import location, reserve, retention
 from ckptfs.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -268,6 +268,7 @@ class Worker:
             return wait
         self._gc_checked = (time.monotonic(), self.recorder.acknowledged)
         self._follow_root()
+        reserve.keep(self.store.directory)
         if not self.recorder.past.queue:
             self.recorder.remove_orphans()
         config = self.settings.current

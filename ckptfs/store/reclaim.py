@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ckptfs.errors import Damaged
+from ckptfs.store import reserve
 from ckptfs.store.location import sync_directory
 from ckptfs.store.steps import Result, Steps, batches
 from ckptfs.store.store import Store
@@ -25,6 +26,7 @@ def exclusively(store: Store, steps: Steps[Result]) -> Steps[Result]:
     while store.packs.collecting:
         yield
     store.packs.collecting = True
+    reserve.spend_if_needed(store.directory)
     try:
         return (yield from steps)
     finally:

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import time
 
@@ -123,6 +124,22 @@ def test_strict_refuses_to_destroy_what_cannot_be_kept(small_disk, folder):
     wait_for(lambda: not folder.status()["problems"])
     folder.sh("rm a")
     assert folder.versions("a") == [b"only-copy\n"]
+
+
+@pytest.mark.expects_faults
+def test_gc_frees_space_on_a_completely_full_disk(small_disk, folder):
+    folder.configure(min_free_space=0).mount()
+    for _ in range(4):
+        folder.sh("head -c 2000000 /dev/urandom >a")
+        folder.save()
+    folder.sh("echo small >a")
+    folder.save()
+    wait_for(lambda: os.path.exists(f"{folder.place.store}/reserve"))
+    folder.configure(keep_versions=0, keep_hourly=0, keep_daily=0)
+    fill(folder, small_disk)
+    folder.ckptfs("gc")
+    assert shutil.disk_usage(small_disk).free > 6_000_000
+    wait_for(lambda: not folder.status()["problems"])
 
 
 def test_a_full_spool_delays_writers_until_the_recorder_catches_up(folder):
