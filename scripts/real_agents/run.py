@@ -103,8 +103,10 @@ class Trial:
         roles = ["user", "assistant", "tool", "assistant"] * 3
         self.check("the conversation is kept", [message["role"] for message in messages], roles)
 
-        self.run(*self.agent.command("save mine"))
-        saved = self.ckptfs("show", "mine", "--conversation")["messages"]
+        name = "a!`touch${IFS}x.txt`$(touch${IFS}y.txt)"
+        self.run(*self.agent.command(f"save {name}"))
+        self.check("no shell sees its arguments", sorted(self.files()), ["cart.txt", "copy.txt"])
+        saved = self.ckptfs("show", name, "--conversation")["messages"]
         self.check("its command saves", len(saved), len(messages))
 
         self.ckptfs("undo", "--by", self.name, "--since", hooked[-2]["id"])

@@ -49,7 +49,7 @@ def test_install_twice_then_remove(agent, has_settings, folder, home):
     for path, text in texts.items():
         if path.endswith((".json", ".toml")):
             assert (json if path.endswith(".json") else tomllib).loads(text)
-        assert "!`" not in text and "!{" not in text
+        assert "!`" not in text and "!{" not in text and "$ARGUMENTS" not in text
 
     assert workspace.setup(agent).changes == []
     workspace.setup(agent, remove=True)

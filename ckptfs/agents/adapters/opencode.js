@@ -67,6 +67,12 @@ export const Ckptfs = async ({ directory, client }) => {
   }
 
   return {
+    "command.execute.before": async (command, { parts }) => {
+      const ours = parts.find((part) => part.type === "text" && part.text.startsWith("/ckpt "));
+      if (ours && ["ckpt", "checkpoint"].includes(command.command)) {
+        ours.text = `/ckpt ${command.arguments}${ours.text.slice(5)}`;
+      }
+    },
     "chat.message": async ({ sessionID }, { parts }) => {
       const typed = parts.filter((part) => part.type === "text" && !part.synthetic);
       const prompt = typed.map((part) => part.text).join("\n");

@@ -22,9 +22,11 @@ def edits(project: Project) -> list[Edit]:
     plugin = files(__package__).joinpath("opencode.js").read_text()
     plugin = plugin.replace('"ckptfs";', f"{json.dumps(project.program)};", 1)
     server = {"type": "local", "command": [project.program, "mcp"]}
+    # opencode runs any !`...` among the arguments that it puts into a template, and appends them
+    # to one with no placeholder. This placeholder stays empty, and the plugin fills them in.
     command = (
         f'---\n# {settings.MARK}\ndescription: "{settings.DESCRIPTION}"\n---\n'
-        f"/ckpt $ARGUMENTS\n\n{settings.FALLBACK}\n"
+        f"/ckpt $999\n\n{settings.FALLBACK}\n"
     )
     return [
         settings.File(".opencode/plugins/ckptfs.js", f"// {settings.MARK}\n{plugin}"),
