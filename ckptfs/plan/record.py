@@ -70,7 +70,7 @@ class Progress:
             os.unlink(path)
             return None
         if record.boot != _boot():  # The count is not synced, so a reboot may have lost it.
-            begun = len(record.steps)
+            begun = max(begun, len(record.steps))
         return cls(os.open(path, os.O_RDWR), record, begun)
 
     def __enter__(self) -> Self:
