@@ -1,6 +1,7 @@
 """The public API. The command line, the MCP server and the web page are thin over it."""
 
 from ckptfs.api.agents import Agents
+from ckptfs.api.browsing import Browsing
 from ckptfs.api.comparing import Comparing
 from ckptfs.api.experiments import Experiments
 from ckptfs.api.health import Health
@@ -25,6 +26,7 @@ class Workspace(
     Sharing,
     Restoring,
     Upkeep,
+    Browsing,
 ):
     """The workspace that holds `path`. Its methods are named after the commands.
 

@@ -1,0 +1,77 @@
+"""Putting a deleted checkpoint back, while retention has not yet taken what it held."""
+
+from msgspec import Struct
+
+from ckptfs.errors import Damaged, Refused
+from ckptfs.model import Checkpoint
+from ckptfs.store import refs
+from ckptfs.store.operation import operation
+from ckptfs.store.store import Store
+from ckptfs.store.thinning import drop_checkpoint
+
+
+class Deleted(Struct):
+    """All that a deleted checkpoint was."""
+
+    checkpoint: Checkpoint
+    attachments: dict[str, str]
+    """Content hashes, in hex."""
+    epoch: int
+    heir: int | None
+    """The checkpoint that took over its changes."""
+    inherited_actors: list[str]
+
+
+@operation
+def delete(store: Store, ref: str) -> Deleted:
+    checkpoint = refs.resolve_checkpoint(store, ref)
+    line = checkpoint.line
+    attachments = store.checkpoints.attachments(checkpoint)
+    later = (
+        number for number, _ in store.checkpoints.ids_and_names(line) if number > checkpoint.id
+    )
+    heir = store.checkpoints.get(next(later, 0), line)
+    drop_checkpoint(store, checkpoint)
+    if store.checkpoints.latest() is None:
+        raise Refused("A workspace keeps at least one checkpoint.", "Run `ckptfs save` first.")
+    return Deleted(
+        checkpoint,
+        {name: digest.hex() for name, digest in attachments.items()},
+        store.epoch,
+        heir.id if heir else None,
+        [actor for actor in checkpoint.actors if heir and actor not in heir.actors],
+    )
+
+
+@operation
+def revive(store: Store, deleted: Deleted) -> str:
+    checkpoint, checkpoints = deleted.checkpoint, store.checkpoints
+    line, change = checkpoint.point
+    too_late = Refused(
+        f"Checkpoint {checkpoint.id} cannot come back: history has been cleaned up since.",
+        "`ckptfs log` lists the checkpoints that remain.",
+    )
+    if (
+        deleted.epoch != store.epoch
+        or line not in (known.id for known in store.lines())
+        or store.journal_of(line).thinned(change, change)
+    ):
+        raise too_late
+    if checkpoints.get(checkpoint.id, line):
+        raise Refused(f"Checkpoint {checkpoint.id} is back already.")
+    if checkpoint.name and checkpoints.named(checkpoint.name, line):
+        raise Refused(
+            f"Another checkpoint now has the name {checkpoint.name!r}.", "Rename that one first."
+        )
+    checkpoints.add(checkpoint)
+    try:
+        for name, digest in deleted.attachments.items():
+            # Stored anew, so that a collection which is under way sees that it is wanted.
+            content = store.content.put(store.content.read(bytes.fromhex(digest)))
+            checkpoints.attach(checkpoint, name, content)
+    except Damaged:
+        raise too_late from None
+    if deleted.heir and (heir := checkpoints.get(deleted.heir, line)):
+        heir.actors = [actor for actor in heir.actors if actor not in deleted.inherited_actors]
+        checkpoints.update(heir)
+    return refs.ref_of(store, checkpoint)

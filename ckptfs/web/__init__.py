@@ -1,0 +1,1 @@
+"""The timeline: a local page over `Workspace`."""
