@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 WRITE_ERRORS = (OSError, sqlite3.OperationalError)
 _COMMIT_INTERVAL = 1.0
 _ORPHAN_AGE = 600
+_SMALL_CACHE = 2 * 1024**2
+_LARGE_CACHE = 32 * 1024**2
 _DRAIN_ATTEMPTS = 20
 
 
@@ -58,7 +60,7 @@ class Recorder:
     def set_config(self, config: Config) -> None:
         self._config = self.replay.sweeper.config = self.replay.checkpointer.config = config
 
-    def catch_up(self) -> None:
+    def catch_up(self, before_commit: Callable[[], None] = lambda: None) -> None:
         """Store all that the spool had on entry. After an error, call `reload`."""
         past = self.past
         past.refresh()
@@ -75,6 +77,7 @@ class Recorder:
                 raise
             if self.replay.reached or time.monotonic() > self._committed_at + _COMMIT_INTERVAL:
                 self.commit()
+        before_commit()
         self.commit()
 
     def drain(self) -> None:
@@ -113,6 +116,7 @@ class Recorder:
         self.comparing = True
         try:
             self.store.begin()
+            self.store.set_cache_size(_LARGE_CACHE)
             for _ in steps:
                 if time.monotonic() > self._committed_at + _COMMIT_INTERVAL:
                     self.commit(position)
@@ -120,6 +124,7 @@ class Recorder:
                     self.store.begin()
         finally:
             self.comparing = False
+            self.store.set_cache_size(_SMALL_CACHE)
 
     def sweep_a_while(self, steps: Iterator[bool], seconds: float) -> bool:
         """Continue a sweep, and say whether it has ended."""

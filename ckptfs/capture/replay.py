@@ -178,11 +178,17 @@ class Replay:
             self._move(record, directory)
             return
         is_new_name = isinstance(record, records.Made | records.Linked)
-        entry = self._expect(directory, name, None if is_new_name else item)
+        # An unmoved ctime shows that a file has not even been renamed.
+        is_as_stored = isinstance(record, records.Opened) and head.live.holds(
+            item.inode, *item[2:5]
+        )
+        entry = (
+            None if is_as_stored else self._expect(directory, name, None if is_new_name else item)
+        )
         self.past.advance()
         head.run = record.run
         if isinstance(record, records.Opened):
-            if head.live.get(item.inode):
+            if is_as_stored or head.live.get(item.inode):
                 sweeper.unsealed[item.inode] = Unsealed(record.run, record.parent, name, False)
                 self.checkpointer.activity(record.time_ns)
         elif isinstance(record, records.Changed):

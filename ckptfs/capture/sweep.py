@@ -248,27 +248,31 @@ class Sweeper:
 
     def end_version(self, inode: int, item: Item | None = None, untouched: int = 0) -> None:
         """Store an unsealed version: as it was sealed, or else as it is found."""
-        head = self.head
         version = self.unsealed.pop(inode, None)
         if version is None:
             untouched = 0  # It may have begun in a place that was skipped then.
         is_new = version is not None and version.is_new
-        place = (version.parent, version.name) if version and is_new else head.place_of(inode)
-        directory = head.directory(place[0]) if place else None
+        place = (version.parent, version.name) if version else None
+        directory, entry = self._at(place)
+        if not is_new and (entry is None or self._live.inode_of(entry.node) != inode):
+            directory, entry = self._at(place := self.head.place_of(inode))
         if place is None or directory is None:
             return
         item = item or self.item_at(*place)
         if item is None or item.inode != inode:
             return
-        entry = head.tree.child(directory.node, place[1])
         if entry is None:
             self._add(directory, place[1], item)
         elif is_new or entry.not_kept == NotKept.SKIPPED:
             self.reconcile(directory, place[1], item)
         else:
-            prefix = self._prefix(entry, untouched)
-            new = self._store(entry.node, item, place, prefix)
-            head.update(join(directory.path, place[1]), entry, new)
+            new = self._store(entry.node, item, place, self._prefix(entry, untouched))
+            self.head.update(join(directory.path, place[1]), entry, new)
+
+    def _at(self, place: Place | None) -> tuple[Directory | None, Entry | None]:
+        if place and (directory := self.head.directory(place[0])):
+            return directory, self.head.tree.child(directory.node, place[1])
+        return None, None
 
     def _end_versions_below(self, path: bytes, entry: Entry) -> None:
         """Capture what is still being written in a place that is about to leave the history."""

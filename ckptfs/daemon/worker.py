@@ -131,7 +131,7 @@ class Worker:
     def _turn(self) -> float:
         recorder = self.recorder
         was_done, started = recorder.first_copy_done, time.monotonic()
-        recorder.catch_up()
+        recorder.catch_up(before_commit=self._answer_calls)
         if self.problem:
             log.info("History is being written again")
             self.problem = ""
@@ -141,7 +141,6 @@ class Worker:
             self.timings["first_copy_seconds"] = round(time.monotonic() - started, 3)
         if self._ended:
             return 0
-        self._answer_calls()
         self._continue_sweep()
         self._continue_job()
         waits = [self._ask_rules(), self._consider_gc(), self._tend_children()]

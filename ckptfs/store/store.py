@@ -150,6 +150,9 @@ class Store:
         finally:
             self.db.execute("ROLLBACK")
 
+    def set_cache_size(self, size: int) -> None:
+        self.db.execute(f"PRAGMA cache_size = -{size // 1024}")
+
     def get_meta(self, key: str, default: Any = None) -> Any:
         row = self.db.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
         return row[0] if row else default

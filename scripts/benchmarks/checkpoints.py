@@ -97,14 +97,13 @@ def run(tree, folder, scratch, options):
         os.sync()
         first[name] = seconds(tool.start)
     _report("first full copy", first)
-    folder.ckptfs("context", "anything", timeout=3600)  # Let the first analysis finish.
     os.sync()
 
-    def compare(title, count, verb, saved_first=False, **more):
+    def compare(title, count, verb, saved_first=False, pause=0, **more):
         paths = sources(tree, count)
 
         def preparation(tool):
-            return lambda: (saved_first and tool.save(), edit(tool.root, paths))
+            return lambda: (saved_first and tool.save(), edit(tool.root, paths), time.sleep(pause))
 
         contenders = {
             name: (preparation(tool), getattr(tool, verb)) for name, tool in tools.items()
@@ -116,6 +115,7 @@ def run(tree, folder, scratch, options):
     compare("save 10 files", 10, "save", mkdir=ours.save_by_mkdir, command=ours.save_by_command)
     compare("save 100 files", 100, "save", mkdir=ours.save_by_mkdir)
     compare("list 10 pending changes", 10, "pending", saved_first=True)
+    compare("the same, 0.6 s after the edits", 10, "pending", saved_first=True, pause=0.6)
     compare("restore 10 files", 10, "restore", saved_first=True)
     report("at this size", _own_costs(ours, tree, options.rounds))
 
@@ -149,12 +149,10 @@ def run_long_history(tree, folder, scratch, options):
     copy_tree(tree, folder.root)
     ours = Ckptfs(folder)
     ours.start()
-    folder.ckptfs("context", "anything", timeout=3600)
     paths, costs = itertools.cycle(sources(tree, 1000)), {}
     for count in (100, 10_000):
         while folder.save() < count:
             edit(folder.root, [next(paths)])
-        folder.ckptfs("context", "anything", timeout=3600)
         costs[count] = _own_costs(ours, tree, options.rounds)
         report(f"at {count:,} checkpoints", costs[count])
     growth = {name: costs[10_000][name] / value for name, value in costs[100].items()}

@@ -89,7 +89,6 @@ def run(tree, folder, scratch, options):
         if options.match in "first git status after mount":
             _first_status(places["native"], folder)
         folder.mount()
-        _wait_for_analysis(folder)
         workloads = _workloads(scratch / "archive.tar", scratch / "editor.py")
         for name, _, prepare, command in options.project:
             workloads[name] = (f"cd 'project {name}'; {prepare}", f"cd 'project {name}'; {command}")
@@ -108,8 +107,3 @@ def _first_status(native, folder):
     warm = [seconds(lambda: shell("git status -s", native)) for _ in range(5)]
     times = {"native": statistics.median(warm), "ckptfs": statistics.median(first)}
     _report("first git status after mount", times)
-
-
-def _wait_for_analysis(folder):
-    """A new workspace's code is parsed once. After that the analysis only follows changes."""
-    folder.ckptfs("context", "anything", timeout=3600)

@@ -51,7 +51,6 @@ def run_store_size(tree, folder, scratch, options):
             f"git update-index --add '{path}'; git update-ref HEAD $(git commit-tree -p HEAD -m x $(git write-tree))"
         )
         folder.save()
-    folder.ckptfs("context", "anything", timeout=3600)
     folder.unmount()
     store = Path(folder.place.store)
     history = _megabytes(*(store / name for name in os.listdir(store) if name != "cache"))
