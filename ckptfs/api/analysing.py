@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,10 @@ class AnalysingBase(WorkspaceBase):
         from ckptfs.semantic.analysis import Analysis
 
         return Analysis(cache_dir(self._place.store))
+
+    def on_indexing(self, progress: Callable[[dict[str, int]], None]) -> None:
+        """Be told counts of files while code is being indexed."""
+        self._analysis.progress = progress
 
     def _source(self, point: Point | None = None) -> StoreSource:
         """The files at a point; by default at the newest change that is stored."""

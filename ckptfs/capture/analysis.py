@@ -7,15 +7,20 @@ import contextlib
 import os
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from ckptfs.capture.classes import Classifier, is_rule_file
 from ckptfs.model import Entry, PathClass, Point, join
 from ckptfs.semantic.analysis import Analysis
+from ckptfs.semantic.languages import language_of
+from ckptfs.semantic.text import MAX_FILE_SIZE
 from ckptfs.store import location
 from ckptfs.store.store import Store, StoreBusy, lock
 
+SMALL_CODE, SMALL_TOTAL, SMALL_FILES = 20 * 1024**2, 100 * 1024**2, 20_000
+"""A tree within all three is indexed unasked."""
+_MOST_CHANGES = 1000
 IDLE_SECONDS = 20.0
 _POLL_SECONDS = 0.5
 _NICENESS = 10
@@ -47,20 +52,33 @@ class StoreSource:
             return entry.content
         return None
 
+    def _walk(self) -> Iterator[tuple[str, bytes, int]]:
+        directories = [(b"", self.tree.root)]
+        while directories:
+            directory, node = directories.pop()
+            for name, entry in self.tree.children(node):
+                path = join(directory, name)
+                if entry.is_dir:
+                    if self._classifier.classify(path, True) is PathClass.NORMAL:
+                        directories.append((path, entry.node))
+                elif content := self.content_of(path, entry):
+                    yield os.fsdecode(path), content, entry.size
+
     def files(self) -> Mapping[str, bytes]:
-        found = {}
         with self._store.snapshot():
-            directories = [(b"", self.tree.root)]
-            while directories:
-                directory, node = directories.pop()
-                for name, entry in self.tree.children(node):
-                    path = join(directory, name)
-                    if entry.is_dir:
-                        if self._classifier.classify(path, True) is PathClass.NORMAL:
-                            directories.append((path, entry.node))
-                    elif content := self.content_of(path, entry):
-                        found[os.fsdecode(path)] = content
-        return found
+            return {path: content for path, content, _ in self._walk()}
+
+    @cached_property
+    def is_large(self) -> bool:
+        code = everything = 0
+        with self._store.snapshot():
+            for number, (path, _, size) in enumerate(self._walk(), 1):
+                if size <= MAX_FILE_SIZE:
+                    everything += size
+                    code += size if language_of(path) else 0
+                if code > SMALL_CODE or everything > SMALL_TOTAL or number > SMALL_FILES:
+                    return True
+        return False
 
     def changes_since(self, state: str) -> Mapping[str, bytes | None] | None:
         epoch, line, change = map(int, state.split())
@@ -103,10 +121,14 @@ def keep_current(store_directory: str, idle_seconds: float = IDLE_SECONDS) -> No
                 latest = store.checkpoints.latest()
                 if latest is not None and latest.id != done:
                     source = StoreSource(store, root=location.attached_root(store_directory))
-                    analysis.follow(source)
+                    if analysis.is_ready_for(source):
+                        analysis.follow(source)
+                    else:
+                        _parse_changes(store, analysis, source, done)
                     if not os.fstat(held).st_nlink:
                         return
-                    analysis.text_index(source)
+                    if analysis.has_text_index or not source.is_large:
+                        analysis.text_index(source)
                     if latest.id // _PRUNE_EVERY != (done or latest.id - 1) // _PRUNE_EVERY:
                         analysis.prune(source)
                     done, deadline = latest.id, time.monotonic() + idle_seconds
@@ -116,6 +138,16 @@ def keep_current(store_directory: str, idle_seconds: float = IDLE_SECONDS) -> No
                     time.sleep(_POLL_SECONDS)
         finally:
             os.close(held)
+
+
+def _parse_changes(store: Store, analysis: Analysis, source: StoreSource, done: int | None) -> None:
+    """Only what the newest checkpoints changed, which is what `log` and `explain` will read."""
+    earlier = store.checkpoints.latest(1) if done is None else store.checkpoints.get(done)
+    if earlier is not None:
+        differences = store.tree(earlier.point).differences(source.tree)
+        for path, _, entry in differences[:_MOST_CHANGES]:
+            if content := source.content_of(path, entry):
+                analysis.structure(source, os.fsdecode(path), content)
 
 
 if __name__ == "__main__":

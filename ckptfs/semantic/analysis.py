@@ -40,6 +40,8 @@ class Analysis:
 
     def __init__(self, cache_dir: str) -> None:
         self._cache_dir = cache_dir
+        self.progress: cache.Progress = lambda counts: None
+        """Told counts of files while an index is brought up to date."""
         self._open: _Databases | None = None
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
 
@@ -80,6 +82,15 @@ class Analysis:
         with self._explaining_failures():
             return self._databases.parsed.get(source, path, content)
 
+    def is_ready_for(self, source: Source) -> bool:
+        """False if `project` would first have to index a large tree, which takes minutes."""
+        with self._explaining_failures():
+            return bool(self._databases.graph.state) or not source.is_large
+
+    @property
+    def has_text_index(self) -> bool:
+        return os.path.exists(os.path.join(self._databases.folder, "text.db"))
+
     def follow(self, source: Source) -> None:
         """Move the index to this tree, at the cost of what differs."""
         with self._explaining_failures():
@@ -89,7 +100,7 @@ class Analysis:
                 with graph.exclusive(), self._reading(databases, source) as project:
                     if graph.state != source.state:
                         with graph.writing(source.state) as db:
-                            project.save(db)
+                            project.save(db, self.progress)
 
     def text_index(self, source: Source) -> "TextIndex":
         """The index of words, moved to this tree at the cost of what differs."""
@@ -99,7 +110,7 @@ class Analysis:
             databases = self._databases
             if databases.text is None:
                 databases.text = TextIndex(databases.folder)
-            databases.text.follow(source, databases.parsed)
+            databases.text.follow(source, databases.parsed, self.progress)
             return databases.text
 
     def prune(self, source: Source) -> None:

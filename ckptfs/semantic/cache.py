@@ -4,10 +4,12 @@ import contextlib
 import fcntl
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 FORMAT = 1
 """Raise it when a query, a resolver or a table changes: what is cached is then left behind."""
+
+Progress = Callable[[dict[str, int]], None]
 
 
 def folder_in(cache_dir: str) -> str:

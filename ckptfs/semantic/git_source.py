@@ -10,6 +10,8 @@ _REGULAR = (FileMode.BLOB, FileMode.BLOB_EXECUTABLE)
 
 
 class GitSource:
+    is_large = False
+
     def __init__(self, repository: pygit2.Repository, revision: str = "HEAD") -> None:
         self._repository = repository
         self._tree = repository.revparse_single(revision).peel(pygit2.Tree)

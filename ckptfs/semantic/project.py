@@ -14,7 +14,7 @@ import lz4.block
 import msgspec
 from xxhash import xxh3_64_intdigest
 
-from ckptfs.semantic.cache import state_of
+from ckptfs.semantic.cache import Progress, state_of
 from ckptfs.semantic.languages import LANGUAGES
 from ckptfs.semantic.lookup import Lookup, content_key, definition_key, existence_key, path_keys
 from ckptfs.semantic.parsed import ParsedFiles
@@ -198,11 +198,16 @@ class Project:
         stored = [path for path, _ in self._stored(key) if path not in self._stale]
         return sorted(stored + self._new_edges.get(key, []))
 
-    def save(self, db: sqlite3.Connection) -> None:
+    def save(self, db: sqlite3.Connection, progress: Progress) -> None:
         """Make this tree the indexed one, in a transaction of another connection."""
         dropped: list[tuple[int, int]] = []
         added: list[tuple[int, int, str]] = []
-        for path in sorted(self._stale):
+        # Parsing is most of the work, and the rest needs every file's offers first.
+        for done, path in enumerate(self.changed):
+            progress({"done": done, "total": len(self.changed)})
+            self.structure(path)
+        for done, path in enumerate(sorted(self._stale)):
+            progress({"linked": done})
             old_offers, old_needs = self._stored_keys(path)
             offers = self._offers.get(path, old_offers)
             dependencies = self.dependencies(path)

@@ -13,6 +13,10 @@ class Source(Protocol):
     def state(self) -> str:
         """Names this tree: equal states have equal files."""
 
+    @property
+    def is_large(self) -> bool:
+        """Whether indexing all of it should wait until someone asks."""
+
     def files(self) -> Mapping[str, bytes]:
         """Every path, with the hash of its content."""
 
@@ -44,6 +48,8 @@ def differences(
 
 class MemorySource:
     """Files given as bytes."""
+
+    is_large = False
 
     def __init__(self, files: Mapping[str, bytes]) -> None:
         self._files = {path: xxhash.xxh3_128_digest(data) for path, data in files.items()}

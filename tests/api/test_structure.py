@@ -125,3 +125,25 @@ def test_purged_text_leaves_the_index(shop):
         assert workspace.context("zebrafish").files == []
     cached = Path(shop.place.store, "cache").glob("*/*")
     assert not any(b"secret.py" in path.read_bytes() for path in cached)
+
+
+def test_a_large_workspace_is_indexed_only_once_asked(folder, monkeypatch):
+    folder.sh(SHOP)
+    folder.mount().unmount()
+    folder.sh("echo 'def extra(): pass' >>app.py")
+    folder.save()
+    shutil.rmtree(Path(folder.place.store, "cache"), ignore_errors=True)
+    seen, parse, counts = [], parsing.parse, []
+    monkeypatch.setattr("ckptfs.capture.analysis.SMALL_CODE", 100)
+    monkeypatch.setattr(parsing, "parse", lambda path, data: seen.append(path) or parse(path, data))
+    keep_current(folder.place.store, idle_seconds=0)
+    assert seen == ["app.py"]
+    with Workspace(folder.root) as workspace:
+        workspace.on_indexing(counts.append)
+        assert workspace.deps("app.py").imports == ["src/shop/cart.py"]
+        assert counts[0] == {"done": 0, "total": 6}
+        folder.sh("echo 'import app' >new.py")
+        folder.save()
+        keep_current(folder.place.store, idle_seconds=0)
+        counts.clear()
+        assert (workspace.deps("app.py").dependents, counts) == (["new.py"], [])

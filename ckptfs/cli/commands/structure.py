@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ckptfs.semantic.deps import Deps, Named, SymbolUses
 
 _SHOWN = 15
+_INDEXING = "Indexing the code"
 
 
 @command(
@@ -38,7 +39,9 @@ def deps(args: Arguments) -> None:
         raise UsageError("--json and --format cannot be given together.")
     if args.graph and args.format == "text":
         raise UsageError("--graph needs --format mermaid or --format dot.")
-    found = args.workspace.deps(args.path, args.at, symbol=args.symbol)
+    with output.progress(_INDEXING) as progress:
+        args.workspace.on_indexing(progress)
+        found = args.workspace.deps(args.path, args.at, symbol=args.symbol)
     if args.format == "text":
         output.report(args.json, found, _Report(args, found).lines, page=True)
     else:
@@ -66,7 +69,9 @@ def context(args: Arguments) -> None:
     query = " ".join(args.query)
     if query == "-":
         query = sys.stdin.buffer.read(1 << 20).decode(errors="replace")
-    found = args.workspace.context(query, args.budget, limit=args.limit)
+    with output.progress(_INDEXING) as progress:
+        args.workspace.on_indexing(progress)
+        found = args.workspace.context(query, args.budget, limit=args.limit)
     if args.json:
         output.print_json(found)
     elif found.text:

@@ -15,7 +15,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from ckptfs.semantic.cache import Database
+from ckptfs.semantic.cache import Database, Progress
 from ckptfs.semantic.context.words import count_terms, terms_of
 from ckptfs.semantic.parsed import ParsedFiles
 from ckptfs.semantic.source import Source, differences
@@ -80,13 +80,14 @@ class TextIndex(Database):
     def __init__(self, folder: str) -> None:
         super().__init__(folder, "text", _SCHEMA)
 
-    def follow(self, source: Source, parsed: ParsedFiles) -> None:
+    def follow(self, source: Source, parsed: ParsedFiles, progress: Progress) -> None:
         if self.state == source.state:
             return
         with self.exclusive():
             changes = list(differences(source, self.state, self._files, self._content).items())
             # Until the last batch it describes no state, so an interrupted update is resumed.
             for start in range(0, len(changes) or 1, _BATCH):
+                progress({"done": start, "total": len(changes)})
                 is_last = start + _BATCH >= len(changes)
                 with self.writing(source.state if is_last else "") as db:
                     self._update(db, source, parsed, dict(changes[start : start + _BATCH]))
