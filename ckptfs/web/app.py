@@ -26,7 +26,8 @@ _REFUSED = 409
 
 def create_app(root: str) -> Starlette:
     # Separate queues, so that slow analysis never holds up the list or a diff.
-    reading, analysing, colouring, writing, watching = map(trio.CapacityLimiter, (4, 1, 2, 1, 1))
+    reading, colouring = trio.CapacityLimiter(4), trio.CapacityLimiter(2)
+    analysing, marking, writing, watching = (trio.CapacityLimiter(1) for _ in range(4))
     watched = Workspace(root)
     bin_ = actions.Bin()
 
@@ -54,7 +55,7 @@ def create_app(root: str) -> Starlette:
             route("image", files.image, reading),
             route("syntax", files.syntax, colouring),
             route("explain", views.explain, analysing),
-            route("gist", views.gist, analysing),
+            route("gist", views.gist, marking),
             route("restore", actions.restore, writing),
             route("undo", actions.undo, writing),
             route("name", actions.name, writing),

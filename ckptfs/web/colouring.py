@@ -1,7 +1,6 @@
 """Syntax colours. As a program, it turns JSON [name, text, ...] into each text's `spans`."""
 
 import json
-import os
 import signal
 import sys
 
@@ -51,7 +50,6 @@ def spans(lexer: Lexer, text: str) -> list[list[tuple[int, int, str]]]:
 
 def main() -> None:
     signal.alarm(_LONGEST_LIFE)  # Even if the server is gone.
-    os.nice(5)
     name, *texts = json.load(sys.stdin)
     try:
         lexer = get_lexer_for_filename(name)

@@ -58,7 +58,8 @@ function code(diff, row, which, words) {
   // A carriage return is shown only where it is what changed.
   const keepsReturn = row.changed && row[other] !== null && !diff[other].lines[row[other]].endsWith("\r");
   const text = keepsReturn ? lines[index] : lines[index].replace(/\r$/, "");
-  return h(`span.code.${row.changed ? which : "same"}`,
+  const indent = text.match(/^\s*/)[0].replaceAll("\t", "    ").length;
+  return h(`span.code.${row.changed ? which : "same"}`, { "--indent": `${indent}ch` },
     pieces(text.slice(0, LONGEST_LINE), colours[index] ?? [], words?.[which] ?? []),
     text.length > LONGEST_LINE && h("span.aside", `${(text.length - LONGEST_LINE).toLocaleString()} more characters`),
     row.changed && isOpenEnded && index === lines.length - 1 && h("span.aside", "no line end"));

@@ -7,7 +7,10 @@ import { button, bytes, count, loading, problem } from "./parts.js";
 
 const BLOCK_ROWS = 60;
 const ROW_HEIGHT = 20;
-const NARROWEST_SPLIT = 760;
+const NARROWEST_SPLIT = 1150;
+
+// One file at a time: a browser has six connections, and the diffs themselves come first.
+let colouring = Promise.resolve();
 
 const preferredLayout = () => memory.get("layout") ?? ($("#view").clientWidth < NARROWEST_SPLIT ? "unified" : "split");
 
@@ -83,7 +86,7 @@ function textDiff(data, sources, { scroller, signal, layout: fixedLayout, unfold
   if (!fixedLayout) addEventListener("layout", build, { signal });
   signal?.addEventListener("abort", () => watcher.disconnect());
   // Colours come later, and the diff is whole without them.
-  get("syntax", sources, signal).then((colours) => {
+  colouring = colouring.then(() => get("syntax", sources, signal)).then((colours) => {
     [diff.old.colours, diff.new.colours] = colours;
     painted.forEach(paint);
   }, () => {});

@@ -10,8 +10,17 @@ import { amend, go, link } from "./route.js";
 const SLIDING_MS = 80;
 const MOST_TICKS = 200;
 
+/** git and some editors write a file by deleting and adding it; people think of that as one edit. */
+function withoutReplacements(versions) {
+  const replaces = (gone, next) =>
+    gone?.change === "deleted" && next?.change === "added" && gone.command === next.command && gone.checkpoint === next.checkpoint;
+  return versions
+    .map((version, index) => (replaces(versions[index - 1], version) ? { ...version, change: "modified" } : version))
+    .filter((_, index) => !replaces(versions[index], versions[index + 1]));
+}
+
 export async function fileView({ path, at, whole }, signal) {
-  const versions = (await get("history", { path }, signal)).reverse();
+  const versions = withoutReplacements((await get("history", { path }, signal)).reverse());
   const wanted = versions.findIndex((version) => version.ref === at);
   const last = versions.length - 1;
   const slider = h("input", { type: "range", min: 0, max: last, value: wanted < 0 ? last : wanted, "aria-label": "Version", oninput: slide });

@@ -12,9 +12,9 @@ import { refreshStatus, showConnection, statusView } from "./status.js";
 import * as timeline from "./timeline.js";
 
 const WATCH_MS = 1000;
-const STATUS_MS = 5000;
+const STATUS_MS = 3000;
 const VIEWS = new Map([
-  ["", (parameters, signal) => homeView(parameters, signal)],
+  ["", homeView],
   ["checkpoint", checkpointView],
   ["compare", compareView],
   ["file", fileView],
@@ -74,16 +74,15 @@ async function watch() {
     try {
       const revision = await get("revision");
       rememberToken();
-      const changed = revision !== seen;
-      if (changed) await timeline.refresh();
+      if (revision !== seen) await timeline.refresh();
       seen = revision;
-      if (changed || Date.now() > statusDue) {
+      if (Date.now() > statusDue) {
         await refreshStatus();
         statusDue = Date.now() + STATUS_MS;
       }
       showConnection(null);
     } catch (error) {
-      seen = null;
+      [seen, statusDue] = [null, 0];
       showConnection(error);
     }
     await new Promise((resolve) => setTimeout(resolve, WATCH_MS));

@@ -30,7 +30,7 @@ export function showConnection(failure) {
   fill($("#protection"),
     h("span.state", { "data-tone": tone }, text),
     use && h("span.use", { title: `History on disk; the limit is ${bytes(latest.max_store_size)} beyond one copy of the files` },
-      h("meter", { value: latest.store_bytes, max: latest.max_store_size }), use));
+      h("span.meter", { "--used": `${(100 * latest.store_bytes) / (latest.max_store_size || 1)}%` }), use));
   fill($("#banner"), prose(problems)).hidden = !problems;
 }
 

@@ -98,12 +98,23 @@ function runs(items, apart) {
   return found;
 }
 
+/** A checkpoint that only precedes a restore has no session; it stays with that restore. */
+function sessions(ofDay) {
+  let session = ofDay[0].session;
+  return runs(ofDay, (_, older) => {
+    if (!older.session && older.trigger === "before restore") return false;
+    const isNew = older.session !== session;
+    session = older.session;
+    return isNew;
+  });
+}
+
 function sessionGroup(group) {
   const { session } = group[0];
   const who = group.findLast((entry) => entry.trigger !== "prompt" && entry.actors.length)?.actors[0] ?? group[0].actors[0];
   const header = session && h("header",
     actor(who),
-    button(`session ${session.slice(0, 12)}`, () => amend({ session }), { class: "plain id", title: "Show only this session" }),
+    button(`session ${session.replace(/^([0-9a-f]{8})-[0-9a-f-]{27}$/, "$1")}`, () => amend({ session }), { class: "plain id", title: "Show only this session" }),
     !filters.line && button("Undo", () => undoDialog([["This session", { session }]]), { class: "plain", title: "Undo this session" }));
   // Newest first, so a turn begins with its reply and ends with its prompt.
   const turns = runs(group, (newer, older) => newer.trigger === "prompt" || older.trigger === "turn");
@@ -124,7 +135,7 @@ function render() {
   const days = runs(entries, (newer, older) => day(newer.time) !== day(older.time));
   fill(list,
     isFiltered && h("p.filtered", `${count(entries.length, "checkpoint")}${isComplete ? "" : " so far"}`, filters.session && ` in session ${filters.session}`, clear),
-    days.map((ofDay) => [h("h2.day", day(ofDay[0].time)), runs(ofDay, (a, b) => a.session !== b.session).map(sessionGroup)]),
+    days.map((ofDay) => [h("h2.day", day(ofDay[0].time)), sessions(ofDay).map(sessionGroup)]),
     !entries.length && (isFiltered ? empty("Nothing matches") : empty("No checkpoints yet", "The first appears when the first copy ends.")),
     fill(end, !isComplete && loading()));
   if (anchor?.isConnected) list.scrollTop = anchor.offsetTop - offset;

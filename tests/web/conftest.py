@@ -1,0 +1,62 @@
+"""One mount, one server and one browser for each module. Each test keeps to paths of its own."""
+
+import os
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support import Folder, unmount_all_below
+from tests.web.browser import chromium, serving
+
+PATIENCE_MS = 30_000
+
+
+@pytest.fixture(scope="module", autouse=True)
+def home(tmp_path_factory):
+    path = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("XDG_", "CKPTFS_", "GIT_")):
+                patch.delenv(name)
+        patch.setenv("HOME", str(path))
+        patch.setenv("CKPTFS_HOME", str(path / "ckptfs"))
+        yield path
+
+
+@pytest.fixture(scope="module")
+def work(home, tmp_path_factory):
+    folder = Folder(tmp_path_factory.mktemp("web") / "work")
+    try:
+        yield folder.configure(mode="manual").mount()
+        assert "Traceback" not in folder.log_text()
+    finally:
+        unmount_all_below(folder.root)
+
+
+@pytest.fixture(scope="module")
+def url(work):
+    with serving(work) as address:
+        yield address
+
+
+@pytest.fixture(scope="module")
+def browser(home):
+    expect.set_options(timeout=PATIENCE_MS)
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser, url):
+    """Fails the test on a script error, a pop-up, a breach of the policy or a foreign request."""
+    faults = []
+    origin = url.partition("/?")[0]
+    with browser.new_context(viewport={"width": 1700, "height": 900}) as context:
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
+        page.on("request", lambda sent: origin in sent.url or faults.append(sent.url))
+        page.on("response", lambda answer: answer.status < 500 or faults.append(answer.url))
+        yield page
+    assert not faults
