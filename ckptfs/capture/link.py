@@ -23,6 +23,10 @@ STALE_SEEN = 7
 SERVER_PID = 8
 SEALED = 9
 """The highest token of a `Seal` that was served."""
+REFRESHED = 10
+"""The same for `RefreshView`."""
+VIEW_CACHED_UNTIL = 11
+"""Until this monotonic time the kernel may have `.checkpoints` itself, or names in it, cached."""
 REQUESTS = 64
 """One count per FUSE opcode starts here."""
 
@@ -60,6 +64,13 @@ class Revalidate(_Message, tag=2):
     token: int
 
 
-Message = Acknowledge | Seal | Revalidate
+class RefreshView(_Message, tag=3):
+    """Checkpoints were added, and with `names_too` may have been renamed, deleted or rewritten."""
+
+    token: int
+    names_too: bool
+
+
+Message = Acknowledge | Seal | Revalidate | RefreshView
 encode = msgpack.Encoder().encode
 decode = msgpack.Decoder(Message).decode

@@ -15,6 +15,7 @@ from msgspec import structs
 from ckptfs.capture import link
 from ckptfs.capture.actors import Attributor, new_run_id
 from ckptfs.capture.handover import INLINE_LIMIT, Handover
+from ckptfs.capture.masking import mask
 from ckptfs.capture.records import (
     ROOT,
     Barrier,
@@ -32,7 +33,6 @@ from ckptfs.capture.records import (
     Sealed,
     item_of,
 )
-from ckptfs.capture.masking import mask
 from ckptfs.model import USER, Run
 from ckptfs.store.live import Live
 

@@ -77,6 +77,12 @@ class ServerLink:
         if wait:
             self._wait_for(link.REVALIDATED, token, _REVALIDATION_PATIENCE)
 
+    def refresh_view(self, *, names_too: bool) -> None:
+        if time.monotonic_ns() < self._shared[link.VIEW_CACHED_UNTIL]:
+            token = next(self._tokens)
+            self._send(link.RefreshView(token, names_too))
+            self._wait_for(link.REFRESHED, token, _SEAL_PATIENCE)
+
     def wait_until_sealed(self, token: int) -> None:
         self._wait_for(link.SEALED, token, _SEAL_PATIENCE)
 

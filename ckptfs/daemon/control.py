@@ -163,6 +163,7 @@ class Control:
         reached = self._barrier(send, {"save": save_request(given)}, rescan, wait, is_save=True)
         if reached is None:
             return None
+        self._server.refresh_view(names_too=False)
         self._worker.timings["last_save_ms"] = round((time.monotonic() - started) * 1000, 2)
         return reached.checkpoint
 
@@ -187,7 +188,10 @@ class Control:
 
     def _perform(self, send: Send, name: str, arguments: dict[str, Any]) -> Any:
         steps = jobs.steps_of(self._worker.store, name, arguments)
-        return self._await(self._worker.start_job(steps), send, lambda: None)
+        try:
+            return self._await(self._worker.start_job(steps), send, lambda: None)
+        finally:
+            self._server.refresh_view(names_too=True)
 
     def _pending(self, send: Send) -> list[str]:
         recorder = self._worker.recorder

@@ -10,13 +10,13 @@ import os
 import socket
 import struct
 import threading
-from collections.abc import Callable
 from queue import SimpleQueue
 
-_INODE = struct.Struct("<Q")
+_RECEIPT = struct.Struct("<QQ")
 _LENGTH = struct.Struct("<I")
 _MAX_MESSAGE = 64 * 1024
 _BATCH = 100
+_CLOSE_PATIENCE = 5.0
 
 
 class KeeperLink:
@@ -48,27 +48,28 @@ class KeeperLink:
                 self._pins.send(self._released)
             del self._released[:]
 
-    def notify(self, notices: list[bytes], token: int = 0) -> None:
+    def notify(self, notices: list[bytes], slot: int = 0, token: int = 0) -> None:
         with contextlib.suppress(OSError):
             for start in range(0, len(notices), _BATCH):
-                self._notices.send(_INODE.pack(0) + b"".join(notices[start : start + _BATCH]))
+                self._notices.send(_RECEIPT.pack(0, 0) + b"".join(notices[start : start + _BATCH]))
             if token:
-                self._notices.send(_INODE.pack(token))
+                self._notices.send(_RECEIPT.pack(slot, token))
 
 
 class Custody:
     """The keeper's end."""
 
-    def __init__(self, device: int, on_token: Callable[[int], None]) -> None:
+    def __init__(self, device: int, counters: memoryview) -> None:
         self.pins: dict[int, int] = {}
         self.pin_socket, self.servers_pins = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self.notice_socket, self.servers_notices = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self.servers_pins.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1024**2)
         self.pin_socket.setblocking(False)
         self._device = device
-        self._on_token = on_token
+        self._counters = counters
         self._queue: SimpleQueue[bytes] = SimpleQueue()
-        threading.Thread(target=self._write_notices, daemon=True).start()
+        self._writer = threading.Thread(target=self._write_notices, daemon=True)
+        self._writer.start()
 
     def take_pins(self) -> None:
         with contextlib.suppress(BlockingIOError):
@@ -85,13 +86,20 @@ class Custody:
         self._queue.put(self.notice_socket.recv(_MAX_MESSAGE * 2))
 
     def _write_notices(self) -> None:
-        while True:
-            data = self._queue.get()
-            at = _INODE.size
+        while data := self._queue.get():
+            at = _RECEIPT.size
             while at < len(data):
                 length = _LENGTH.unpack_from(data, at)[0]
                 with contextlib.suppress(OSError):  # The kernel may not have it cached after all.
                     os.write(self._device, data[at : at + length])
                 at += length
-            if token := _INODE.unpack_from(data)[0]:
-                self._on_token(token)
+            slot, token = _RECEIPT.unpack_from(data)
+            if token:
+                self._counters[slot] = max(self._counters[slot], token)
+
+    def close(self) -> None:
+        """A notice that is under way may need the server, so call this before that stops."""
+        self.pin_socket.close()
+        self.notice_socket.close()
+        self._queue.put(b"")
+        self._writer.join(_CLOSE_PATIENCE)

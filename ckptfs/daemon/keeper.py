@@ -16,20 +16,19 @@ from typing import Any
 from ckptfs.daemon import client, fusermount, process
 from ckptfs.daemon.custody import Custody
 from ckptfs.errors import CkptfsError
+from ckptfs.fs import memory
 from ckptfs.store import location
 
 log = logging.getLogger(__name__)
 
-# These mirror capture.link and fs.memory, whose imports would double this process's size.
-_REVALIDATED_SLOT = 5
-_MEMORY_SIZE = 2 * 1024**2
 _PIN_BATCH_TIME = 0.005
 CRASH_LIMIT = 8
-"""This many deaths in a row, none after a second of life, is a crash loop."""
-_HEALTHY_LIFE = 1.0
+"""This many deaths in a row, each sooner than the times below, is a crash loop."""
+_LIFE_IF_KILLED = 1.0
+_LIFE_IF_CRASHED = 30.0
 
 
-def _memory(name: str, size: int) -> int:
+def _shared_memory(name: str, size: int) -> int:
     descriptor = os.memfd_create(name)
     os.ftruncate(descriptor, size)
     return descriptor
@@ -47,17 +46,14 @@ class Keeper:
     def __init__(self, store: str, given: dict[str, int]) -> None:
         self._store = store
         self._given = given
-        self._shared = _memory("ckptfs-counters", mmap.PAGESIZE)
-        self._requests = _memory("ckptfs-requests", _MEMORY_SIZE)
-        self._counters = memoryview(mmap.mmap(self._shared, mmap.PAGESIZE)).cast("Q")
-        self._custody = Custody(given["device"], self._revalidated)
+        self._shared = _shared_memory("ckptfs-counters", mmap.PAGESIZE)
+        self._requests = _shared_memory("ckptfs-requests", memory.SIZE)
+        counters = memoryview(mmap.mmap(self._shared, mmap.PAGESIZE)).cast("Q")
+        self._custody = Custody(given["device"], counters)
         self._server_end, self._recorder_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._listener = self._listen()
         self._server, self._recorder = Child("server"), Child("recorder")
         self._asked_to_stop = False
-
-    def _revalidated(self, token: int) -> None:
-        self._counters[_REVALIDATED_SLOT] = token
 
     def _listen(self) -> socket.socket:
         directory = os.open(self._store, os.O_PATH)
@@ -143,7 +139,8 @@ class Keeper:
                 continue
             if child is self._server and status == 0:
                 return False
-            lived_long = time.monotonic() > child.started + _HEALTHY_LIFE
+            healthy_life = _LIFE_IF_KILLED if status == -signal.SIGKILL else _LIFE_IF_CRASHED
+            lived_long = time.monotonic() > child.started + healthy_life
             child.early_deaths = 0 if lived_long else child.early_deaths + 1
             log.warning("The %s ended with status %d", child.role, status)
             if child.early_deaths >= CRASH_LIMIT:
@@ -162,8 +159,7 @@ class Keeper:
             if mount.store == self._store:
                 with contextlib.suppress(CkptfsError):
                     fusermount.detach(mount.root)
-        self._custody.pin_socket.close()
-        self._custody.notice_socket.close()
+        self._custody.close()
         if self._server.process:
             self._server.process.terminate()
             self._server.process.wait()

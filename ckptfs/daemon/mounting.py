@@ -48,6 +48,9 @@ def mount(root: str, *, allow_other: bool = False, force: bool = False) -> Mount
         if place := _mounted_at(root):
             return Mounted(place, True, _standing(place))
         _check_surroundings(root)
+        place = next((known for known in location.known() if known.root == root), None)
+        if place and client.is_running(place.store):
+            _stop(place, force=False)  # It was detached by hand, and lives on for those inside.
         writers, _ = processes.underneath(root)
         if writers and not force:
             raise Refused(
@@ -55,7 +58,6 @@ def mount(root: str, *, allow_other: bool = False, force: bool = False) -> Mount
                 " and writes would not be seen through the mount, which can corrupt data.",
                 "Stop it and mount again, or pass --force.",
             )
-        place = next((known for known in location.known() if known.root == root), None)
         place = place or Store.create(root)
         _start(place, allow_other)
     return Mounted(place, False, _standing(place))
@@ -163,7 +165,7 @@ def unmount(place: Location, *, force: bool = False) -> list[Process]:
     """Save and detach. Returns the processes that are left in the old mount."""
     if clear_dead_mount(place):
         return []
-    if not place.mounted:
+    if not place.mounted and not client.is_running(place.store):
         raise NotMounted(f"{place.root} is not mounted.", "`ckptfs workspaces` shows what is.")
     own = {os.getpid(), *process.read_pids(place.store).values()}
     uses = [use for use in processes.uses(place.root) if use.through_mount]

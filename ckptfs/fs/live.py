@@ -100,7 +100,7 @@ class LiveFiles:
         try:
             descriptor = self.nodes.descriptor(node, WRITE)
             st = os.fstat(descriptor)
-            if st.st_nlink == 0 and node.parent:
+            if st.st_ctime_ns != node.ctime_ns and node.parent and not self.nodes.is_in_place(node):
                 self.nodes.close(node.inode)
                 raise stale()
         except OSError as error:

@@ -30,8 +30,8 @@ class Keeper(Protocol):
     def flush(self) -> None:
         """Send what `unpin` has put off."""
 
-    def notify(self, notices: list[bytes], token: int = 0) -> None:
-        """Have these written to the kernel, and then `token` to the shared counters."""
+    def notify(self, notices: list[bytes], slot: int = 0, token: int = 0) -> None:
+        """Have these written to the kernel, and then `token` to that shared counter."""
 
 
 class Node:
@@ -120,6 +120,16 @@ class Nodes:
 
     def names(self, node: Node) -> list[tuple[int, bytes]]:
         return [(node.parent, node.name), *self.other_names.get(node.inode, ())]
+
+    def stat_at(self, node: Node, parent: int, name: bytes) -> os.stat_result | None:
+        """None unless that name still leads to the node."""
+        with contextlib.suppress(OSError):
+            st = os.stat(name, dir_fd=self.directory(parent), follow_symlinks=False)
+            return st if self.inode_of(st) == node.inode else None
+        return None
+
+    def is_in_place(self, node: Node) -> bool:
+        return any(self.stat_at(node, *place) for place in self.names(node))
 
     def rename(self, inode: int, old: tuple[int, bytes], new: tuple[int, bytes]) -> None:
         if node := self.all.get(inode):

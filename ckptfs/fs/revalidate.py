@@ -31,12 +31,10 @@ def stale_caches(nodes: Nodes, notices: list[bytes]) -> Iterator[None]:
 def _check_names(nodes: Nodes, node: Node, notices: list[bytes]) -> os.stat_result | None:
     found = None
     for parent, name in nodes.names(node):
-        with contextlib.suppress(OSError):
-            st = os.stat(name, dir_fd=nodes.directory(parent), follow_symlinks=False)
-            if nodes.inode_of(st) == node.inode:
-                found = st
-                continue
-        notices.append(wire.invalidate_entry(parent, name))
+        if st := nodes.stat_at(node, parent, name):
+            found = st
+        else:
+            notices.append(wire.invalidate_entry(parent, name))
     if found is None:
         nodes.close(node.inode)
     return found

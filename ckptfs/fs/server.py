@@ -26,7 +26,7 @@ from ckptfs.fs.parking import Parking
 from ckptfs.fs.relay import Relay
 from ckptfs.fs.request import Caller
 from ckptfs.fs.revalidate import stale_caches
-from ckptfs.fs.view import Services, View
+from ckptfs.fs.view import TOP, Services, View
 from ckptfs.store.live import Live
 from ckptfs.store.store import Store
 
@@ -71,7 +71,7 @@ class Server:
             self._handover, Live(store.db), Attributor(settings), nodes.all, self._directory_mtime
         )
         live = LiveTree(nodes, self._witness, parking, caller, keeper, shared)
-        view = View(store, services, parking, caller, keeper)
+        self._view = view = View(store, services, parking, caller, keeper, shared)
         self._relay = relay = Relay(
             given.device, self._memory, parking, caller, shared, xattrs=settings.xattrs
         )
@@ -145,10 +145,20 @@ class Server:
                     self._witness.barrier(message)
                     self._shared[link.SEALED] = max(self._shared[link.SEALED], message.token)
                     self._wake_recorder()
+                elif isinstance(message, link.RefreshView):
+                    self._refresh_view(message)
                 else:
                     self._revalidation = max(self._revalidation, message.token)
                     self._revalidation_wanted.set()
             self._relay.unwatch(self._given.recorder.fileno())
+
+    def _refresh_view(self, message: link.RefreshView) -> None:
+        with contextlib.suppress(OSError):
+            os.write(self._given.device, wire.invalidate_attributes(TOP))
+        if message.names_too:
+            self._keeper.notify(self._view.expire_names(), link.REFRESHED, message.token)
+        else:
+            self._shared[link.REFRESHED] = max(self._shared[link.REFRESHED], message.token)
 
     def _reload_settings(self) -> None:
         if self._settings.reload():
@@ -203,4 +213,4 @@ class Server:
             for _ in stale_caches(self._nodes, notices):
                 await trio.lowlevel.checkpoint()
             self._witness.forget_places()
-            self._keeper.notify(notices, token)
+            self._keeper.notify(notices, link.REVALIDATED, token)

@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterator
 from typing import IO, NamedTuple, Protocol
 
+from ckptfs.capture import link
 from ckptfs.capture.records import INODE_LIMIT, ROOT
 from ckptfs.errors import BadInput, CkptfsError, Damaged, NotFound
 from ckptfs.fs import wire
@@ -36,6 +37,7 @@ _FIRST_ALIAS = 1 << 29
 _MAILBOX_SLOT = (1 << 30) - 1
 _NUMBER_MASK = (1 << 32) - 1
 _FIRST_COPY_PATIENCE = 600.0
+_BRIEFLY = 1
 _MAX_CACHED = 16
 _MAX_ALIASES = 20_000
 
@@ -83,8 +85,16 @@ def _split(inode: int) -> tuple[int, int]:
 
 class View:
     def __init__(
-        self, store: Store, services: Services, parking: Parking, caller: Caller, keeper: Keeper
+        self,
+        store: Store,
+        services: Services,
+        parking: Parking,
+        caller: Caller,
+        keeper: Keeper,
+        shared: memoryview,
     ) -> None:
+        self._shared = shared
+        self._cached_names: set[bytes] = set()
         self._store = store
         self._services = services
         self._parking = parking
@@ -137,6 +147,21 @@ class View:
             raise stale()
         return tree, entry
 
+    def _cache_briefly(self, name: bytes = b"") -> int:
+        """Without this, each path below a checkpoint would cost two requests."""
+        now = time.monotonic_ns()
+        if now > self._shared[link.VIEW_CACHED_UNTIL]:
+            self._cached_names.clear()
+        self._shared[link.VIEW_CACHED_UNTIL] = now + 2 * _BRIEFLY * 1_000_000_000
+        if name:
+            self._cached_names.add(name)
+        return _BRIEFLY
+
+    def expire_names(self) -> list[bytes]:
+        notices = [wire.invalidate_entry(TOP, name) for name in self._cached_names]
+        self._cached_names.clear()
+        return notices
+
     def top(self) -> Found:
         return self.getattr(TOP)[0], 0, FOREVER, 0
 
@@ -144,8 +169,8 @@ class View:
         slot, number = _split(inode)
         alias = self._aliases.get(slot)
         if inode in (TOP, _CONTROL):
-            # An mtime that always moves keeps the kernel from caching the listing.
-            return self._attributes(inode, stat.S_IFDIR | 0o700), 0
+            # An mtime that always moves keeps the kernel from caching the listing for longer.
+            return self._attributes(inode, stat.S_IFDIR | 0o700), self._cache_briefly()
         if slot == _MAILBOX_SLOT:
             return self._attributes(inode, stat.S_IFREG | 0o600, len(self._mailbox.data(number))), 0
         if isinstance(alias, _Link):
@@ -158,7 +183,10 @@ class View:
     def lookup(self, parent: int, name: bytes) -> Found:
         if parent == TOP:
             self._check_owner()
-            return self._top_entry(name)
+            moves = name.lower().startswith((b"latest", b"@", b".")) or b":" in name
+            valid = 0 if moves or name.endswith((b".diff", b".json")) else self._cache_briefly(name)
+            attributes, generation, _, attributes_valid = self._top_entry(name)
+            return attributes, generation, valid, attributes_valid
         if parent == _CONTROL:
             if name not in self._mailbox.numbers:
                 raise FileNotFoundError(errno.ENOENT, "no such request")

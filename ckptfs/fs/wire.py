@@ -84,6 +84,11 @@ def invalidate_inode(inode: int) -> bytes:
     return _INVALIDATE_INODE.pack(_INVALIDATE_INODE.size, 2, 0, inode, 0, 0)
 
 
+def invalidate_attributes(inode: int) -> bytes:
+    """The one notice that never blocks."""
+    return _INVALIDATE_INODE.pack(_INVALIDATE_INODE.size, 2, 0, inode, -1, 0)
+
+
 def invalidate_entry(parent: int, name: bytes) -> bytes:
     length = _INVALIDATE_ENTRY.size + len(name) + 1
     return _INVALIDATE_ENTRY.pack(length, 3, 0, parent, len(name), 0) + name + b"\0"

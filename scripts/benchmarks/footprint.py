@@ -48,7 +48,8 @@ def run_store_size(tree, folder, scratch, options):
         for root in (git.root, folder.root):
             edit(root, [path])
         git.run(
-            f"git update-index --add '{path}'; git update-ref HEAD $(git commit-tree -p HEAD -m x $(git write-tree))"
+            f"git update-index --add '{path}';"
+            "git update-ref HEAD $(git commit-tree -p HEAD -m x $(git write-tree))"
         )
         folder.save()
     folder.unmount()

@@ -68,12 +68,12 @@ def test_appends_from_both_sides_are_whole(folder, old_shell):
     ("through", "result"),
     [("echo 3 >a", "3\n"), ("echo 3 >>a", "2\n3\n"), ("rm a; echo 3 >a", "3\n")],
 )
-@pytest.mark.parametrize("underneath", ["echo 2 >a", "sed -i s/1/2/ a"])
+@pytest.mark.parametrize("underneath", ["echo 2 >a", "sed -i s/1/2/ a", "mv a a~; echo 2 >a"])
 def test_an_unseen_edit_is_kept_before_it_is_destroyed(
     folder, old_shell, underneath, through, result
 ):
     old_shell("echo 1 >a")
-    folder.mount().sh("cat a")
+    folder.mount().sh("cat a; stat --cached=never a")
     old_shell(underneath)
     folder.sh(through)
     assert folder.versions("a") == [b"1\n", b"2\n", result.encode()]
@@ -92,7 +92,7 @@ def test_work_in_a_folder_made_underneath(folder, old_shell):
     "hold",
     [
         "exec 9<a; flock 9",
-        "coproc sqlite3 db; echo 'create table t(x); select 1;' >&${COPROC[1]}; read <&${COPROC[0]}",
+        "coproc D { sqlite3 db; }; echo 'create table t(x); select 1;' >&${D[1]}; read <&${D[0]}",
     ],
 )
 def test_mounting_over_a_writer_or_a_lock_is_refused(folder, old_shell, hold):

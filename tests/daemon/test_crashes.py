@@ -101,7 +101,7 @@ def test_a_full_disk_leaves_a_gap_and_heals(small_disk, folder):
     folder.sh("echo during >a; mkdir d; echo during >d/b; test $(cat a) = during")
     status = folder.ckptfs("status", check=False)
     assert status.returncode == 1 and "space" in status.stdout
-    with pytest.raises(CkptfsError, match="space|full"):
+    with pytest.raises(CkptfsError, match=r"space|full"):
         folder.save()
     small_disk.unlink()
     wait_for(lambda: not folder.status()["problems"])

@@ -3,7 +3,7 @@ import stat
 
 import pytest
 
-from ckptfs.daemon import mounting
+from ckptfs.daemon import fusermount, mounting
 from ckptfs.errors import BadInput, Refused
 from ckptfs.store import location
 from tests.support import Folder, snapshot
@@ -48,6 +48,16 @@ def test_unmount_refuses_open_files_and_leaves_a_plain_folder(mounted):
     assert os.listdir(f"{mounted.place.store}/spool") == []
 
 
+def test_mounting_again_after_a_lazy_unmount_by_hand(mounted):
+    inside = os.open(mounted.root, os.O_RDONLY)
+    try:
+        fusermount.detach(str(mounted.root))
+        mounted.mount().sh("echo 1 >a; rm a")
+    finally:
+        os.close(inside)
+    assert mounted.versions("a") == [b"1\n"]
+
+
 def test_only_the_owner_can_reach_the_store(mounted):
     assert stat.S_IMODE(os.stat(mounted.place.store).st_mode) == 0o700
 
@@ -64,4 +74,4 @@ def test_awkward_paths_and_a_renamed_parent(tmp_path, monkeypatch):
 
 def test_descriptors_stay_level_under_churn(folder):
     samples = soak.run(folder, files=300, minutes=0, checkpoints=200, pause=0)
-    assert samples[-1][0] < samples[0][0] + 60
+    assert samples[-1][0] < samples[4][0] + 60  # By then their cache has filled.

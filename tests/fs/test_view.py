@@ -8,6 +8,7 @@ import time
 
 import pytest
 
+from ckptfs import Workspace
 from tests.support import snapshot, wait_for
 
 
@@ -49,6 +50,15 @@ def test_the_listing_and_its_links_stay_fresh(saved):
         assert (top / "latest" / "a").read_text() == f"{name}\n"
 
 
+def test_a_deleted_checkpoint_is_gone_at_once(saved):
+    number = saved.save()
+    assert saved.checkpoint("second").exists() and saved.checkpoint(number).exists()
+    with Workspace(saved.root) as workspace:
+        workspace.delete("second", number)
+    assert not saved.checkpoint("second").exists() and not saved.checkpoint(number).exists()
+    assert str(saved.save()) in os.listdir(saved.root / ".checkpoints")
+
+
 def test_every_form_of_ref(saved):
     head = saved.sync()
     now = time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(time.time() + 2))
@@ -68,7 +78,8 @@ def test_a_patch_and_metadata(saved, tmp_path):
     assert json.loads(saved.checkpoint("third.json").read_text())["id"] == number
     saved.sh(
         f"cp -a .checkpoints/{number - 1} {tmp_path}/old; cd {tmp_path}/old;"
-        f"git apply {saved.root}/.checkpoints/{number}.diff; cmp a {saved.root}/a; cmp n {saved.root}/n"
+        f"git apply {saved.root}/.checkpoints/{number}.diff;"
+        f"cmp a {saved.root}/a; cmp n {saved.root}/n"
     )
 
 
