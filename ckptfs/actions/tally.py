@@ -76,7 +76,9 @@ def net_effects(changes: Iterable[Change]) -> list[Effect]:
 
 def counts(found: list[Effect]) -> dict[str, int]:
     """Normal files by kind of change, then git-ignored ones and those in `.git`."""
-    tally = Counter(e.kind if e.path_class is PathClass.NORMAL else e.path_class for e in found)
+    tally: Counter[str] = Counter(
+        e.kind if e.path_class is PathClass.NORMAL else e.path_class for e in found
+    )
     return {key.value: tally[key] for key in (*SIGNS, PathClass.QUIET, PathClass.REPOSITORY)}
 
 
