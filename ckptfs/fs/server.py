@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 
 _TICK = 0.1
 _QUIET_NS = 300_000_000
-_MAX_TICKS_UNREAD = 10
+_MAX_TICKS_UNREAD = 25
 """The recorder is woken this often during a burst, and so stays off the processor in short ones."""
 
 
