@@ -1,5 +1,7 @@
 """A checkpoint's place in its conversation, found although a transcript lags or leads its hook."""
 
+from itertools import takewhile
+
 import msgspec
 from xxhash import xxh3_64_hexdigest
 
@@ -64,6 +66,7 @@ def place(mark: Mark, data: bytes, text: str, seen: int, floor: int = 0) -> byte
     The transcript had `seen` bytes when the hook ran, and `floor` at the checkpoint before.
     A prompt's checkpoint ends just before that prompt, and a turn's just after its reply.
     """
+    seen = max(seen, floor)
     seen = data.find(b"\n", seen - 1) + 1 or len(data) if seen else 0
     messages = adapters.transcripts(mark.agent).messages(data)
     written = [said for said in messages if said.start < seen]
@@ -74,7 +77,8 @@ def place(mark: Mark, data: bytes, text: str, seen: int, floor: int = 0) -> byte
         candidates = (said for said in fresh + later if said.role == "user")
         end = next((said.start for said in candidates if same_words(said.text, text)), None)
     elif mark.role == "assistant":
-        end = next((said.end for said in fresh + later if text and is_reply(said, text)), None)
+        own = [*fresh, *takewhile(lambda said: said.role != "user", later)] if fresh else later
+        end = next((said.end for said in own if text and is_reply(said, text)), None)
         if end is None and fresh:
             end = next((said.start for said in later if said.role == "user"), None)
         if end is None and not text and not any(said.role == "user" for said in later):

@@ -130,7 +130,7 @@ def _catch_up(store: Store, recent: list[tuple[Checkpoint, Mark]], data: bytes) 
         if not mark.complete:
             text = conversations.read_message(store, checkpoint)
             held = mark.size
-            cut = marks.place(mark, data, text, max(held, floor), floor)
+            cut = marks.place(mark, data, text, held, floor)
             if mark.size != held:
                 conversations.write(store, checkpoint, cut, before if floor > held else checkpoint)
             _put_mark(store, checkpoint, mark)

@@ -9,7 +9,7 @@ from ckptfs import config
 from ckptfs.agents import AGENTS, adapters, marks
 from ckptfs.agents.adapters import plain
 from ckptfs.agents.marks import Mark
-from ckptfs.agents.transcript import Origin
+from ckptfs.agents.transcript import Origin, Said
 from ckptfs.errors import NotFound
 from ckptfs.model import LOCAL, Checkpoint, Point
 from ckptfs.store import conversations, refs
@@ -80,10 +80,23 @@ def _load(store: Store, checkpoint: Checkpoint) -> _Held:
     return _Held(holder, mark, data, text)
 
 
+def _as_hooks_told_it(store: Store, holder: Checkpoint, session: str) -> list[Said]:
+    """The earlier prompts and replies, for an agent that gave no transcript."""
+    found = conversations.up_to(store, holder.line, holder.id - 1, holder.session, -1)
+    return [
+        Said(mark.role, text, time=mark.time)
+        for earlier in reversed(found)
+        if (mark := marks.mark_of(earlier)) and mark.session == session
+        if (text := conversations.read_message(store, earlier))
+    ]
+
+
 def conversation(store: Store, checkpoint: Checkpoint) -> Conversation:
     """Everything said up to a checkpoint, ending with the prompt or reply that made it."""
     holder, mark, data, text = _load(store, checkpoint)
     said = adapters.transcripts(mark.agent).messages(data)
+    if not data:
+        said = _as_hooks_told_it(store, holder, mark.session)
     messages = [
         Message(index, one.role, one.text, one.tool or None, one.time or None)
         for index, one in enumerate(said)
@@ -140,7 +153,9 @@ def fork_conversation(place: Location, store: Store, checkpoint: Checkpoint) -> 
     origin = Origin(
         data, place.root, refs.ref_of(store, checkpoint), folder if os.path.isdir(folder) else None
     )
-    if holder.line != LOCAL and mark.agent in AGENTS:
-        # Transcripts also hold permissions and sandbox settings, which are not for others to set.
+    # Transcripts also hold permission and sandbox settings, which are not for others to choose.
+    is_foreign = holder.line != LOCAL
+    is_missing = not data and _as_hooks_told_it(store, holder, mark.session)
+    if mark.agent in AGENTS and (is_foreign or is_missing):
         return plain.briefed(adapters.adapter(mark.agent).START, origin)
     return adapters.transcripts(mark.agent).fork(origin)

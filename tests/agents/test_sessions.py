@@ -198,3 +198,11 @@ def test_an_imported_conversation_resumes_from_a_briefing(mounted, make_folder, 
     resume = other.json("restore", ref, "--conversation-only")["resume"]
     assert "> First." in other.sh(f'claude() {{ echo "$1"; }}; {resume}').stdout
     assert list(session.transcript.parent.iterdir()) == [session.transcript]
+
+
+def test_without_a_transcript_the_hooks_tell_the_story(mounted, workspace, home):
+    session = Claude(mounted, home).turn("one", "First.").turn("two", "Second.")
+    session.steps = [step for step in session.steps if step[0] == "hook"]
+    session.play()
+    assert spoken(workspace.conversation().messages) == ["one", "First.", "two", "Second."]
+    assert "--handoff" in workspace.restore("latest", conversation_only=True).resume
