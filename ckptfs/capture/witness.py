@@ -1,14 +1,13 @@
 """Inside the server: decides where versions end and what must be preserved, and says so.
 
 It runs on the serving thread, so every path through it is short. The live tree calls it before
-and after each change. Nothing in a place that the recorder has declared skipped is recorded.
+and after each change.
 """
 
 import os
 import stat
 import time
-from collections.abc import Callable, Mapping
-from typing import Protocol
+from collections.abc import Callable
 
 from msgspec import structs
 
@@ -16,17 +15,14 @@ from ckptfs.capture import link
 from ckptfs.capture.actors import Attributor, new_run_id
 from ckptfs.capture.handover import INLINE_LIMIT, Handover
 from ckptfs.capture.masking import mask
+from ckptfs.capture.places import Placed, Places
 from ckptfs.capture.records import (
-    ROOT,
     Barrier,
     Changed,
-    DirectoryTimes,
     Doomed,
     Item,
     Linked,
-    Located,
     Made,
-    Moved,
     Opened,
     Removed,
     RunSeen,
@@ -42,14 +38,6 @@ _SMALL = 1024**2
 _PAUSE_NS = 100_000_000
 MAPPED = -1
 """In place of a thread id, for pages that the kernel writes back."""
-
-
-class Placed(Protocol):
-    """A file that the kernel knows. Its parent is 0 once it has no name."""
-
-    inode: int
-    parent: int
-    name: bytes
 
 
 class OpenVersion:
@@ -80,24 +68,16 @@ class Witness:
         handover: Handover,
         live: Live,
         attributor: Attributor,
-        nodes: Mapping[int, Placed],
-        directory_mtime: Callable[[int], int | None],
+        places: Places,
     ) -> None:
         self.handover = handover
         self.attributor = attributor
+        self.places = places
         self.open: dict[int, OpenVersion] = {}
         self._write = handover.write
         self._live = live
-        self._nodes = nodes
-        self._directory_mtime = directory_mtime
-        self._skipped: set[int] = set()
-        self._watched: dict[int, bool] = {}
-        self._changed_directories: set[int] = set()
-        # Positions, by inode, that the recorder has yet to acknowledge.
         self._sealed_at: dict[int, int] = {}
-        self._placed_at: dict[int, int] = {}
-        self._moved_at: dict[int, int] = {}
-        self._on_the_way: dict[int, int] = {}
+        """Positions, by inode, that the recorder has yet to acknowledge."""
         self._claims: dict[int, Run] = {}
         self._announced: set[int] = set()
         self._last_writers: dict[int, Run] = {}
@@ -110,25 +90,14 @@ class Witness:
     def _start_afresh(self) -> None:
         self.open.clear()
         self._announced.clear()
-        self._watched.clear()
+        self.places.forget()
 
     # Messages from the recorder, and the passing of time.
 
     def acknowledge(self, message: link.Acknowledge) -> None:
         position = self.handover.acknowledged = message.position
-        if message.from_scratch:
-            self._skipped.clear()
-        for inode, skipped in message.skipped.items():
-            if skipped and self._placed_at.get(inode, 0) <= position:
-                self._skipped.add(inode)
-            else:
-                self._skipped.discard(inode)
-        if message.skipped or message.from_scratch or self._moved_at:
-            self._watched.clear()
-        self._sealed_at, self._placed_at, self._moved_at, self._on_the_way = (
-            {inode: at for inode, at in pending.items() if at > position}
-            for pending in (self._sealed_at, self._placed_at, self._moved_at, self._on_the_way)
-        )
+        self._sealed_at = {inode: at for inode, at in self._sealed_at.items() if at > position}
+        self.places.acknowledge(message)
 
     def barrier(self, message: link.Seal) -> None:
         self.handover.check_health()
@@ -156,76 +125,13 @@ class Witness:
     def seal_all(self) -> None:
         for version in list(self.open.values()):
             self._seal(version)
-        self.write_directory_times()
+        self.places.write_directory_times()
 
     def seal_older_than(self, time_ns: int) -> None:
         for version in list(self.open.values()):
             is_early = version.blank or not version.written
             if version.time_ns < time_ns and not (is_early and _is_alive(version.thread)):
                 self._seal(version)
-
-    def forget_places(self) -> None:
-        """Directories may have moved behind the mount."""
-        self._watched.clear()
-
-    # Where things are.
-
-    def watches(self, directory: int) -> bool:
-        """Whether changes in a directory are recorded. Tells the recorder where it is."""
-        watched = self._watched.get(directory)
-        if watched is not None:
-            return watched
-        if len(self._watched) > _MAX_CACHED:
-            self._watched.clear()
-        unknown: list[Placed] = []
-        while directory != ROOT and directory not in self._watched:
-            node = self._nodes.get(directory)
-            if node is None or node in unknown:
-                break
-            unknown.append(node)
-            directory = node.parent
-        watched = self._watched.setdefault(directory, True)
-        for node in reversed(unknown):
-            watched = self._watches_in(watched, node.inode)
-            self._watched[node.inode] = watched
-            if watched:
-                self._write(Located(node.parent, node.name, node.inode))
-        return watched
-
-    def watches_entry(self, parent: int, inode: int) -> bool:
-        """Whether the removal or renaming of an entry is recorded."""
-        return self.watches(parent) or inode in self._moved_at or inode in self._on_the_way
-
-    def _watches_in(self, parent_watched: bool, inode: int) -> bool:
-        # What has just moved into a skipped place is protected until the recorder has read it.
-        return (parent_watched and inode not in self._skipped) or inode in self._moved_at
-
-    def watches_file(self, node: Placed, st: os.stat_result) -> bool:
-        if not node.parent:
-            return node.inode == ROOT or st.st_nlink > 0
-        return self._watches_in(self.watches(node.parent), node.inode) or (
-            st.st_nlink > 1 and not stat.S_ISDIR(st.st_mode)
-        )
-
-    def _place(self, inode: int, position: int) -> None:
-        self._placed_at[inode] = position
-        self._skipped.discard(inode)
-        self._watched.pop(inode, None)
-
-    def _directory_changed(self, directory: int) -> None:
-        self._changed_directories.add(directory)
-        if len(self._changed_directories) > MAX_OPEN_VERSIONS:
-            self.write_directory_times()
-
-    def write_directory_times(self) -> None:
-        mtimes = {
-            directory: mtime
-            for directory in self._changed_directories
-            if (mtime := self._directory_mtime(directory)) is not None
-        }
-        self._changed_directories.clear()
-        if mtimes:
-            self._write(DirectoryTimes(mtimes))
 
     # Who is writing.
 
@@ -301,7 +207,7 @@ class Witness:
         """Prepare for bytes `start` to `end` to be replaced. Call `wrote` afterwards."""
         inode = node.inode
         version = self.open.get(inode)
-        if version is None and not self.watches_file(node, st):
+        if version is None and not self.places.watches_file(node, st):
             return None
         run = self.run_of(thread, inode)
         version = self.open.get(inode)
@@ -370,57 +276,37 @@ class Witness:
         self.handover.refuse_if_strict()
         return linked
 
-    def watches_name(self, parent: int, inode: int) -> bool:
-        """Whether the content at a name is kept."""
-        return self._watches_in(self.watches(parent), inode)
-
     # What happened. Each follows an operation that succeeded.
 
     def made(self, parent: int, name: bytes, item: Item, st: os.stat_result, thread: int) -> None:
-        self._place(item.inode, 0)
+        self.places.placed(item.inode, 0)
         self.open.pop(item.inode, None)
-        if self.watches(parent):
+        if self.places.watches(parent):
             run = self.run_of(thread)
-            self._place(item.inode, self._write(Made(time.time_ns(), run, parent, name, item)))
-            self._directory_changed(parent)
+            self.places.placed(
+                item.inode, self._write(Made(time.time_ns(), run, parent, name, item))
+            )
+            self.places.directory_changed(parent)
             if stat.S_ISREG(item.mode):
                 self._begin(OpenVersion(item.inode, st, run, thread)).blank = True
             elif stat.S_ISDIR(item.mode):
-                self._watched[item.inode] = True
+                self.places.made_directory(item.inode)
 
     def linked(self, parent: int, name: bytes, before: Item, after: Item, run: int) -> None:
         record = Linked(time.time_ns(), run, parent, name, after, before)
-        self._place(after.inode, self._write(record))
-        self._directory_changed(parent)
+        self.places.placed(after.inode, self._write(record))
+        self.places.directory_changed(parent)
 
     def removed(self, parent: int, name: bytes, item: Item, run: int) -> None:
-        self._place(item.inode, self._write(Removed(time.time_ns(), run, parent, name, item)))
-        self._directory_changed(parent)
-
-    def moved(self, record: Moved, *, was_watched: bool, other_was_watched: bool) -> None:
-        position = self._write(record)
-        for item, watched in ((record.item, was_watched), (record.replaced, other_was_watched)):
-            if item:
-                self._place(item.inode, position)
-                if watched and (item is record.item or record.exchanged):
-                    self._moved_at[item.inode] = position
-                if stat.S_ISDIR(item.mode):
-                    self._watched.clear()
-        for directory in (record.parent, record.new_parent):
-            self._directory_changed(directory)
-            self._show_the_way(directory, position)
-
-    def _show_the_way(self, directory: int, position: int) -> None:
-        """The recorder may have to follow something into a skipped place, wherever that goes."""
-        while not self.watches(directory) and (node := self._nodes.get(directory)):
-            self._on_the_way[directory] = position
-            self._write(Located(node.parent, node.name, directory))
-            directory = node.parent
+        self.places.placed(
+            item.inode, self._write(Removed(time.time_ns(), run, parent, name, item))
+        )
+        self.places.directory_changed(parent)
 
     def before_attributes(self, node: Placed, st: os.stat_result, thread: int) -> int | None:
         """The run that is changing a mode or a time, or None if that is not recorded."""
         version = self.open.get(node.inode)
-        if version is None and not self.watches_file(node, st):
+        if version is None and not self.places.watches_file(node, st):
             return None
         run = self.run_of(thread, node.inode)
         if version and (version.run != run or version.st.st_ctime_ns != st.st_ctime_ns):

@@ -109,7 +109,7 @@ class LiveTree(LiveFiles):
         before = os.fstat(descriptor)
         if not node.parent and (before.st_nlink == 0 or inode in self._linked_in_spool):
             raise OSError(errno.ENOENT, "the file has no name left")
-        watched = witness.watches(parent) or witness.watches_file(node, before)
+        watched = witness.places.watches(parent) or witness.places.watches_file(node, before)
         run = witness.run_of(self._caller.thread) if watched else 0
         witness.end_version(inode)
         try:
@@ -127,7 +127,7 @@ class LiveTree(LiveFiles):
         """Hand over whatever is about to be destroyed, and describe it."""
         node, descriptor, st = named
         item = self._item(node.inode, descriptor, st)
-        if stat.S_ISREG(st.st_mode) and self.witness.watches_name(place[0], node.inode):
+        if stat.S_ISREG(st.st_mode) and self.witness.places.watches_name(place[0], node.inode):
             readable = lambda: self.nodes.descriptor(node, READ)  # noqa: E731
             if self.witness.before_removal(place, item, st, readable):
                 self._linked_in_spool.add(node.inode)
@@ -152,7 +152,7 @@ class LiveTree(LiveFiles):
     def remove(self, parent: int, name: bytes, *, is_dir: bool = False) -> None:
         witness = self.witness
         named = self._existing(parent, name)
-        watched = witness.watches_entry(parent, named.node.inode)
+        watched = witness.places.watches_entry(parent, named.node.inode)
         run = witness.run_of(self._caller.thread) if watched else 0
         item = self._before_removal((parent, name), named)
         directory = self.nodes.directory(parent)
@@ -168,8 +168,8 @@ class LiveTree(LiveFiles):
         exchange = bool(flags & RENAME_EXCHANGE)
         source = self._existing(*old)
         target = self._existing(*new) if exchange else self._named(*new)
-        watched = witness.watches_entry(old[0], source.node.inode)
-        watched |= witness.watches_entry(new[0], target.node.inode if target else 0)
+        watched = witness.places.watches_entry(old[0], source.node.inode)
+        watched |= witness.places.watches_entry(new[0], target.node.inode if target else 0)
         run = witness.run_of(self._caller.thread) if watched else 0
         if target and flags & RENAME_NOREPLACE:
             raise self._name_is_stale(*new)
@@ -179,8 +179,8 @@ class LiveTree(LiveFiles):
         if target and source.st.st_size > LARGE and nodes.is_open(inode):
             # ext4 does this inside a rename that replaces a file.
             self._parking.prepare(_start_writing_back, source.descriptor)
-        was_watched = witness.watches_name(old[0], inode)
-        other_was_watched = bool(target and witness.watches_name(new[0], target.node.inode))
+        was_watched = witness.places.watches_name(old[0], inode)
+        other_was_watched = bool(target and witness.places.watches_name(new[0], target.node.inode))
         witness.end_version(inode)
         item = self._item(inode, source.descriptor, source.st)
         old_directory, new_directory = nodes.directory(old[0]), nodes.directory(new[0])
@@ -209,6 +209,8 @@ class LiveTree(LiveFiles):
         if watched:
             after = item_of(inode, st, item.target)
             record = Moved(time.time_ns(), run, *old, item, *new, after, replaced, exchange)
-            witness.moved(record, was_watched=was_watched, other_was_watched=other_was_watched)
+            witness.places.moved(
+                record, was_watched=was_watched, other_was_watched=other_was_watched
+            )
         elif stat.S_ISDIR(st.st_mode):
-            witness.forget_places()
+            witness.places.forget()

@@ -13,6 +13,7 @@ import trio
 from ckptfs.capture import link, spool
 from ckptfs.capture.actors import Attributor
 from ckptfs.capture.handover import Handover
+from ckptfs.capture.places import Places
 from ckptfs.capture.records import ROOT, Started
 from ckptfs.capture.settings import WatchedConfig
 from ckptfs.capture.witness import Witness
@@ -67,9 +68,8 @@ class Server:
         writer = spool.SpoolWriter(spool.directory_of(store.directory), acknowledged)
         self._handover = Handover(writer, shared, parking, settings)
         self._handover.acknowledged = acknowledged
-        self._witness = Witness(
-            self._handover, Live(store.db), Attributor(settings), nodes.all, self._directory_mtime
-        )
+        places = Places(self._handover.write, nodes.all, self._directory_mtime)
+        self._witness = Witness(self._handover, Live(store.db), Attributor(settings), places)
         live = LiveTree(nodes, self._witness, parking, caller, keeper, shared)
         self._view = view = View(store, services, parking, caller, keeper, shared)
         self._relay = relay = Relay(
@@ -198,7 +198,7 @@ class Server:
         self._parking.release(overdue_only=True)
         self._witness.seal_older_than(time.time_ns() - _QUIET_NS)
         if is_quiet:
-            self._witness.write_directory_times()
+            self._witness.places.write_directory_times()
         if self._told != self._handover.position:
             self._ticks_unread += 1
             if is_quiet or self._ticks_unread >= _MAX_TICKS_UNREAD:
@@ -212,5 +212,5 @@ class Server:
             notices: list[bytes] = []
             for _ in stale_caches(self._nodes, notices):
                 await trio.lowlevel.checkpoint()
-            self._witness.forget_places()
+            self._witness.places.forget()
             self._keeper.notify(notices, link.REVALIDATED, token)
