@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ckptfs.api.resolving import Resolving
+from ckptfs.api.analysing import AnalysingBase
+from ckptfs.api.resolving import NOW, Resolving
 
 if TYPE_CHECKING:
     from ckptfs.store.revival import Deleted
 
 
-class Browsing(Resolving):
+class Browsing(AnalysingBase, Resolving):
     def revision(self) -> int:
         """Differs between two calls on this object if the history has changed in between."""
         from ckptfs.store.revision import revision
@@ -19,7 +22,6 @@ class Browsing(Resolving):
 
     def pin(self, ref: str | int) -> str:
         """A REF that goes on meaning what `ref` means now, even for `now`, `latest` or `@10m`."""
-        from ckptfs.api.resolving import NOW
         from ckptfs.model import LOCAL
         from ckptfs.store import refs
 
@@ -41,6 +43,12 @@ class Browsing(Resolving):
         from ckptfs.model import LOCAL
 
         return [line.name for line in self._store.lines() if line.id != LOCAL]
+
+    def importers(self, paths: Sequence[str], at: str | int = NOW) -> list[tuple[str, str]]:
+        """Each (importer, path): the `dependents` of `deps`, without the cost of the rest."""
+        names, tree = [os.fsdecode(self._inside(path)) for path in paths], self._tree_at(at)
+        with self._store.snapshot(), self._analysis.project(self._source(tree.point)) as project:
+            return [(user, name) for name in names for user in project.dependents(name)]
 
     def delete_revivably(self, ref: str | int) -> Deleted:
         """As `delete`, for one checkpoint; the result is for `revive`."""

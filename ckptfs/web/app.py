@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Callable
+from functools import partial
 
 import msgspec
 import trio
@@ -14,6 +15,7 @@ from starlette.staticfiles import StaticFiles
 
 from ckptfs.errors import BadInput, CkptfsError, NotFound
 from ckptfs.web import actions, files, views
+from ckptfs.web.colouring import Colourer
 from ckptfs.web.guard import STATIC, page
 from ckptfs.web.query import Query
 from ckptfs.workspace import Workspace
@@ -26,8 +28,8 @@ _REFUSED = 409
 
 def create_app(root: str) -> Starlette:
     # Separate queues, so that slow analysis never holds up the list or a diff.
-    reading, colouring = trio.CapacityLimiter(4), trio.CapacityLimiter(2)
-    analysing, marking, writing, watching = (trio.CapacityLimiter(1) for _ in range(4))
+    reading = trio.CapacityLimiter(4)
+    analysing, marking, colouring, writing, watching = (trio.CapacityLimiter(1) for _ in range(5))
     watched = Workspace(root)
     bin_ = actions.Bin()
 
@@ -53,7 +55,7 @@ def create_app(root: str) -> Starlette:
             route("settings", views.settings, reading),
             route("diff", files.diff, reading),
             route("image", files.image, reading),
-            route("syntax", files.syntax, colouring),
+            route("syntax", partial(files.syntax, Colourer()), colouring),
             route("explain", views.explain, analysing),
             route("gist", views.gist, marking),
             route("restore", actions.restore, writing),

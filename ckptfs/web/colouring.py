@@ -1,15 +1,17 @@
-"""Syntax colours. As a program, it turns JSON [name, text, ...] into each text's `spans`."""
+"""Syntax colours, from a process of their own: some text keeps a lexer's patterns busy for ever."""
 
 import json
 import signal
+import subprocess
 import sys
+from contextlib import suppress
+from functools import cache
 
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_for_filename
-from pygments.token import Token
+from pygments.token import Token, _TokenType
 from pygments.util import ClassNotFound
 
-_LONGEST_LIFE = 30
 _CLASSES = {
     Token.Comment.Preproc: "keyword",
     Token.Comment: "comment",
@@ -32,12 +34,17 @@ _CLASSES = {
 }
 
 
+@cache
+def _class_of(token: _TokenType) -> str:
+    return next((_CLASSES[kind] for kind in reversed(token.split()) if kind in _CLASSES), "")
+
+
 def spans(lexer: Lexer, text: str) -> list[list[tuple[int, int, str]]]:
     """For each line, (start, end, class) in UTF-16 units, as JavaScript counts."""
     lines: list[list[tuple[int, int, str]]] = [[]]
     column = 0
     for _, token, value in lexer.get_tokens_unprocessed(text + "\n"):
-        name = next((_CLASSES[kind] for kind in reversed(token.split()) if kind in _CLASSES), "")
+        name = _class_of(token)
         for number, piece in enumerate(value.split("\n")):
             if number:
                 lines.append([])
@@ -48,16 +55,49 @@ def spans(lexer: Lexer, text: str) -> list[list[tuple[int, int, str]]]:
     return lines
 
 
-def main() -> None:
-    signal.alarm(_LONGEST_LIFE)  # Even if the server is gone.
-    name, *texts = json.load(sys.stdin)
-    try:
-        lexer = get_lexer_for_filename(name)
-    except ClassNotFound:
-        print(json.dumps([[] for _ in texts]))
-    else:
-        print(json.dumps([spans(lexer, text) for text in texts], separators=(",", ":")))
+class Colourer:
+    """Keeps that process, and replaces it after a text that took too long. One call at a time."""
+
+    def __init__(self, patience: float = 20.0) -> None:
+        self._patience = patience
+        self._worker: subprocess.Popen[bytes] | None = None
+
+    def colour(self, name: str, texts: list[str]) -> bytes:
+        """JSON: the `spans` of each text, or none if that cannot be done."""
+        worker = self._worker = self._worker or subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,  # Ctrl-C is for the server; this ends with its input.
+        )
+        assert worker.stdin and worker.stdout
+        with suppress(BrokenPipeError):
+            worker.stdin.write(json.dumps([self._patience, name, texts]).encode() + b"\n")
+            worker.stdin.flush()
+        if answer := worker.stdout.readline():
+            return answer
+        self.close()
+        return json.dumps([[] for _ in texts]).encode()
+
+    def close(self) -> None:
+        if worker := self._worker:
+            self._worker = None
+            worker.communicate()
+
+
+def _work() -> None:
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    lexer_for = cache(get_lexer_for_filename)
+    for line in sys.stdin:
+        patience, name, texts = json.loads(line)
+        signal.setitimer(signal.ITIMER_REAL, patience)
+        try:
+            found = [spans(lexer_for(name), text) for text in texts]
+        except ClassNotFound:
+            found = [[] for _ in texts]
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        print(json.dumps(found, separators=(",", ":")), flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    _work()

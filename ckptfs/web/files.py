@@ -1,29 +1,25 @@
 """Two versions of one file, made ready to show."""
 
-import json
 import os
-import subprocess
-import sys
 from typing import NamedTuple
 
 import pygit2
 from starlette.responses import Response
 
 from ckptfs.errors import BadInput
+from ckptfs.web.colouring import Colourer
 from ckptfs.web.query import Query
 from ckptfs.workspace import Workspace
 
 LARGEST_TEXT = 8 * 1024**2
 LARGEST_IMAGE = 32 * 1024**2
 _LARGEST_COLOURED = 2 * 1024**2
-_COLOURING_SECONDS = 20
 _SNIFFED_BYTES = 8000
 # Not SVG, which can hold scripts: it is shown as text.
 _IMAGE_TYPES = {
-    f".{suffix}": f"image/{kind}"
-    for suffix, kind in {"jpg": "jpeg", "ico": "x-icon"}.items()
-    | {(kind, kind) for kind in ("png", "jpeg", "gif", "webp", "avif", "bmp")}
+    f".{kind}": f"image/{kind}" for kind in ("png", "jpeg", "gif", "webp", "avif", "bmp")
 }
+_IMAGE_TYPES |= {".jpg": "image/jpeg", ".ico": "image/x-icon"}
 
 
 class _Version(NamedTuple):
@@ -72,22 +68,12 @@ def _text(data: bytes) -> str:
     return data.decode(errors="replace")
 
 
-def syntax(workspace: Workspace, query: Query) -> object:
-    """In a process that can be stopped: some text keeps a lexer's patterns busy for ever."""
+def syntax(colourer: Colourer, workspace: Workspace, query: Query) -> object:
     texts = [version.read(workspace, _LARGEST_COLOURED) for version in _versions(query)]
     if max(map(len, texts)) > _LARGEST_COLOURED:
         return [[], []]
-    try:
-        coloured = subprocess.run(
-            [sys.executable, "-P", "-m", "ckptfs.web.colouring"],
-            input=json.dumps([os.path.basename(query.file()), *map(_text, texts)]).encode(),
-            capture_output=True,
-            timeout=_COLOURING_SECONDS,
-            check=True,
-        )
-    except subprocess.SubprocessError:
-        return [[], []]
-    return Response(coloured.stdout, media_type="application/json")
+    spans = colourer.colour(os.path.basename(query.file()), list(map(_text, texts)))
+    return Response(spans, media_type="application/json")
 
 
 def image(workspace: Workspace, query: Query) -> object:

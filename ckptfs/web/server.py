@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import sys
 import threading
 import webbrowser
 import zlib
@@ -28,6 +29,8 @@ def serve(
     listener = _listen(root, port)
     origin = f"http://{_ADDRESS}:{listener.getsockname()[1]}"
     os.chdir("/")  # Neither this nor a browser may stand in the workspace.
+    # A request gives up the interpreter at each query, and analysis keeps it for a whole interval.
+    sys.setswitchinterval(0.0005)
     guard = Guard(create_app(root))
     config = Config()
     config.bind = [f"fd://{listener.detach()}"]

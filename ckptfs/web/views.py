@@ -1,11 +1,9 @@
 """What the page reads about the history."""
 
 import os
-from contextlib import suppress
 
 from msgspec.structs import asdict
 
-from ckptfs.errors import NotFound
 from ckptfs.web.query import Query
 from ckptfs.workspace import Workspace
 
@@ -68,10 +66,8 @@ def changes(workspace: Workspace, query: Query) -> object:
 def explain(workspace: Workspace, query: Query) -> object:
     start, end = query.optional("from"), query.text("to")
     found = workspace.explain(end) if start is None else workspace.explain(start, end)
-    links: list[tuple[str, str]] = []
-    for path in list(dict.fromkeys(symbol.path for symbol in found.symbols))[:_MOST_FILES_DRAWN]:
-        with suppress(NotFound):  # It was deleted.
-            links += [(user, path) for user in workspace.deps(path, end).dependents]
+    changed = [file.path for file in found.files if file.role == "code"]
+    links = workspace.importers(changed[:_MOST_FILES_DRAWN], end)
     return asdict(found) | {"links": links}
 
 

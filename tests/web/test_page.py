@@ -144,6 +144,10 @@ def test_a_session_appears_live_under_its_prompt(work, url, page, home):
     page.get_by_role("tab", name="Conversation").click()
     expect(page.locator(".message p")).to_have_text(["add a login", "It is added."])
 
+    session.locator(".prompt").click()
+    expect(page.locator("h1")).to_contain_text("From")
+    expect(page.locator(".tree a")).to_have_text(["Aauth.py"])
+
     page.get_by_label("Path", exact=True).fill("live")
     expect(page.locator(".row")).to_have_count(1)
     page.get_by_label("Search").fill("said by nobody")
@@ -274,6 +278,12 @@ def test_an_old_bookmark_in_a_narrow_pane(url, page):
     assert page.locator("html").evaluate("root => root.scrollWidth") == 380
     page.goto(f"{origin}?token=old#/checkpoint?ref=99999")
     expect(page.locator("#view")).to_contain_text("no checkpoint")
+
+
+def test_it_works_in_an_editors_frame(url, page):
+    allowed = "allow-scripts allow-forms allow-same-origin"
+    page.set_content(f'<iframe sandbox="{allowed}" width=900 src="{url}#/checkpoint?ref=1">')
+    expect(page.frame_locator("iframe").locator("h1")).to_contain_text("first copy")
 
 
 def test_it_says_when_the_workspace_is_not_protected(work, url, page):

@@ -13,14 +13,28 @@ function option(label, checked = false) {
 }
 
 function reasons(title, items) {
-  const item = (one) => h("div.item", pathLabel(one), h("span.muted", prose(one.reason), one.line && ` (line ${one.line})`));
+  const item = (one) =>
+    h(
+      "div.item",
+      pathLabel(one),
+      h("span.muted", prose(one.reason), one.line && ` (line ${one.line})`),
+    );
   return items.length > 0 && [h("h3", title), inPages(h("div.list"), items, item, 50)];
 }
 
 /** A file that a restore would change, which opens to show how. */
 function restoredFile(change, ref) {
-  const details = h("details.restored", h("summary.item", changeMark(change.change), pathLabel(change)));
-  const open = () => details.append(fileDiff({ ...change, from: "now", to: ref }, { scroller: details.closest(".body"), layout: "unified" }));
+  const details = h(
+    "details.restored",
+    h("summary.item", changeMark(change.change), pathLabel(change)),
+  );
+  const open = () =>
+    details.append(
+      fileDiff(
+        { ...change, from: "now", to: ref },
+        { scroller: details.closest(".body"), layout: "unified" },
+      ),
+    );
   details.addEventListener("toggle", open, { once: true });
   return details;
 }
@@ -29,21 +43,33 @@ async function previewPlan(action, parameters, done) {
   const plan = await post(action, { ...parameters, preview: true });
   const isBlocked = plan.conflicts.length > 0 && !parameters.markers;
   const item = (change) =>
-    action === "restore" ? restoredFile(change, parameters.ref) : h("div.item", changeMark(change.change), pathLabel(change));
+    action === "restore"
+      ? restoredFile(change, parameters.ref)
+      : h("div.item", changeMark(change.change), pathLabel(change));
   const content = [
-    h("p", action === "undo" ? "Reverses " : "Goes back to ", prose(plan.scope), ". The present state is saved first."),
+    h(
+      "p",
+      action === "undo" ? "Reverses " : "Goes back to ",
+      prose(plan.scope),
+      ". The present state is saved first.",
+    ),
     plan.warnings.map((text) => note("warn", prose(text))),
     isBlocked && note("bad", "Later edits conflict with this, so it cannot be applied as it is."),
     reasons("Conflicts", plan.conflicts),
     plan.changes.length
-      ? [h("h3", `${count(plan.changes.length, "path")} would change`), inPages(h("div.list"), plan.changes, item)]
+      ? [
+          h("h3", `${count(plan.changes.length, "path")} would change`),
+          inPages(h("div.list"), plan.changes, item),
+        ]
       : !isBlocked && note("neutral", "Nothing would change."),
     reasons("Left alone", plan.left_alone),
   ];
   async function apply() {
     const outcome = await post(action, { ...parameters, plan: plan.plan });
     if (!outcome.applied) throw new Failure("A new edit conflicts with this. Nothing was changed.");
-    const back = outcome.after && (() => undoDialog([[`Checkpoint ${outcome.after}`, { ref: outcome.after }]]));
+    const back =
+      outcome.after &&
+      (() => undoDialog([[`Checkpoint ${outcome.after}`, { ref: outcome.after }]]));
     toast(`${done}: ${count(outcome.changes.length, "path")} changed.`, back);
     announceChange();
   }
@@ -62,13 +88,18 @@ export function restoreDialog(ref, path = null) {
 
 /** `choices` are pairs of a label and what to undo. */
 export function undoDialog(choices) {
-  const radios = choices.map((_, index) => h("input", { type: "radio", name: "scope", checked: index === 0 }));
+  const radios = choices.map((_, index) =>
+    h("input", { type: "radio", name: "scope", checked: index === 0 }),
+  );
   const [markers, label] = option("Write conflict markers where later edits clash");
   const chosen = () => choices[radios.findIndex((radio) => radio.checked)][1];
   confirmAction({
     title: "Undo",
     verb: "Undo",
-    options: [choices.length > 1 && choices.map(([text], index) => h("label.check", radios[index], text)), label],
+    options: [
+      choices.length > 1 && choices.map(([text], index) => h("label.check", radios[index], text)),
+      label,
+    ],
     preview: () => previewPlan("undo", { ...chosen(), markers: markers.checked }, "Undone"),
   });
 }
@@ -84,18 +115,47 @@ export function undoCheckpointDialog({ ref, session, actors, previous }) {
   ]);
 }
 
-const summary = (entry) => h("div.list", h("div.item", h("b", entry.ref), h("span.path", entry.title), h("span.muted", moment(entry.time))));
+const summary = (entry) =>
+  h(
+    "div.list",
+    h(
+      "div.item",
+      h("b", entry.ref),
+      h("span.path", entry.title),
+      h("span.muted", moment(entry.time)),
+    ),
+  );
 
 export function nameDialog(entry) {
-  const field = h("input", { type: "text", value: entry.name, placeholder: "before-refactor", "aria-label": "Name", spellcheck: "false" });
+  const field = h("input", {
+    type: "text",
+    value: entry.name,
+    placeholder: "before-refactor",
+    "aria-label": "Name",
+    spellcheck: "false",
+  });
   const rename = (name) => post("name", { ref: entry.ref, name }).then(announceChange);
   async function apply() {
     const name = field.value.trim();
     await rename(name);
-    toast(name ? `Checkpoint ${entry.ref} is named ${name}.` : `Checkpoint ${entry.ref} has no name.`, () => rename(entry.name));
+    toast(
+      name ? `Checkpoint ${entry.ref} is named ${name}.` : `Checkpoint ${entry.ref} has no name.`,
+      () => rename(entry.name),
+    );
   }
-  const content = [summary(entry), h("p.muted", "A named checkpoint is kept for good. Leave the field empty to take its name away.")];
-  confirmAction({ title: `Name checkpoint ${entry.ref}`, verb: "Save name", options: field, preview: () => ({ content, apply }) });
+  const content = [
+    summary(entry),
+    h(
+      "p.muted",
+      "A named checkpoint is kept for good. Leave the field empty to take its name away.",
+    ),
+  ];
+  confirmAction({
+    title: `Name checkpoint ${entry.ref}`,
+    verb: "Save name",
+    options: field,
+    preview: () => ({ content, apply }),
+  });
 }
 
 export function deleteDialog(entry) {
@@ -113,10 +173,18 @@ export function deleteDialog(entry) {
   }
   const content = [
     summary(entry),
-    h("p", "No file changes. Its changes become part of the next checkpoint, and retention may drop the versions that only it holds."),
+    h(
+      "p",
+      "No file changes. Its changes become part of the next checkpoint, and retention may drop the versions that only it holds.",
+    ),
     entry.name && note("warn", `Its name, ${entry.name}, goes with it.`),
   ];
-  confirmAction({ title: `Delete checkpoint ${ref}`, verb: "Delete", danger: true, preview: () => ({ content, apply }) });
+  confirmAction({
+    title: `Delete checkpoint ${ref}`,
+    verb: "Delete",
+    danger: true,
+    preview: () => ({ content, apply }),
+  });
 }
 
 export function exportDialog(refs) {
@@ -127,13 +195,27 @@ export function exportDialog(refs) {
     ignored: option("With git-ignored files, which may hold secrets"),
   });
   async function preview() {
-    const parameters = { refs, ...Object.fromEntries(extras.map(([key, [box]]) => [key, box.checked])) };
-    const [sent, status] = await Promise.all([post("export", { ...parameters, preview: true }), get("status")]);
+    const parameters = {
+      refs,
+      ...Object.fromEntries(extras.map(([key, [box]]) => [key, box.checked])),
+    };
+    const [sent, status] = await Promise.all([
+      post("export", { ...parameters, preview: true }),
+      get("status"),
+    ]);
     const download = `${status.name}-${refs.replace(/\W+/g, "-")}.checkpoint`;
-    const paths = (title, items) => items.length > 0 && [h("h3", title), inPages(h("div.list"), items, (path) => h("div.item", pathLabel({ path })), 50)];
+    const paths = (title, items) =>
+      items.length > 0 && [
+        h("h3", title),
+        inPages(h("div.list"), items, (path) => h("div.item", pathLabel({ path })), 50),
+      ];
     const content = [
-      h("p", h("code", download), ` will hold ${count(sent.checkpoints.length, "checkpoint")}, ${count(sent.files, "file")}`,
-        ` and ${count(sent.conversations, "conversation")}: ${bytes(sent.bytes)} before compression.`),
+      h(
+        "p",
+        h("code", download),
+        ` will hold ${count(sent.checkpoints.length, "checkpoint")}, ${count(sent.files, "file")}`,
+        ` and ${count(sent.conversations, "conversation")}: ${bytes(sent.bytes)} before compression.`,
+      ),
       paths("Git-ignored files that go in", sent.ignored),
       paths("Left out", sent.left_out),
     ];
@@ -145,5 +227,10 @@ export function exportDialog(refs) {
     }
     return { content, apply };
   }
-  confirmAction({ title: `Export ${refs}`, verb: "Download", options: extras.map(([, [, label]]) => label), preview });
+  confirmAction({
+    title: `Export ${refs}`,
+    verb: "Download",
+    options: extras.map(([, [, label]]) => label),
+    preview,
+  });
 }

@@ -25,14 +25,20 @@ export function queryString(parameters, prefix = "%") {
 
 export async function request(method, name, parameters = {}, signal = undefined) {
   const options = { method, signal, headers: { Authorization: `Bearer ${token}` } };
-  const response = await fetch(`/api/${name}?${queryString(parameters)}`, options).catch((error) => {
-    if (signal?.aborted) throw error;
-    throw new Failure("The timeline's server does not answer.", "Run `ckptfs ui` again.");
-  });
+  const response = await fetch(`/api/${name}?${queryString(parameters)}`, options).catch(
+    (error) => {
+      if (signal?.aborted) throw error;
+      throw new Failure("The timeline's server does not answer.", "Run `ckptfs ui` again.");
+    },
+  );
   if (response.ok) return response;
   // A bookmark or an open tab outlives its token; a newer tab has left the present one.
   const remembered = memory.get("token");
-  if (response.status === 401 && remembered && options.headers.Authorization !== `Bearer ${remembered}`) {
+  if (
+    response.status === 401 &&
+    remembered &&
+    options.headers.Authorization !== `Bearer ${remembered}`
+  ) {
     token = remembered;
     return request(method, name, parameters, signal);
   }

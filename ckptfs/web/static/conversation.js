@@ -9,10 +9,19 @@ const GLIMPSE = 200;
 function message({ role, content, tool, time }, agent) {
   if (tool || role === "tool" || role === "system") {
     const label = tool ?? (role === "tool" ? "result" : role);
-    return h("details.tool", h("summary", h("b", label), " ", content.slice(0, GLIMPSE)), h("pre", content));
+    return h(
+      "details.tool",
+      h("summary", h("b", label), " ", content.slice(0, GLIMPSE)),
+      h("pre", content),
+    );
   }
   const who = role === "user" ? "user" : (agent ?? role);
-  return h("article.message", tint(who), h("header", h("b", who), Date.parse(time) > 0 && h("time", clock(time))), h("p", content));
+  return h(
+    "article.message",
+    tint(who),
+    h("header", h("b", who), Date.parse(time) > 0 && h("time", clock(time))),
+    h("p", content),
+  );
 }
 
 export async function conversationPanel({ to }, _, signal) {
@@ -25,8 +34,17 @@ export async function conversationPanel({ to }, _, signal) {
   }
   let unshown = talk.messages;
   let first = null;
-  const earlier = button("Show earlier messages", () => showEarlier().catch((error) => earlier.replaceWith(problem(error))), { class: "more" });
-  const panel = h("div.conversation", talk.ref !== to && h("p.muted", `The latest conversation on record by then, as of checkpoint ${talk.ref}.`), earlier);
+  const earlier = button(
+    "Show earlier messages",
+    () => showEarlier().catch((error) => earlier.replaceWith(problem(error))),
+    { class: "more" },
+  );
+  const panel = h(
+    "div.conversation",
+    talk.ref !== to &&
+      h("p.muted", `The latest conversation on record by then, as of checkpoint ${talk.ref}.`),
+    earlier,
+  );
 
   function show(start) {
     const messages = unshown.splice(start);
@@ -35,9 +53,15 @@ export async function conversationPanel({ to }, _, signal) {
     earlier.hidden = first === 0;
   }
   async function showEarlier() {
-    if (!unshown.length) unshown = (await get("conversation", { ref: to, before: first }, signal)).messages;
+    if (!unshown.length)
+      unshown = (await get("conversation", { ref: to, before: first }, signal)).messages;
     show(0);
   }
-  show(Math.max(0, unshown.findLastIndex((one) => one.role === "user")));
+  show(
+    Math.max(
+      0,
+      unshown.findLastIndex((one) => one.role === "user"),
+    ),
+  );
   return panel;
 }

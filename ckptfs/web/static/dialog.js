@@ -6,8 +6,17 @@ import { button, loading, problem } from "./parts.js";
 const MOST_TOASTS = 3;
 
 export function openDialog(title, ...content) {
-  const footer = h("footer", button("Close", () => dialog.close()));
-  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, h("h2", title), h("div.body", content), footer);
+  const footer = h(
+    "footer",
+    button("Close", () => dialog.close()),
+  );
+  const dialog = h(
+    "dialog",
+    { "aria-label": title, onclose: () => dialog.remove() },
+    h("h2", title),
+    h("div.body", content),
+    footer,
+  );
   document.body.append(dialog);
   dialog.showModal();
   return dialog;
@@ -22,11 +31,19 @@ export function confirmAction({ title, verb, options, preview, danger = false })
   const shown = h("div.preview");
   const error = h("div");
   const confirm = h(danger ? "button.danger" : "button.primary", verb);
-  const controls = h("fieldset.options", { onchange: (event) => event.target.type === "text" || update() }, options);
+  const controls = h(
+    "fieldset.options",
+    { onchange: (event) => event.target.type === "text" || update() },
+    options,
+  );
   const form = h("form", { id: "action", onsubmit }, controls, error, shown);
   const dialog = openDialog(title, form);
   confirm.setAttribute("form", form.id);
-  fill(dialog.querySelector("footer"), button("Cancel", () => dialog.close()), confirm);
+  fill(
+    dialog.querySelector("footer"),
+    button("Cancel", () => dialog.close()),
+    confirm,
+  );
   let apply = null;
   let latest = 0;
 
@@ -34,7 +51,9 @@ export function confirmAction({ title, verb, options, preview, danger = false })
     const turn = ++latest;
     confirm.disabled = true;
     fill(shown, loading());
-    const result = await Promise.resolve().then(preview).catch((failure) => ({ content: problem(failure) }));
+    const result = await Promise.resolve()
+      .then(preview)
+      .catch((failure) => ({ content: problem(failure) }));
     if (turn !== latest) return;
     fill(shown, result.content);
     apply = result.apply;

@@ -12,15 +12,22 @@ const NARROWEST_SPLIT = 1150;
 // One file at a time: a browser has six connections, and the diffs themselves come first.
 let colouring = Promise.resolve();
 
-const preferredLayout = () => memory.get("layout") ?? ($("#view").clientWidth < NARROWEST_SPLIT ? "unified" : "split");
+const preferredLayout = () =>
+  memory.get("layout") ?? ($("#view").clientWidth < NARROWEST_SPLIT ? "unified" : "split");
 
 export function layoutSwitch() {
-  const buttons = Object.entries({ split: "Side by side", unified: "Unified" }).map(([layout, label]) =>
-    button(label, ({ target }) => {
-      memory.set("layout", layout);
-      buttons.forEach((one) => one.setAttribute("aria-pressed", one === target));
-      dispatchEvent(new Event("layout"));
-    }, { "aria-pressed": String(layout === preferredLayout()) }));
+  const buttons = Object.entries({ split: "Side by side", unified: "Unified" }).map(
+    ([layout, label]) =>
+      button(
+        label,
+        ({ target }) => {
+          memory.set("layout", layout);
+          buttons.forEach((one) => one.setAttribute("aria-pressed", one === target));
+          dispatchEvent(new Event("layout"));
+        },
+        { "aria-pressed": String(layout === preferredLayout()) },
+      ),
+  );
   return h("span.layouts", { title: "Key: s" }, buttons);
 }
 
@@ -32,14 +39,20 @@ function side(text) {
 
 function textDiff(data, sources, { scroller, signal, layout: fixedLayout, unfolded = false }) {
   const diff = { old: side(data.old), new: side(data.new), edits: data.edits, opened: new Set() };
-  const element = h("div.diff", { "--digits": String(String(Math.max(diff.old.lines.length, diff.new.lines.length)).length) });
+  const element = h("div.diff", {
+    "--digits": String(String(Math.max(diff.old.lines.length, diff.new.lines.length)).length),
+  });
   const rowsOf = new Map();
   const painted = new Set();
   let layout;
 
   function paint(block) {
-    const fold = (row) => button(`Show ${count(row.hidden, "unchanged line")}`, () => unfold(row), { class: "fold" });
-    fill(block, rowsOf.get(block).map((row) => (row.hidden ? fold(row) : renderRow(diff, row, layout))));
+    const fold = (row) =>
+      button(`Show ${count(row.hidden, "unchanged line")}`, () => unfold(row), { class: "fold" });
+    fill(
+      block,
+      rowsOf.get(block).map((row) => (row.hidden ? fold(row) : renderRow(diff, row, layout))),
+    );
     block.style.height = "";
     painted.add(block);
   }
@@ -68,7 +81,9 @@ function textDiff(data, sources, { scroller, signal, layout: fixedLayout, unfold
   function unfold(fold) {
     diff.opened.add(fold.old);
     const block = [...painted].find((one) => rowsOf.get(one).includes(fold));
-    block.replaceWith(...blocks(rowsOf.get(block).flatMap((row) => (row === fold ? fold.rows() : row))));
+    block.replaceWith(
+      ...blocks(rowsOf.get(block).flatMap((row) => (row === fold ? fold.rows() : row))),
+    );
     painted.delete(block);
     rowsOf.delete(block);
   }
@@ -86,10 +101,15 @@ function textDiff(data, sources, { scroller, signal, layout: fixedLayout, unfold
   if (!fixedLayout) addEventListener("layout", build, { signal });
   signal?.addEventListener("abort", () => watcher.disconnect());
   // Colours come later, and the diff is whole without them.
-  colouring = colouring.then(() => get("syntax", sources, signal)).then((colours) => {
-    [diff.old.colours, diff.new.colours] = colours;
-    painted.forEach(paint);
-  }, () => {});
+  colouring = colouring
+    .then(() => get("syntax", sources, signal))
+    .then(
+      (colours) => {
+        [diff.old.colours, diff.new.colours] = colours;
+        painted.forEach(paint);
+      },
+      () => {},
+    );
   return element;
 }
 
@@ -104,7 +124,11 @@ function images({ from, to, path, old_path }) {
     });
     return h("figure", caption, image);
   }
-  return h("div.images", from && figure("Before", from, old_path ?? path), to && figure("After", to, path));
+  return h(
+    "div.images",
+    from && figure("Before", from, old_path ?? path),
+    to && figure("After", to, path),
+  );
 }
 
 const remark = (...text) => h("p.remark", text);
@@ -113,12 +137,25 @@ async function content(file, options) {
   if (file.type === "directory") return remark("A folder.");
   if (file.not_kept) return remark(`The content was not kept: ${file.not_kept}.`);
   const { path, old_path, change } = file;
-  const sources = { path, old_path, from: change !== "added" && file.from, to: change !== "deleted" && file.to };
+  const sources = {
+    path,
+    old_path,
+    from: change !== "added" && file.from,
+    to: change !== "deleted" && file.to,
+  };
   const data = await get("diff", sources, options.signal);
-  const sizes = [file.old_size, file.size].filter((size) => size != null).map(bytes).join(" → ");
+  const sizes = [file.old_size, file.size]
+    .filter((size) => size != null)
+    .map(bytes)
+    .join(" → ");
   if (data.kind === "image") return images(sources);
   if (data.kind === "binary") return remark("A binary file", sizes && `: ${sizes}`, ".");
-  if (data.kind === "large") return remark(`Text above ${bytes(data.limit)} is not shown here. `, h("code", "ckptfs diff"), " prints it.");
+  if (data.kind === "large")
+    return remark(
+      `Text above ${bytes(data.limit)} is not shown here. `,
+      h("code", "ckptfs diff"),
+      " prints it.",
+    );
   if (!data.old && !data.new) return remark("An empty file.");
   return textDiff(data, sources, options);
 }
@@ -126,6 +163,8 @@ async function content(file, options) {
 /** `file` has a change, its paths, and the REFs `from` and `to`. */
 export function fileDiff(file, options) {
   const holder = h("div.content", loading());
-  holder.ready = content(file, options).catch(problem).then((shown) => fill(holder, shown));
+  holder.ready = content(file, options)
+    .catch(problem)
+    .then((shown) => fill(holder, shown));
   return holder;
 }

@@ -27,31 +27,60 @@ function branches(folder, leaf) {
       const [[next, only]] = child.folders;
       [name, child] = [`${name}/${next}`, only];
     }
-    return h("details", { open: true }, h("summary", { title: name }, oneLine(name)), branches(child, leaf));
+    return h(
+      "details",
+      { open: true },
+      h("summary", { title: name }, oneLine(name)),
+      branches(child, leaf),
+    );
   });
   return [below, folder.files.map(leaf)];
 }
 
 function card(file, { from, to }) {
   const { path, change } = file;
-  const restoring = (label, ref, target) => button(label, () => restoreDialog(ref, target), { class: "plain", title: `Put this file back as it was at ${ref}` });
-  return h("details.file", { open: true, "data-path": path },
-    h("summary", changeMark(change), pathLabel(file), lineCounts(file.added, file.removed),
-      file.mode && file.old_mode && file.mode !== file.old_mode && h("span.muted", `mode ${file.old_mode} → ${file.mode}`),
+  const restoring = (label, ref, target) =>
+    button(label, () => restoreDialog(ref, target), {
+      class: "plain",
+      title: `Put this file back as it was at ${ref}`,
+    });
+  return h(
+    "details.file",
+    { open: true, "data-path": path },
+    h(
+      "summary",
+      changeMark(change),
+      pathLabel(file),
+      lineCounts(file.added, file.removed),
+      file.mode &&
+        file.old_mode &&
+        file.mode !== file.old_mode &&
+        h("span.muted", `mode ${file.old_mode} → ${file.mode}`),
       file.type === "link" && h("span.muted", "symbolic link"),
-      h("span.tools",
+      h(
+        "span.tools",
         file.type !== "directory" && h("a", { href: link("file", { path }) }, "History"),
         change !== "added" && restoring("Restore before", from, file.old_path ?? path),
-        change !== "deleted" && restoring("Restore after", to, path))),
-    h("div.pending"));
+        change !== "deleted" && restoring("Restore after", to, path),
+      ),
+    ),
+    h("div.pending"),
+  );
 }
 
 export async function filesPanel(changes, parameters, signal) {
   const { files, unlisted, from, to } = changes;
-  const showAll = (unlisted > 0 || parameters.all) &&
-    checkbox(`Git-ignored and .git files${unlisted ? ` (${unlisted.toLocaleString()})` : ""}`, Boolean(parameters.all), (all) => follow(changes.link({ all })));
+  const showAll =
+    (unlisted > 0 || parameters.all) &&
+    checkbox(
+      `Git-ignored and .git files${unlisted ? ` (${unlisted.toLocaleString()})` : ""}`,
+      Boolean(parameters.all),
+      (all) => follow(changes.link({ all })),
+    );
   if (!files.length) {
-    const why = changes.checkpoint ? "This checkpoint marks a moment; its files are those of the one before." : "The two points hold the same files.";
+    const why = changes.checkpoint
+      ? "This checkpoint marks a moment; its files are those of the one before."
+      : "The two points hold the same files.";
     return empty("No files changed", !unlisted && why, showAll);
   }
 
@@ -60,7 +89,9 @@ export async function filesPanel(changes, parameters, signal) {
   const watcher = watchNearness(scroller, (element, isNear) => {
     if (!isNear) return;
     watcher.unobserve(element);
-    element.querySelector(".pending").replaceWith(fileDiff({ ...waiting.get(element), from, to }, { scroller, signal }));
+    element
+      .querySelector(".pending")
+      .replaceWith(fileDiff({ ...waiting.get(element), from, to }, { scroller, signal }));
   });
   signal.addEventListener("abort", () => watcher.disconnect());
   const tree = h("nav.tree", { "aria-label": "Changed files" });
@@ -83,8 +114,12 @@ export async function filesPanel(changes, parameters, signal) {
       if (current().view) amend({ file: file.path }, { silently: true });
       jump(file.path);
     }
-    const anchor = h("a", { href: changes.link({ file: file.path }), title: file.path, onclick },
-      changeMark(file.change), h("span", oneLine(file.path.split("/").at(-1))));
+    const anchor = h(
+      "a",
+      { href: changes.link({ file: file.path }), title: file.path, onclick },
+      changeMark(file.change),
+      h("span", oneLine(file.path.split("/").at(-1))),
+    );
     const element = card(file, changes);
     places.set(file.path, { anchor, card: element });
     waiting.set(element, file);
@@ -96,7 +131,9 @@ export async function filesPanel(changes, parameters, signal) {
   let limit = PAGE;
   const more = h("div");
   function show() {
-    const matching = files.filter((file) => file.path.toLowerCase().includes(filter.value.toLowerCase()));
+    const matching = files.filter((file) =>
+      file.path.toLowerCase().includes(filter.value.toLowerCase()),
+    );
     const shown = matching.filter((file, index) => index < limit || file.path === parameters.file);
     watcher.disconnect();
     fill(cards);
@@ -105,17 +142,34 @@ export async function filesPanel(changes, parameters, signal) {
       limit += PAGE;
       show();
     };
-    fill(more,
+    fill(
+      more,
       !matching.length && empty("No file matches"),
-      shown.length < matching.length && button(`Show more (${(matching.length - shown.length).toLocaleString()} left)`, extend, { class: "more" }));
+      shown.length < matching.length &&
+        button(`Show more (${(matching.length - shown.length).toLocaleString()} left)`, extend, {
+          class: "more",
+        }),
+    );
   }
-  const filter = h("input", { type: "search", placeholder: "Filter files", "aria-label": "Filter files", oninput: show });
+  const filter = h("input", {
+    type: "search",
+    placeholder: "Filter files",
+    "aria-label": "Filter files",
+    oninput: show,
+  });
   show();
   if (parameters.file) requestAnimationFrame(() => jump(parameters.file));
 
   const total = (key) => files.reduce((sum, file) => sum + (file[key] ?? 0), 0);
   return [
-    h("div.toolbar", filter, h("span.muted", count(files.length, "file")), lineCounts(total("added"), total("removed")), showAll, layoutSwitch()),
+    h(
+      "div.toolbar",
+      filter,
+      h("span.muted", count(files.length, "file")),
+      lineCounts(total("added"), total("removed")),
+      showAll,
+      layoutSwitch(),
+    ),
     h("div.files", tree, h("div", cards, more)),
   ];
 }

@@ -18,7 +18,10 @@ const KEYS = [
   ["Name, export, delete", { m: pressing("m"), e: pressing("e"), x: pressing("x") }],
   ["Compare with now", { c: pressing("c") }],
   ["Search", { "/": search }],
-  ["Timeline, deleted files, settings", { g: () => go(""), d: () => go("deleted"), ",": () => go("settings") }],
+  [
+    "Timeline, deleted files, settings",
+    { g: () => go(""), d: () => go("deleted"), ",": () => go("settings") },
+  ],
   ["Light or dark", { t: () => $("#theme").click() }],
   ["These keys", { "?": showKeys }],
 ];
@@ -35,8 +38,18 @@ function stepFile(direction) {
 }
 
 export function showKeys() {
-  const rows = KEYS.map(([what, actions]) => [h("dt", Object.keys(actions).map((key) => h("kbd", key))), h("dd", what)]);
-  openDialog("Keys", h("dl.facts", rows), h("p.muted", "Shift-click a second checkpoint to compare the two."));
+  const rows = KEYS.map(([what, actions]) => [
+    h(
+      "dt",
+      Object.keys(actions).map((key) => h("kbd", key)),
+    ),
+    h("dd", what),
+  ]);
+  openDialog(
+    "Keys",
+    h("dl.facts", rows),
+    h("p.muted", "Shift-click a second checkpoint to compare the two."),
+  );
 }
 
 export function listenForKeys() {

@@ -47,14 +47,20 @@ async function showView() {
   const { signal } = (leaving = new AbortController());
   document.body.dataset.view = view || "home";
   const section = view === "checkpoint" ? "" : view;
-  fill($("#sections"), Object.entries(SECTIONS).map(([name, label]) =>
-    h("a", { href: link(name), "aria-current": name === section && "page" }, label)));
+  fill(
+    $("#sections"),
+    Object.entries(SECTIONS).map(([name, label]) =>
+      h("a", { href: link(name), "aria-current": name === section && "page" }, label),
+    ),
+  );
   timeline.select(...(view === "compare" ? [parameters.to, parameters.from] : [parameters.ref]));
 
   const slow = setTimeout(() => signal.aborted || fill($("#view"), loading()), 200);
   let content;
   try {
-    content = VIEWS.has(view) ? await VIEWS.get(view)(parameters, signal) : empty("There is no such page");
+    content = VIEWS.has(view)
+      ? await VIEWS.get(view)(parameters, signal)
+      : empty("There is no such page");
   } catch (error) {
     content = empty(prose(error.message), prose(error.hint ?? ""), button("Try again", showView));
   }
@@ -87,20 +93,25 @@ async function watch() {
     }
     await new Promise((resolve) => setTimeout(resolve, WATCH_MS));
     if (document.hidden) {
-      await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+      await new Promise((resolve) =>
+        document.addEventListener("visibilitychange", resolve, { once: true }),
+      );
     }
   }
 }
 
 function switchTheme() {
   const root = document.documentElement;
-  const isDark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  const isDark = root.dataset.theme
+    ? root.dataset.theme === "dark"
+    : matchMedia("(prefers-color-scheme: dark)").matches;
   memory.set("theme", (root.dataset.theme = isDark ? "light" : "dark"));
 }
 
 function followLink(event) {
   const address = event.target.closest("a[href^='#']")?.getAttribute("href");
-  if (!address || event.defaultPrevented || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  if (!address || event.defaultPrevented || event.ctrlKey || event.metaKey || event.shiftKey)
+    return;
   event.preventDefault();
   follow(address);
 }

@@ -2,7 +2,8 @@
 
 import { h, oneLine } from "./dom.js";
 
-export const count = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
+export const count = (number, noun) =>
+  `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
 
 export function bytes(size) {
   const power = Math.min(4, Math.floor(Math.log2(size || 1) / 10));
@@ -18,7 +19,9 @@ export const clock = formatter({ timeStyle: "short", hourCycle: "h23" });
 export const day = formatter({ dateStyle: "medium" });
 export const moment = formatter({ dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" });
 
-const HUES = new Map(Object.entries({ user: 255, claude: 50, codex: 160, gemini: 305, cursor: 205, opencode: 115 }));
+const HUES = new Map(
+  Object.entries({ user: 255, claude: 50, codex: 160, gemini: 305, cursor: 205, opencode: 115 }),
+);
 
 /** The attribute that colours an element and its children. */
 export function tint(name) {
@@ -28,8 +31,10 @@ export function tint(name) {
 }
 
 export const actor = (name) => h("span.actor", tint(name), name ?? "unknown");
-export const badge = (text, tone = "neutral", title = null) => h("span.badge", { "data-tone": tone, title }, text);
-export const button = (label, onclick, more = {}) => h("button", { type: "button", onclick, ...more }, label);
+export const badge = (text, tone = "neutral", title = null) =>
+  h("span.badge", { "data-tone": tone, title }, text);
+export const button = (label, onclick, more = {}) =>
+  h("button", { type: "button", onclick, ...more }, label);
 
 export function checkbox(label, checked, onchange) {
   const box = h("input", { type: "checkbox", checked, onchange: () => onchange(box.checked) });
@@ -37,31 +42,48 @@ export function checkbox(label, checked, onchange) {
 }
 
 const LETTERS = { added: "A", modified: "M", deleted: "D", renamed: "R", moved: "R" };
-export const changeMark = (change) => h("span.change", { "data-change": change, title: change }, LETTERS[change] ?? "M");
+export const changeMark = (change) =>
+  h("span.change", { "data-change": change, title: change }, LETTERS[change] ?? "M");
 
 export const pathLabel = ({ path, old_path }) =>
-  h("span.path", old_path && old_path !== path && h("span.muted", `${oneLine(old_path)} → `), oneLine(path));
+  h(
+    "span.path",
+    old_path && old_path !== path && h("span.muted", `${oneLine(old_path)} → `),
+    oneLine(path),
+  );
 
 export const lineCounts = (added, removed) =>
-  h("span.lines", added > 0 && h("span.plus", `+${added.toLocaleString()}`), removed > 0 && h("span.minus", `−${removed.toLocaleString()}`));
+  h(
+    "span.lines",
+    added > 0 && h("span.plus", `+${added.toLocaleString()}`),
+    removed > 0 && h("span.minus", `−${removed.toLocaleString()}`),
+  );
 
 const VERDICT_TONES = { good: "good", bad: "bad", "first bad": "bad" };
 
 export function badges(entry) {
   return [
     entry.name && badge(entry.name, "accent", "Name"),
-    entry.trigger === "risky" && badge("risky", "warn", "Saved just before a command that destroyed files"),
+    entry.trigger === "risky" &&
+      badge("risky", "warn", "Saved just before a command that destroyed files"),
     entry.verdict && badge(`bisect: ${entry.verdict}`, VERDICT_TONES[entry.verdict]),
     entry.tags.map((tag) => badge(`#${tag}`)),
   ];
 }
 
 /** The server's messages put commands between backticks. */
-export const prose = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
+export const prose = (text) =>
+  text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
 
-export const empty = (title, ...more) => h("div.empty", h("h2", title), more.filter(Boolean).map((part) => h("p", part)));
+export const empty = (title, ...more) =>
+  h(
+    "div.empty",
+    h("h2", title),
+    more.filter(Boolean).map((part) => h("p", part)),
+  );
 export const note = (tone, ...text) => h("p.note", { "data-tone": tone }, text);
-export const problem = (error) => h("p.note", { "data-tone": "bad", role: "alert" }, prose(`${error.message} ${error.hint ?? ""}`));
+export const problem = (error) =>
+  h("p.note", { "data-tone": "bad", role: "alert" }, prose(`${error.message} ${error.hint ?? ""}`));
 export const loading = () => h("p.loading", "Loading…");
 
 /** A long list, of which only the start is built until more is asked for. */

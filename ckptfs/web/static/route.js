@@ -7,8 +7,13 @@ const RAW_BYTE = "%u";
 
 function decode(text) {
   const piece = (part, index) =>
-    index % 2 ? String.fromCharCode(0xdc00 + parseInt(part, 16)) : new URLSearchParams(`v=${part}`).get("v");
-  return text.split(/%u([89a-f][0-9a-f])/).map(piece).join("");
+    index % 2
+      ? String.fromCharCode(0xdc00 + parseInt(part, 16))
+      : new URLSearchParams(`v=${part}`).get("v");
+  return text
+    .split(/%u([89a-f][0-9a-f])/)
+    .map(piece)
+    .join("");
 }
 
 export function current() {
@@ -33,13 +38,13 @@ export function follow(address, { replace = false } = {}) {
 
 export const go = (view, parameters, options) => follow(link(view, parameters), options);
 
-/** Changes some parameters or filters of the present address. */
+/** Changes some parameters or filters of the present address; `silently`, the view stays. */
 export function amend(changes, { silently = false } = {}) {
   const { view, parameters, filters } = current();
   const address = link(view, { ...parameters, ...filters, ...changes });
-  if (silently) history.replaceState(null, "", address);
-  else location.replace(address);
-  if (silently) dispatchEvent(new Event("amended"));
+  if (!silently) return location.replace(address);
+  history.replaceState(null, "", address);
+  dispatchEvent(new Event("amended"));
 }
 
 /** Tells every part of the page that the history was changed from here. */

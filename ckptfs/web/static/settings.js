@@ -47,9 +47,22 @@ const GROUPS = {
 function settingRow(setting, meaning) {
   const { key } = setting;
   const choices = typeof setting.value === "boolean" ? ["true", "false"] : setting.choices;
-  const attributes = { id: `setting-${key}`, spellcheck: "false", onchange: () => change(field.value.trim()) };
-  const field = choices.length ? h("select", attributes, choices.map((choice) => h("option", choice))) : h("input", attributes);
-  const reset = button("Reset", () => change(""), { class: "plain", title: `Back to ${setting.default}` });
+  const attributes = {
+    id: `setting-${key}`,
+    spellcheck: "false",
+    onchange: () => change(field.value.trim()),
+  };
+  const field = choices.length
+    ? h(
+        "select",
+        attributes,
+        choices.map((choice) => h("option", choice)),
+      )
+    : h("input", attributes);
+  const reset = button("Reset", () => change(""), {
+    class: "plain",
+    title: `Back to ${setting.default}`,
+  });
   const error = h("div.error");
 
   function show(saved) {
@@ -68,17 +81,33 @@ function settingRow(setting, meaning) {
     }
   }
   show(setting);
-  return h("div.setting", h("label", { for: attributes.id }, h("code", key), h("span.muted", meaning)), field, reset, error);
+  return h(
+    "div.setting",
+    h("label", { for: attributes.id }, h("code", key), h("span.muted", meaning)),
+    field,
+    reset,
+    error,
+  );
 }
 
 export async function settingsView(_, signal) {
   const settings = await get("settings", {}, signal);
   const groupOf = ({ key }) => Object.keys(GROUPS).find((title) => key in GROUPS[title]) ?? "Other";
-  return h("div.page",
+  return h(
+    "div.page",
     h("h1", "Settings"),
-    h("p.muted", "For this workspace. A change is saved when you leave its field. Write sizes as 2 GiB and times as 90s, 12h or 7d."),
+    h(
+      "p.muted",
+      "For this workspace. A change is saved when you leave its field. Write sizes as 2 GiB and times as 90s, 12h or 7d.",
+    ),
     Object.entries(GROUPS).map(([title, meanings]) => [
       h("h2", title),
-      h("div.list", settings.filter((one) => groupOf(one) === title).map((one) => settingRow(one, meanings[one.key]))),
-    ]));
+      h(
+        "div.list",
+        settings
+          .filter((one) => groupOf(one) === title)
+          .map((one) => settingRow(one, meanings[one.key])),
+      ),
+    ]),
+  );
 }

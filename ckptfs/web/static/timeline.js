@@ -4,7 +4,7 @@ import { undoDialog } from "./actions.js";
 import { get } from "./api.js";
 import { $, fill, h, watchNearness } from "./dom.js";
 import { actor, button, count, day, empty, loading, problem, tint } from "./parts.js";
-import { amend, current, FILTERS, go } from "./route.js";
+import { amend, current, FILTERS, go, link } from "./route.js";
 import { rowFor } from "./timeline-row.js";
 
 const PAGE = 50;
@@ -26,12 +26,15 @@ const endWatcher = watchNearness(list, (_, isNear) => isNear && loadOlder());
 
 function load(work) {
   const { signal } = replaced;
-  const fetchPage = (more) => get("log", { ...filters, under: null, path: filters.under, ...more }, signal);
-  queue = queue.then(() => work(fetchPage)).catch((error) => {
-    if (signal.aborted) return;
-    if (entries.length) fill(end, problem(error));
-    else fill(list, problem(error));
-  });
+  const fetchPage = (more) =>
+    get("log", { ...filters, under: null, path: filters.under, ...more }, signal);
+  queue = queue
+    .then(() => work(fetchPage))
+    .catch((error) => {
+      if (signal.aborted) return;
+      if (entries.length) fill(end, problem(error));
+      else fill(list, problem(error));
+    });
   return queue;
 }
 
@@ -46,6 +49,7 @@ export function reload() {
     entries = await fetchPage({ limit });
     isComplete = entries.length < limit;
     render();
+    if (!list.scrollTop) list.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
   });
 }
 
@@ -82,11 +86,17 @@ export function applyFilters(wanted) {
 }
 
 export function offerChoices({ actors, lines }) {
-  for (const [name, label, choices] of [["by", "Anyone", actors], ["line", "This workspace", lines]]) {
+  for (const [name, label, choices] of [
+    ["by", "Anyone", actors],
+    ["line", "This workspace", lines],
+  ]) {
     const menu = form.elements[name];
     const values = [...new Set(["", ...choices, filters[name] ?? ""])];
     if (String(values) === String([...menu.options].map((option) => option.value))) continue;
-    fill(menu, values.map((value) => h("option", { value }, value || label))).value = filters[name] ?? "";
+    fill(
+      menu,
+      values.map((value) => h("option", { value }, value || label)),
+    ).value = filters[name] ?? "";
   }
   form.elements.line.hidden = !lines.length;
 }
@@ -94,7 +104,9 @@ export function offerChoices({ actors, lines }) {
 /** Splits a list wherever `apart(previous, next)` holds. */
 function runs(items, apart) {
   const found = [];
-  items.forEach((item, index) => (index && !apart(items[index - 1], item) ? found.at(-1).push(item) : found.push([item])));
+  items.forEach((item, index) =>
+    index && !apart(items[index - 1], item) ? found.at(-1).push(item) : found.push([item]),
+  );
   return found;
 }
 
@@ -111,33 +123,75 @@ function sessions(ofDay) {
 
 function sessionGroup(group) {
   const { session } = group[0];
-  const who = group.findLast((entry) => entry.trigger !== "prompt" && entry.actors.length)?.actors[0] ?? group[0].actors[0];
-  const header = session && h("header",
-    actor(who),
-    button(`session ${session.replace(/^([0-9a-f]{8})-[0-9a-f-]{27}$/, "$1")}`, () => amend({ session }), { class: "plain id", title: "Show only this session" }),
-    !filters.line && button("Undo", () => undoDialog([["This session", { session }]]), { class: "plain", title: "Undo this session" }));
+  const who =
+    group.findLast((entry) => entry.trigger !== "prompt" && entry.actors.length)?.actors[0] ??
+    group[0].actors[0];
+  const header =
+    session &&
+    h(
+      "header",
+      actor(who),
+      button(
+        `session ${session.replace(/^([0-9a-f]{8})-[0-9a-f-]{27}$/, "$1")}`,
+        () => amend({ session }),
+        { class: "plain id", title: "Show only this session" },
+      ),
+      !filters.line &&
+        button("Undo", () => undoDialog([["This session", { session }]]), {
+          class: "plain",
+          title: "Undo this session",
+        }),
+    );
   // Newest first, so a turn begins with its reply and ends with its prompt.
-  const turns = runs(group, (newer, older) => newer.trigger === "prompt" || older.trigger === "turn");
+  const turns = runs(
+    group,
+    (newer, older) => newer.trigger === "prompt" || older.trigger === "turn",
+  );
   return h("section.session", tint(who), header, turns.map(turnGroup));
 }
 
 function turnGroup(turn) {
-  const prompt = turn.find((entry) => ["prompt", "turn"].includes(entry.trigger) && entry.summary)?.summary;
-  return h("div.turn", prompt && h("p.prompt", { title: prompt }, prompt), turn.map((entry) => rowFor(entry, compareWith)));
+  const prompt = turn.find(
+    (entry) => ["prompt", "turn"].includes(entry.trigger) && entry.summary,
+  )?.summary;
+  const [to, from] = [turn[0].ref, turn.at(-1).ref];
+  const href = from !== to && turn.at(-1).trigger === "prompt" && link("compare", { from, to });
+  return h(
+    "div.turn",
+    prompt && h("a.prompt", { href, title: prompt }, prompt),
+    turn.map((entry) => rowFor(entry, compareWith)),
+  );
 }
 
 function render() {
   const isFiltered = Object.keys(filters).length > 0;
-  const clear = button("Clear filters", () => amend(Object.fromEntries(FILTERS.map((key) => [key, ""]))), { class: "plain" });
+  const clear = button(
+    "Clear filters",
+    () => amend(Object.fromEntries(FILTERS.map((key) => [key, ""]))),
+    { class: "plain" },
+  );
   const focused = list.contains(document.activeElement) ? document.activeElement : null;
-  const anchor = list.scrollTop > 0 && [...list.querySelectorAll(".row")].find((row) => row.offsetTop >= list.scrollTop);
+  const anchor =
+    list.scrollTop > 0 &&
+    [...list.querySelectorAll(".row")].find((row) => row.offsetTop >= list.scrollTop);
   const offset = anchor ? anchor.offsetTop - list.scrollTop : 0;
   const days = runs(entries, (newer, older) => day(newer.time) !== day(older.time));
-  fill(list,
-    isFiltered && h("p.filtered", `${count(entries.length, "checkpoint")}${isComplete ? "" : " so far"}`, filters.session && ` in session ${filters.session}`, clear),
+  fill(
+    list,
+    isFiltered &&
+      h(
+        "p.filtered",
+        `${count(entries.length, "checkpoint")}${isComplete ? "" : " so far"}`,
+        filters.session && ` in session ${filters.session}`,
+        clear,
+      ),
     days.map((ofDay) => [h("h2.day", day(ofDay[0].time)), sessions(ofDay).map(sessionGroup)]),
-    !entries.length && (isFiltered ? empty("Nothing matches") : empty("No checkpoints yet", "The first appears when the first copy ends.")),
-    fill(end, !isComplete && loading()));
+    !entries.length &&
+      (isFiltered
+        ? empty("Nothing matches")
+        : empty("No checkpoints yet", "The first appears when the first copy ends.")),
+    fill(end, !isComplete && loading()),
+  );
   if (anchor?.isConnected) list.scrollTop = anchor.offsetTop - offset;
   focused?.focus({ preventScroll: true });
   endWatcher.unobserve(end);
@@ -146,10 +200,12 @@ function render() {
 }
 
 export function select(...refs) {
+  const isNew = refs[0] !== selected[0];
   selected = refs;
   for (const row of list.querySelectorAll(".row")) {
     if (refs.includes(row.dataset.ref)) row.setAttribute("aria-current", "true");
     else row.removeAttribute("aria-current");
+    if (isNew && row.dataset.ref === refs[0]) row.scrollIntoView({ block: "nearest" });
   }
 }
 
@@ -166,7 +222,7 @@ function compareWith(ref, options) {
 export function step(direction, extend = false) {
   const entry = entries[indexOf((extend && selected[1]) || selected[0]) + direction];
   if (!entry) return;
-  const row = [...list.querySelectorAll(".row")].find((one) => one.dataset.ref === entry.ref);
+  const row = list.querySelector(`[data-ref="${CSS.escape(entry.ref)}"]`);
   row?.scrollIntoView({ block: "nearest" });
   row?.focus({ preventScroll: true });
   if (extend) return compareWith(entry.ref, { replace: true });
@@ -175,7 +231,8 @@ export function step(direction, extend = false) {
 }
 
 let typing;
-const submit = () => amend(Object.fromEntries([...form.elements].map((field) => [field.name, field.value.trim()])));
+const submit = () =>
+  amend(Object.fromEntries([...form.elements].map((field) => [field.name, field.value.trim()])));
 form.addEventListener("input", () => {
   clearTimeout(typing);
   typing = setTimeout(submit, TYPING_MS);

@@ -10,11 +10,12 @@ function common(a, b) {
   const longest = Array.from({ length: a.length + 1 }, () => new Uint16Array(b.length + 1));
   for (let i = a.length - 1; i >= 0; i--) {
     for (let j = b.length - 1; j >= 0; j--) {
-      longest[i][j] = a[i] === b[j] ? longest[i + 1][j + 1] + 1 : Math.max(longest[i + 1][j], longest[i][j + 1]);
+      longest[i][j] =
+        a[i] === b[j] ? longest[i + 1][j + 1] + 1 : Math.max(longest[i + 1][j], longest[i][j + 1]);
     }
   }
   const kept = [new Set(), new Set()];
-  for (let i = 0, j = 0; i < a.length && j < b.length; ) {
+  for (let i = 0, j = 0; i < a.length && j < b.length;) {
     if (a[i] === b[j]) {
       kept[0].add(i++);
       kept[1].add(j++);
@@ -28,7 +29,8 @@ function spans(words, kept) {
   const found = [];
   let at = 0;
   words.forEach((word, index) => {
-    const joinsTwo = !word.trim() && found.at(-1)?.[1] === at && index + 1 < words.length && !kept.has(index + 1);
+    const joinsTwo =
+      !word.trim() && found.at(-1)?.[1] === at && index + 1 < words.length && !kept.has(index + 1);
     if (!kept.has(index) || joinsTwo) {
       if (found.at(-1)?.[1] === at) found.at(-1)[1] += word.length;
       else found.push([at, at + word.length]);
