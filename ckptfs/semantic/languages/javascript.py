@@ -61,7 +61,8 @@ def _read_call(node: Node, line: int) -> Iterator[Import]:
         return
     holder, member = node.parent, "*"
     if holder and holder.type == "member_expression":
-        holder, member = holder.parent, field(holder, "property")
+        member = field(holder, "property")
+        holder = holder.parent
     if holder and holder.type == "await_expression":
         holder = holder.parent
     names = {}

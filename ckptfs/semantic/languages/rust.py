@@ -35,7 +35,7 @@ class _Module(NamedTuple):
 
 
 def read_imports(node: Node, line: int) -> Iterator[Import]:
-    inline = []
+    inline: list[str] = []
     outer = node.parent
     while outer:
         if outer.type == "mod_item":
