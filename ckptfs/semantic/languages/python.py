@@ -126,7 +126,7 @@ def _roots(lookup: Lookup, directory: str) -> list[str]:
 
 def _declared_sources(lookup: Lookup, project: str) -> list[str]:
     tools = table(read_toml(lookup, join(project, "pyproject.toml")), "tool")
-    sources: list[str] = []
+    sources: list[object] = []
     for value in (
         table(tools, "setuptools", "package-dir").get(""),
         table(tools, "setuptools", "packages", "find").get("where"),
