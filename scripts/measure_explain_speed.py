@@ -105,8 +105,9 @@ def main() -> None:
         store = Store.create(str(root)).store
         with Workspace(root) as workspace:
             workspace.save()
-            (root / "first.txt").touch()
+            (root / "first.py").touch()
             workspace.save()
+            workspace.deps("first.py")  # A large workspace is indexed only on demand.
         keep_current(store, idle_seconds=0)
         rows = []
         while len(rows) < args.rounds and len(some := list(islice(edits, CHANGED))) == CHANGED:

@@ -124,9 +124,9 @@ class Explainer:
     def _explain(self, old: Point, new: Point, edits: list[Edit], said: Statements) -> Explanation:
         before, after = self._source(old), self._source(new)
         files = [(edit.path, edit.old.content, edit.new.content) for edit in edits]
-        key = xxh3_128_digest(
-            ascii((before.state, after.state, files, said, self._layers)).encode()
-        )
+        indexed = [self._analysis.is_ready_for(source) for source in (before, after)]
+        inputs = before.state, after.state, files, said, self._layers, indexed
+        key = xxh3_128_digest(ascii(inputs).encode())
         if key not in self._recent:
             explained = explain(
                 self._analysis,

@@ -67,6 +67,17 @@ def test_asking_again_reflects_new_settings_and_not_the_callers_edits(folder, sh
     assert shop.explain().impact.layers == ["billing"]
 
 
+def test_a_large_workspace_has_callers_only_once_it_is_indexed(shop, step, monkeypatch):
+    monkeypatch.setattr("ckptfs.capture.analysis.StoreSource.is_large", True)
+    step(post="from cart import shipping\ndef send(): shipping(1, 2)\n")
+    step(cart=CART.replace("* 2", "* 3"))
+    found = shop.explain()
+    assert (changes(found), found.impact.callers) == ([("modified", "shipping")], [])
+    assert "no index yet" in found.notes[0]
+    shop.deps("cart.py")
+    assert [caller.symbol for caller in shop.explain().impact.callers] == ["send"]
+
+
 def test_a_message_saved_later_describes_the_same_changes(shop, step):
     step(cart=CART.replace("sum", "fsum"))
     empty = step("perf: sum once")

@@ -30,7 +30,9 @@ def explain(args: Arguments) -> None:
     """Say what a change means: its symbols, its intent, and what it may affect."""
     if args.session is not None and args.a is not None:
         raise UsageError("A session is its own range.", "Give either REFs or --session.")
-    found = args.workspace.explain(args.a, args.b, session=args.session)
+    with output.progress("Indexing the code") as progress:
+        args.workspace.on_indexing(progress)
+        found = args.workspace.explain(args.a, args.b, session=args.session)
     most = None if args.full else _MOST
     output.report(args.json, found, lambda value: render(value, most), page=True)
 

@@ -23,6 +23,10 @@ MAX_REACHED = 200
 MAX_CYCLES = 10
 _NO_CYCLE = ("type", "dynamic", "mod", "implicit", "linked")
 """Forms of import that do not make one file load before another."""
+_NO_INDEX = (
+    "Imports, callers and tests were not looked for, so the impact may be greater: this large"
+    " workspace has no index yet. `ckptfs deps .` builds it."
+)
 
 Reason = Literal["deleted", "renamed", "moved", "signature", "behaviour"]
 
@@ -46,6 +50,9 @@ class Links:
         self._dependents: dict[str, list[str]] = {}
         self._loaded: dict[str, set[str]] = {}
         self.notes: list[str] = []
+        if self._changed and not all(map(analysis.is_ready_for, sources)):
+            self._changed = []
+            self.notes.append(_NO_INDEX)
 
     @cached_property
     def _before(self) -> Project:
@@ -146,6 +153,8 @@ class Links:
         return list(dict.fromkeys(inline + found))
 
     def callers(self, pairs: Sequence[Pair]) -> list[Caller]:
+        if not self._changed:
+            return []
         staying: dict[str, dict[str, Pair]] = defaultdict(dict)
         leaving: dict[str, dict[str, Pair]] = defaultdict(dict)
         for pair in pairs:
