@@ -149,13 +149,17 @@ class Sharing(Meaning):
         terms = _terms(None, with_git, max_size)
         return pull(self._place, self._store, remote, terms, progress or _silent)
 
-    def _encoded_explanation(self, checkpoint: Checkpoint) -> bytes:
+    def _encoded_explanation(self, checkpoint: Checkpoint, may_quote: bool) -> bytes:
         import msgspec
 
         from ckptfs.store.refs import ref_of
 
+        explanation = self.explain(ref_of(self._store, checkpoint))
+        if not may_quote:
+            intent = msgspec.structs.replace(explanation.intent, decisions=[], evidence=[])
+            explanation = msgspec.structs.replace(explanation, intent=intent)
         try:
-            return msgspec.msgpack.encode(self.explain(ref_of(self._store, checkpoint)))
+            return msgspec.msgpack.encode(explanation)
         except UnicodeEncodeError:  # It names a file whose name is not text.
             return b""
 

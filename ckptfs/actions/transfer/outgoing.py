@@ -34,7 +34,8 @@ from ckptfs.store.tree import Tree
 EXPLANATION = "explanation"
 _MAX_EXPLANATION_BYTES = 4 * 1024**2
 
-Explain = Callable[[Checkpoint], bytes]
+Explain = Callable[[Checkpoint, bool], bytes]
+"""Encodes a checkpoint's explanation, which may quote prompts only if told so."""
 
 
 def header_for(store: Store, root: str, line: int, includes: Iterable[Extra]) -> Header:
@@ -119,7 +120,7 @@ class Outgoing:
     ) -> None:
         """The receiver lacks the tree before this one, so it cannot work this out itself."""
         if previous or EXPLANATION in self._store.checkpoints.attachments(checkpoint):
-            explanation = self._explain(checkpoint)
+            explanation = self._explain(checkpoint, "conversation" in self._includes)
             mark.explanation = explanation if len(explanation) <= _MAX_EXPLANATION_BYTES else b""
 
     def _changed_items(self, tree: Tree) -> Iterator[Item]:

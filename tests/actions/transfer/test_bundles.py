@@ -12,9 +12,9 @@ import pytest
 
 from ckptfs import Workspace
 from ckptfs.actions.transfer.frames import read_frames
-from ckptfs.daemon import jobs
+from ckptfs.daemon import jobs, writer
 from ckptfs.errors import CkptfsError
-from ckptfs.store import operation, retention, steps
+from ckptfs.store import location, operation, retention, steps
 from tests.actions.transfer.trees import assert_sound, fingerprint, stored, write
 from tests.support import snapshot
 
@@ -112,6 +112,16 @@ def test_the_explanation_comes_along_without_the_tree_before(plain):
     (ref,) = (each.ref for each in take(target, data).checkpoints)
     assert target.explain(ref).symbols == source.explain(number).symbols
     assert b"BEFORE" not in decoded(data)
+
+
+def test_an_explanation_quotes_no_prompt_unless_conversations_go_too(plain):
+    source = plain("shop")
+    write(source, {"a.py": "x = 1\n"})
+    Path(source.root, "a.py").write_text("x = 2\n")
+    prompt = "We decided to use ZANZIBAR instead of polling."
+    number = writer.save(location.find(source.root), trigger="turn", summary=prompt)
+    assert "ZANZIBAR" in source.explain(number).intent.decisions[0]
+    assert b"ZANZIBAR" not in decoded(exported(source, number, with_explanation=True))
 
 
 def test_later_checkpoints_extend_a_line_and_others_start_one(plain):
