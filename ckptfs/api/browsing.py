@@ -10,6 +10,7 @@ from ckptfs.api.analysing import AnalysingBase
 from ckptfs.api.resolving import NOW, Resolving
 
 if TYPE_CHECKING:
+    from ckptfs.actions.git_state import GitState
     from ckptfs.store.revival import Deleted
 
 
@@ -43,6 +44,12 @@ class Browsing(AnalysingBase, Resolving):
         from ckptfs.model import LOCAL
 
         return [line.name for line in self._store.lines() if line.id != LOCAL]
+
+    def git_state(self, ref: str | int) -> GitState:
+        """The branch and commit that were checked out then."""
+        from ckptfs.actions.git_state import git_state
+
+        return git_state(self._tree_at(ref))
 
     def importers(self, paths: Sequence[str], at: str | int = NOW) -> list[tuple[str, str]]:
         """Each (importer, path): the `dependents` of `deps`, without the cost of the rest."""

@@ -1,6 +1,7 @@
 """What the page reads about the history."""
 
 import os
+from typing import Any
 
 from msgspec.structs import asdict
 
@@ -47,8 +48,8 @@ def changes(workspace: Workspace, query: Query) -> object:
     end, start = workspace.pin(query.text("to")), query.optional("from")
     shown = None
     if start is None:
-        shown = workspace.show(end)
-        shown.changes, start = [], shown.previous
+        shown = _checkpoint(workspace, end)
+        start = shown["previous"]
     start = workspace.pin(start)
     compared = workspace.compare(start, end, all=query.flag("all"))
     files = compared.files()
@@ -61,6 +62,16 @@ def changes(workspace: Workspace, query: Query) -> object:
         "files": files,
         "unlisted": sum(compared.unlisted.values()),
     }
+
+
+def _checkpoint(workspace: Workspace, ref: str) -> dict[str, Any]:
+    """From the log where possible: `show` parses the changed files and sizes the whole tree."""
+    line, colon, number = ref.rpartition(":")
+    if not number.isdigit():
+        return asdict(workspace.show(ref)) | {"changes": []}
+    entry, *earlier = workspace.log(line=line or None, before=int(number) + 1, limit=2, symbols=0)
+    previous = earlier[0].ref if earlier else f"{line}{colon}v0"
+    return asdict(entry) | workspace.git_state(ref)._asdict() | {"previous": previous}
 
 
 def explain(workspace: Workspace, query: Query) -> object:

@@ -2,6 +2,10 @@
 
 import { memory } from "./dom.js";
 
+const QUIET_MS = 150;
+
+let underWay = 0;
+let quietFrom = 0;
 let token = new URLSearchParams(location.search).get("token") ?? "";
 
 export class Failure extends Error {
@@ -46,7 +50,24 @@ export async function request(method, name, parameters = {}, signal = undefined)
   throw new Failure(cause, hint, response.status);
 }
 
-export const get = async (...given) => (await request("GET", ...given)).json();
+export async function get(...given) {
+  underWay++;
+  try {
+    return await (await request("GET", ...given)).json();
+  } finally {
+    underWay--;
+    quietFrom = performance.now() + QUIET_MS;
+  }
+}
+
+/** For what can wait: it would take the server's time from what the user is looking at. */
+export async function getWhenQuiet(...given) {
+  while (underWay || performance.now() < quietFrom) {
+    await new Promise((resolve) => setTimeout(resolve, QUIET_MS));
+  }
+  return (await request("GET", ...given)).json();
+}
+
 export const post = async (...given) => (await request("POST", ...given)).json();
 export const imageAddress = (ref, path) => `/api/image?${queryString({ ref, path, token })}`;
 export const rememberToken = () => memory.set("token", token);

@@ -1,6 +1,6 @@
 // One checkpoint in the list. Its intent and line counts are fetched once it is in view.
 
-import { get } from "./api.js";
+import { getWhenQuiet } from "./api.js";
 import { $, fill, h, watchNearness } from "./dom.js";
 import { badge, badges, clock, lineCounts, moment, tint } from "./parts.js";
 import { link } from "./route.js";
@@ -32,7 +32,7 @@ async function fetchGists() {
     waiting.delete(row);
     watcher.unobserve(row);
     // The row is whole without it, and the checkpoint's own view names any failure.
-    await get("gist", { ref: row.dataset.ref }).then(
+    await getWhenQuiet("gist", { ref: row.dataset.ref }).then(
       (gist) => showGist(row, gist),
       () => {},
     );
