@@ -92,7 +92,9 @@ class Codex(Agent):
                 config.write(f'trusted_hash = "{hook["currentHash"]}"\n')
 
     def ask(self, prompt, again):
-        return ["codex", "exec", *["resume", "--last"] * again, prompt]
+        # Unless a server is required, a turn does not wait for it to start.
+        wait = ["-c", "mcp_servers.ckptfs.required=true"]
+        return ["codex", *wait, "exec", *["resume", "--last"] * again, prompt]
 
     def resume(self, printed, prompt):
         return f"{printed.replace('codex', 'codex exec', 1)} {prompt}"

@@ -97,8 +97,6 @@ class Trial:
         }
         self.check("tool and shell are one session", writers, {(self.name, hooked[0]["session"])})
         self.check("its shell can save", [e["name"] for e in log if e["name"]], ["from-shell"])
-        offered = re.search("mcp__ckptfs|first checkpoint at which", self.sent("charlie"))
-        self.check("it loaded the MCP server", bool(offered), True)
         messages = self.ckptfs("show", hooked[-1]["id"], "--conversation")["messages"]
         roles = ["user", "assistant", "tool", "assistant"] * 3
         self.check("the conversation is kept", [message["role"] for message in messages], roles)
@@ -119,6 +117,8 @@ class Trial:
         self.check("the fork resumes from before the second prompt", seen, ["alpha W"])
         latest = self.ckptfs("log", "--grep", "delta")[0]
         self.check("as a new session", latest["session"] != hooked[0]["session"], True)
+        offered = re.search("mcp__ckptfs|first checkpoint at which", self.sent("charlie"))
+        self.check("it loaded the MCP server", bool(offered), True)
 
 
 def main():
