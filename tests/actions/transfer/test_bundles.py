@@ -254,14 +254,12 @@ def test_a_sessions_conversation_comes_along_when_asked(mounted, plain, home):
         assert target.explain(ref).intent == source.explain(turn).intent
         found = source.bisect(1, turn, ["test", "!", "-e", "a.py"])
         assert (found.actors, found.prompt) == (["claude"], "add PRIVATE login")
-    assert "PRIVATE reply" in Path(*resumed(target, ref, home)).read_text()
+    # A foreign transcript also holds permissions, so the agent gets a briefing instead of it.
+    assert f"show {ref} --handoff" in target.restore(ref, conversation=True).resume
+    assert "PRIVATE reply" in mounted.ckptfs("-C", target.root, "show", ref, "--handoff").stdout
+    assert not list(home.glob(".claude/projects/*/*.jsonl"))
     drafted = mounted.json("commit", "--session", "s1")["commits"][0]["message"]
     assert drafted.startswith("add PRIVATE login\n") and "login in a.py" in drafted
-
-
-def resumed(workspace, ref, home):
-    assert "claude --resume" in workspace.restore(ref, conversation=True).resume
-    return list(home.glob(".claude/projects/*/*.jsonl"))
 
 
 def test_an_import_that_is_cut_short_or_meets_gc_leaves_whole_checkpoints(plain, monkeypatch):
