@@ -153,3 +153,8 @@ class Checkpoint(Struct, kw_only=True):
 
 def join(directory: bytes, name: bytes) -> bytes:
     return directory + b"/" + name if directory else name
+
+
+def is_under(path: bytes | None, folder: bytes) -> bool:
+    """True for the folder itself too."""
+    return path is not None and (not folder or path == folder or path.startswith(folder + b"/"))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from ckptfs.capture.classes import Classifier
-from ckptfs.model import ChangeKind, Entry, NotKept, PathClass
+from ckptfs.model import ChangeKind, Entry, NotKept, PathClass, is_under
 from ckptfs.store.content import EMPTY
 from ckptfs.store.tree import Tree
 
@@ -27,10 +27,6 @@ class FileChange(NamedTuple):
     @property
     def is_dir(self) -> bool:
         return any(entry and entry.is_dir for entry in (self.old, self.new))
-
-
-def is_under(path: bytes | None, folder: bytes) -> bool:
-    return path is not None and (not folder or path == folder or path.startswith(folder + b"/"))
 
 
 def file_changes(old: Tree, new: Tree) -> list[FileChange]:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from ckptfs.actions.cautions import cautions
 from ckptfs.capture.classes import Classifier
 from ckptfs.errors import NotFound
-from ckptfs.model import LOCAL, Difference, Entry, NotKept, PathClass
+from ckptfs.model import LOCAL, Difference, Entry, NotKept, PathClass, is_under
 from ckptfs.plan.draft import Draft, not_kept_reason
-from ckptfs.plan.steps import Contents, Plan, ancestors, is_gone, is_under, repository_of
+from ckptfs.plan.steps import Contents, Plan, ancestors, is_gone, repository_of
 from ckptfs.store.tree import Tree
 
 

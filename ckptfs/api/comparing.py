@@ -97,7 +97,8 @@ class Comparing(Reading):
         return self._tree_at(ref)
 
     def _compare_session(self, session: str, paths: list[bytes], everything: bool) -> Comparison:
-        from ckptfs.actions.compare import Comparison, is_under
+        from ckptfs.actions.compare import Comparison
+        from ckptfs.model import is_under
         from ckptfs.store import sessions
 
         self._catch_up()

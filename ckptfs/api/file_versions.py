@@ -3,11 +3,10 @@
 import os
 from collections.abc import Iterator
 
-from ckptfs.actions.compare import is_under
 from ckptfs.api.results import FileVersion
 from ckptfs.capture.rules import is_temporary
 from ckptfs.errors import NotFound
-from ckptfs.model import FIRST_COPY, ChangeKind, Version
+from ckptfs.model import FIRST_COPY, ChangeKind, Version, is_under
 from ckptfs.store import versions
 from ckptfs.store.store import Store
 from ckptfs.store.times import format_moment

@@ -5,10 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from ckptfs.actions import tally
-from ckptfs.actions.compare import is_under
 from ckptfs.api.results import LogEntry
 from ckptfs.errors import Damaged
-from ckptfs.model import FIRST_COPY, LOCAL, OUTSIDE, Checkpoint, PathClass, Point, Run
+from ckptfs.model import FIRST_COPY, LOCAL, OUTSIDE, Checkpoint, PathClass, Point, Run, is_under
 from ckptfs.store import log, refs
 from ckptfs.store.store import Store
 from ckptfs.store.times import format_moment

@@ -63,6 +63,7 @@ class Worker:
         self._latest_checkpoint = 0
         self._children: dict[str, subprocess.Popen[bytes]] = {}
         self._told = -1
+        self._is_behind = True
         self._ended = False
         self.recorder.on_commit = self._committed
 
@@ -111,10 +112,14 @@ class Worker:
             if descriptor == self._wake_up:
                 os.eventfd_read(descriptor)
                 return
+            self._is_behind = True
             with contextlib.suppress(ConnectionResetError):
                 while self._channel.recv(16, socket.MSG_DONTWAIT):
                     pass
             self._ended = True
+
+    def _has_news(self) -> bool:
+        return bool(select.select([self._channel], [], [], 0)[0])
 
     def _guarded_turn(self) -> float:
         try:
@@ -131,7 +136,12 @@ class Worker:
     def _turn(self) -> float:
         recorder = self.recorder
         was_done, started = recorder.first_copy_done, time.monotonic()
+        # With no barrier waiting, a job need not wait for the spool to be committed.
+        job_goes_first = bool(self._jobs) and not self._is_behind and not self._has_news()
+        if job_goes_first:
+            self._continue_job()
         recorder.catch_up(before_commit=self._answer_calls)
+        self._is_behind = not recorder.first_copy_done
         if self.problem:
             log.info("History is being written again")
             self.problem = ""
@@ -142,7 +152,8 @@ class Worker:
         if self._ended:
             return 0
         self._continue_sweep()
-        self._continue_job()
+        if not job_goes_first:
+            self._continue_job()
         waits = [self._ask_rules(), self._consider_gc(), self._tend_children()]
         busy = self._sweep or self._sweep_requests or self._jobs or recorder.past.queue
         return 0 if busy or recorder.replay.unswept else max(0, min(*waits, self.lookout.due_in()))

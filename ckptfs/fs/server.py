@@ -143,8 +143,8 @@ class Server:
                 elif isinstance(message, link.Seal):
                     self._reload_settings()
                     self._witness.barrier(message)
-                    self._shared[link.SEALED] = max(self._shared[link.SEALED], message.token)
                     self._wake_recorder()
+                    self._shared[link.SEALED] = max(self._shared[link.SEALED], message.token)
                 elif isinstance(message, link.RefreshView):
                     self._refresh_view(message)
                 else:

@@ -97,11 +97,6 @@ def ancestors(path: bytes) -> Iterator[bytes]:
         yield path
 
 
-def is_under(path: bytes, top: bytes) -> bool:
-    """True for `top` itself too."""
-    return not top or path == top or path.startswith(top + b"/")
-
-
 def name_some(paths: Iterable[bytes | str], limit: int = 5) -> str:
     names = [os.fsdecode(path) for path in paths]
     more = f" and {len(names) - limit} more" if len(names) > limit else ""

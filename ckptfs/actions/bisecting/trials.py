@@ -10,11 +10,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from ckptfs.actions.compare import is_under
 from ckptfs.actions.scratch import Scratch, Wanted, kept_entries, remove_tree
 from ckptfs.capture.classes import Classifier
 from ckptfs.errors import NotFound
-from ckptfs.model import NotKept, PathClass, Point
+from ckptfs.model import NotKept, PathClass, Point, is_under
 from ckptfs.plan.steps import ancestors
 from ckptfs.store.location import Location
 from ckptfs.store.store import Store

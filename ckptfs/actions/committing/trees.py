@@ -6,11 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from ckptfs.actions.committing.git import Git
-from ckptfs.actions.compare import is_under
 from ckptfs.actions.git_state import git_state
 from ckptfs.actions.scratch import Scratch, Wanted, kept_entries
 from ckptfs.capture.classes import Classifier
-from ckptfs.model import LOCAL, Entry, NotKept, PathClass, join
+from ckptfs.model import LOCAL, Entry, NotKept, PathClass, is_under, join
 from ckptfs.plan.steps import ancestors
 from ckptfs.store.store import Store
 from ckptfs.store.tree import Tree
