@@ -314,11 +314,8 @@ class Witness:
         return run
 
     def changed(self, node: Placed, before: Item, after: os.stat_result, run: int) -> None:
-        if version := self.open.get(node.inode):
-            version.st = after
-        else:
-            item = item_of(node.inode, after, before.target)
-            self._write(Changed(time.time_ns(), run, node.parent, node.name, before, item))
+        item = item_of(node.inode, after, before.target)
+        self._write(Changed(time.time_ns(), run, node.parent, node.name, before, item))
 
 
 def _is_alive(thread: int) -> bool:

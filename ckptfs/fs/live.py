@@ -3,7 +3,6 @@
 This half reads, and writes within files. `names.py` adds what changes directories.
 """
 
-import contextlib
 import errno
 import os
 import stat
@@ -178,35 +177,34 @@ class LiveFiles:
     def _set_metadata(self, node: Node, wanted: Settings) -> os.stat_result:
         descriptor = self.nodes.descriptor(node)
         target = descriptor if self.nodes.is_open(node.inode) else proc_path(descriptor)
-        with self._changing_metadata(node, descriptor) as states:
-            st = states[0]
-            if wanted.uid != -1 or wanted.gid != -1:
-                os.chown(target, wanted.uid, wanted.gid)
-            if wanted.mode is not None:
-                os.chmod(target, stat.S_IMODE(wanted.mode))
-            if wanted.now:
-                os.utime(target)
-            elif wanted.atime_ns is not None or wanted.mtime_ns is not None:
-                atime = st.st_atime_ns if wanted.atime_ns is None else wanted.atime_ns
-                mtime = st.st_mtime_ns if wanted.mtime_ns is None else wanted.mtime_ns
-                os.utime(target, ns=(atime, mtime))
-            elif wanted.mode is None and wanted.uid == wanted.gid == -1:
-                os.chown(target, -1, -1)
-        return states[1]
-
-    @contextlib.contextmanager
-    def _changing_metadata(self, node: Node, descriptor: int) -> Iterator[list[os.stat_result]]:
-        """Gives a list of the state before, to which the state after is added."""
-        states = [os.fstat(descriptor)]
-        run = self.witness.before_attributes(node, states[0], self._caller.thread)
+        _, mode, uid, gid, atime, mtime, now = wanted
+        before = os.fstat(descriptor)
+        run = self.witness.before_attributes(node, before, self._caller.thread)
         try:
-            yield states
+            has_times = atime is not None or mtime is not None
+            if uid != -1 or gid != -1 or (mode is None and not has_times):
+                os.chown(target, uid, gid)
+            if mode is not None:
+                os.chmod(target, mode & 0o7777)
+            if now:
+                os.utime(target)
+            elif has_times:
+                atime = before.st_atime_ns if atime is None else atime
+                os.utime(target, ns=(atime, before.st_mtime_ns if mtime is None else mtime))
         finally:
-            before, after = states[0], os.fstat(descriptor)
-            states.append(after)
-            self._own_change(node, before, after)
-            if run is not None:
-                self.witness.changed(node, self._item(node.inode, descriptor, before), after, run)
+            after = self._metadata_changed(node, descriptor, before, run)
+        return after
+
+    def _metadata_changed(
+        self, node: Node, descriptor: int, before: os.stat_result, run: int | None
+    ) -> os.stat_result:
+        after = os.fstat(descriptor)
+        self._own_change(node, before, after)
+        if version := self.witness.open.get(node.inode):
+            version.st = after
+        elif run is not None:
+            self.witness.changed(node, self._item(node.inode, descriptor, before), after, run)
+        return after
 
     def _own_change(self, node: Node, before: os.stat_result, after: os.stat_result) -> None:
         if node.ctime_ns == before.st_ctime_ns:
@@ -260,11 +258,13 @@ class LiveFiles:
         """None removes it. An ACL is an extended attribute, and can change the mode."""
         node = self.nodes.get(inode)
         descriptor = self.nodes.descriptor(node)
-        with self._changing_metadata(node, descriptor):
-            if value is None:
-                os.removexattr(proc_path(descriptor), name)
-            else:
-                os.setxattr(proc_path(descriptor), name, value)
+        before = os.fstat(descriptor)
+        run = self.witness.before_attributes(node, before, self._caller.thread)
+        if value is None:
+            os.removexattr(proc_path(descriptor), name)
+        else:
+            os.setxattr(proc_path(descriptor), name, value)
+        self._metadata_changed(node, descriptor, before, run)
 
 
 def _sync_directory(path_descriptor: int) -> None:
