@@ -23,7 +23,6 @@ SMALL_CODE, SMALL_TOTAL, SMALL_FILES = 20 * 1024**2, 100 * 1024**2, 20_000
 _MOST_CHANGES = 1000
 IDLE_SECONDS = 20.0
 _POLL_SECONDS = 0.5
-_NICENESS = 10
 _PRUNE_EVERY = 50
 """Checkpoints."""
 
@@ -151,6 +150,6 @@ def _parse_changes(store: Store, analysis: Analysis, source: StoreSource, done: 
 
 
 if __name__ == "__main__":
-    os.nice(_NICENESS)
+    os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
     with contextlib.suppress(StoreBusy):
         keep_current(sys.argv[1])

@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 WRITE_ERRORS = (OSError, sqlite3.OperationalError)
 _COMMIT_INTERVAL = 1.0
 _ORPHAN_AGE = 600
+_MAX_PREPARED = 300
 _SMALL_CACHE = 2 * 1024**2
 _LARGE_CACHE = 32 * 1024**2
 _DRAIN_ATTEMPTS = 20
@@ -39,6 +40,7 @@ class Recorder:
         self._shared = shared
         self._directory = spool.directory_of(store.directory)
         self._changes_committed = -1
+        self._prepared: tuple[int, list[str]] | None = None
         self._complete_at: tuple[int, int] | None = None
         self._failures: dict[int, int] = {}
         self._pending: tuple[tuple[int, int], list[bytes]] = ((0, 0), [])
@@ -139,6 +141,7 @@ class Recorder:
         self._committed_at = time.monotonic()
         if not store.db.in_transaction:
             return
+        self._prepared = None
         position = self.past.position if position is None else position
         if position != self.acknowledged or store.db.total_changes != self._changes_committed:
             store.set_meta(spool.POSITION, position)
@@ -175,6 +178,20 @@ class Recorder:
                     and entry.stat().st_ctime < time.time() - _ORPHAN_AGE
                 ):
                     os.unlink(entry.path)
+
+    def forget_pending(self) -> None:
+        self._prepared = None
+
+    def prepare_pending(self) -> None:
+        """Work out a short answer ahead of time. Call after whatever may have changed it."""
+        latest = self.store.checkpoints.latest()
+        is_short = latest and self.replay.head.change - latest.change <= _MAX_PREPARED
+        self._prepared = (self.past.position, self.pending()) if is_short else None
+
+    def pending_if_current(self) -> list[str] | None:
+        """For any thread."""
+        prepared = self._prepared
+        return prepared[1] if prepared and prepared[0] == self._shared[link.SPOOL_END] else None
 
     def pending(self) -> list[str]:
         """Normal paths changed since the latest checkpoint."""

@@ -195,6 +195,8 @@ class Control:
 
     def _pending(self, send: Send) -> list[str]:
         recorder = self._worker.recorder
+        if (paths := recorder.pending_if_current()) is not None:
+            return paths
         return self._worker.call(recorder.pending).result() if recorder.first_copy_done else []
 
     def _inspect(self) -> tuple[list[str], list[str]]:

@@ -9,7 +9,7 @@ from ckptfs.store.store import Store
 
 def main() -> None:
     directory, given = process.begin("warm")
-    os.nice(19)
+    os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
     with Store(directory) as store:
         skipped = {path for path, _ in store.tree().not_kept()}
     top = os.fsencode(given["root"])

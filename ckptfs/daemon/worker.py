@@ -30,6 +30,7 @@ Result = TypeVar("Result")
 
 _SWEEP_SLICE = 0.003
 _RETRY_TIME = 1.0
+_BURST_PATIENCE = 5.0
 _GC_CHECK_BUSY = 2.0
 _GC_CHECK_IDLE = 3600.0
 _RULES_PATIENCE = 5.0
@@ -118,6 +119,11 @@ class Worker:
                     pass
             self._ended = True
 
+    @property
+    def _is_busy(self) -> bool:
+        waiting = self._sweep_requests or self._jobs or self.recorder.replay.unswept
+        return bool(self._sweep or waiting or self._ended)
+
     def _has_news(self) -> bool:
         return bool(select.select([self._channel], [], [], 0)[0])
 
@@ -136,6 +142,9 @@ class Worker:
     def _turn(self) -> float:
         recorder = self.recorder
         was_done, started = recorder.first_copy_done, time.monotonic()
+        is_wanted = self._is_behind or self._calls or self._is_busy
+        if not is_wanted and self.shared[link.SPOOL_END] > recorder.past.position:
+            return _BURST_PATIENCE  # Keep off the processor; the server says when to read.
         # With no barrier waiting, a job need not wait for the spool to be committed.
         job_goes_first = bool(self._jobs) and not self._is_behind and not self._has_news()
         if job_goes_first:
@@ -155,14 +164,17 @@ class Worker:
         if not job_goes_first:
             self._continue_job()
         waits = [self._ask_rules(), self._consider_gc(), self._tend_children()]
-        busy = self._sweep or self._sweep_requests or self._jobs or recorder.past.queue
-        return 0 if busy or recorder.replay.unswept else max(0, min(*waits, self.lookout.due_in()))
+        if self._is_busy:
+            return 0
+        recorder.prepare_pending()
+        return max(0, min(*waits, self.lookout.due_in()))
 
     def _recover(self, error: Exception) -> None:
         problem = f"History cannot be written: {getattr(error, 'strerror', None) or error}."
         if problem != self.problem:
             log.error(problem, exc_info=error)
         self.problem = problem
+        self._is_behind = True
         self._sweep = None
         self._sweep_requests.extend(self._sweep_waiters)
         self._sweep_waiters = []
@@ -213,6 +225,7 @@ class Worker:
         if not self._jobs:
             return
         steps, future = self._jobs.popleft()
+        self.recorder.forget_pending()
         try:
             ended, result = jobs.step(self.store, steps)
         except Exception as error:
