@@ -29,19 +29,27 @@ def _has_the_terminal() -> bool:
 
 def run(command: Sequence[str], directory: str, environment: Mapping[str, str]) -> int:
     """The command's exit code, or 128 plus the signal that ended it."""
-    try:
-        child = subprocess.Popen(command, cwd=directory, env=environment, close_fds=False)
-    except OSError as error:
-        raise CannotStart(command[0], error) from None
+    child: subprocess.Popen[bytes] | None = None
+    early: list[int] = []
 
     def pass_on(number: int, frame: object) -> None:
-        if number not in _FROM_THE_TERMINAL or not _has_the_terminal():
+        if child is None:
+            early.append(number)
+        elif number not in _FROM_THE_TERMINAL or not _has_the_terminal():
             child.send_signal(number)
 
+    # Handlers first: a signal may come before this process runs again after starting the child.
     before = {}
     if threading.current_thread() is threading.main_thread():
-        before = {number: signal.signal(number, pass_on) for number in _PASSED_ON}
+        caught = [number for number in _PASSED_ON if signal.getsignal(number) != signal.SIG_IGN]
+        before = {number: signal.signal(number, pass_on) for number in caught}
     try:
+        try:
+            child = subprocess.Popen(command, cwd=directory, env=environment, close_fds=False)
+        except OSError as error:
+            raise CannotStart(command[0], error) from None
+        for number in early:
+            child.send_signal(number)
         code = child.wait()
     finally:
         for number, handler in before.items():
