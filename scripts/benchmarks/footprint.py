@@ -1,10 +1,8 @@
 """Memory, processor time and disk."""
 
 import itertools
-import os
 import subprocess
 import time
-from pathlib import Path
 
 from scripts.benchmarks.checkpoints import ShadowGit
 from scripts.benchmarks.timing import copy_tree, edit, report, shell, sources
@@ -33,9 +31,9 @@ def run(tree, folder, scratch, options):
     report("100 changes a minute", {}, CPU_percent=busy)
 
 
-def _megabytes(*paths):
-    sizes = subprocess.run(["du", "-sck", *paths], capture_output=True, check=True).stdout
-    return int(sizes.splitlines()[-1].split()[0]) * 1024 / 1e6
+def _megabytes(path):
+    sizes = subprocess.run(["du", "-sk", path], capture_output=True, check=True).stdout
+    return int(sizes.split()[0]) * 1024 / 1e6
 
 
 def run_store_size(tree, folder, scratch, options):
@@ -53,9 +51,6 @@ def run_store_size(tree, folder, scratch, options):
         )
         folder.save()
     folder.unmount()
-    store = Path(folder.place.store)
-    history = _megabytes(*(store / name for name in os.listdir(store) if name != "cache"))
-    sizes = {"history": history, "analysis_cache": _megabytes(store / "cache")}
-    sizes["shadow_git"] = _megabytes(git.directory)
+    sizes = {"store": _megabytes(folder.place.store), "shadow_git": _megabytes(git.directory)}
     git.run("git gc -q")
     report("MB after 1,000 edits", {}, **sizes, after_git_gc=_megabytes(git.directory))
