@@ -4,6 +4,7 @@ Unlike git's, this merge lets edits to neighbouring lines both stand.
 """
 
 import io
+from codecs import BOM_UTF8
 from typing import NamedTuple
 
 MAX_TEXT_BYTES = 32 * 1024**2
@@ -46,6 +47,23 @@ def edits(old: bytes, new: bytes) -> list[Edit]:
         first = hunk.new_start - bool(hunk.new_lines)
         found.append(Edit(start, start + hunk.old_lines, lines[first : first + hunk.new_lines]))
     return found
+
+
+def comparable(text: bytes) -> bytes:
+    """The same lines, however they end: git and editors convert endings without writing."""
+    if text and not text.endswith(b"\n"):
+        text += b"\n"
+    return text.removeprefix(BOM_UTF8).replace(b"\r\n", b"\n")
+
+
+def kept_lines(old: bytes, new: bytes) -> list[int]:
+    """For each line of `new`, its index in `old`, or -1. Both are `comparable`."""
+    found: list[int] = []
+    start = 0
+    for edit in edits(old, new) if old != new else ():
+        found += [*range(start, edit.start), *[-1] * len(edit.lines)]
+        start = edit.end
+    return [*found, *range(start, old.count(b"\n"))]
 
 
 def _line_for_line(blocks: list[Edit]) -> list[Edit]:

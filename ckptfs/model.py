@@ -1,7 +1,7 @@
 """The words of the history, as types. Paths are bytes, relative to the workspace root."""
 
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -218,3 +218,18 @@ def join(directory: bytes, name: bytes) -> bytes:
 def is_under(path: bytes | None, folder: bytes) -> bool:
     """True for the folder itself too."""
     return path is not None and (not folder or path == folder or path.startswith(folder + b"/"))
+
+
+def parent_of(path: bytes) -> bytes:
+    return path.rpartition(b"/")[0]
+
+
+def ancestors(path: bytes) -> Iterator[bytes]:
+    """Innermost first, without the root."""
+    while path := path.rpartition(b"/")[0]:
+        yield path
+
+
+def same(first: Entry | None, second: Entry | None) -> bool:
+    """Whether two entries agree in type, mode and bytes, or are both absent."""
+    return first.same_as(second) if first and second else first is second

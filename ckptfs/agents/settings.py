@@ -3,10 +3,11 @@
 import os
 import re
 import shlex
-import subprocess
 from collections.abc import MutableMapping
 from dataclasses import dataclass, field
 from typing import Any
+
+from ckptfs.git.program import Git
 
 COMMANDS = ("checkpoint", "ckpt")
 MARK = "Written by `ckptfs setup`."
@@ -44,15 +45,8 @@ class Project:
 
     def git(self, *words: str) -> str | None:
         """What git prints, or None if it fails or is not installed."""
-        # A mounted workspace may lie below its repository's top.
-        environment = os.environ | {"GIT_DISCOVERY_ACROSS_FILESYSTEM": "1"}
-        try:
-            printed = subprocess.check_output(
-                ["git", "-C", self.root, *words], env=environment, stderr=subprocess.DEVNULL
-            )
-        except (FileNotFoundError, subprocess.CalledProcessError):
-            return None
-        return os.fsdecode(printed).removesuffix("\n")
+        printed = Git(self.root).output_if_any(*words)
+        return None if printed is None else os.fsdecode(printed).removesuffix("\n")
 
 
 @dataclass

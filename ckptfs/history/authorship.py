@@ -13,9 +13,10 @@ from itertools import islice, product, takewhile
 from typing import NamedTuple
 
 from ckptfs import lines
+from ckptfs.git.blame import Commit, CommittedLines
 from ckptfs.history import fork_sources
-from ckptfs.history.committed_lines import Commit, CommittedLines
-from ckptfs.history.file_history import FileHistory, kept_lines
+from ckptfs.history.file_history import FileHistory
+from ckptfs.lines import kept_lines
 from ckptfs.model import LOCAL, ChangeKind, Point, Run, Version
 from ckptfs.store import versions
 from ckptfs.store.location import Location

@@ -6,10 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
-from ckptfs.history.contents import Contents
 from ckptfs.ignore.classifier import IGNORE_FILE, REBUILDABLE_MARKS, Classifier
 from ckptfs.model import ChangeKind, Difference, Entry, NotKept, PathClass, is_under
 from ckptfs.store.content import EMPTY
+from ckptfs.store.contents import Contents
 from ckptfs.store.tree import Tree
 
 _RULE_FILES = (IGNORE_FILE, b".gitignore", b".git", *REBUILDABLE_MARKS)

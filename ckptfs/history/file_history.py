@@ -6,13 +6,13 @@ each of those is one edit, and a rename joins the versions under two names.
 
 import os
 from bisect import bisect_left, bisect_right
-from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache, partial
 from heapq import nlargest
 from operator import attrgetter
 
 from ckptfs import lines
+from ckptfs.lines import comparable
 from ckptfs.model import FIRST_COPY, ChangeKind, Entry, Point, Run, Version
 from ckptfs.recorder.triggers import is_temporary
 from ckptfs.store import versions
@@ -22,23 +22,6 @@ from ckptfs.store.store import Store
 _SIMILAR_ENOUGH = 0.5
 _MOST_COMPARED = 20
 _CHANGE = attrgetter("change")
-
-
-def comparable(text: bytes) -> bytes:
-    """The same lines, however they end: git and editors convert endings without writing."""
-    if text and not text.endswith(b"\n"):
-        text += b"\n"
-    return text.removeprefix(BOM_UTF8).replace(b"\r\n", b"\n")
-
-
-def kept_lines(old: bytes, new: bytes) -> list[int]:
-    """For each line of `new`, its index in `old`, or -1. Both are `comparable`."""
-    found: list[int] = []
-    start = 0
-    for edit in lines.edits(old, new) if old != new else ():
-        found += [*range(start, edit.start), *[-1] * len(edit.lines)]
-        start = edit.end
-    return [*found, *range(start, old.count(b"\n"))]
 
 
 class FileHistory:

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from copy import copy
 
 from ckptfs.history.compare import Comparison, file_changes
-from ckptfs.history.contents import Contents
 from ckptfs.history.following import File, Lineage, with_hard_links
 from ckptfs.history.replaying import Replay
 from ckptfs.history.three_way import Merged
 from ckptfs.model import LOCAL, Change, ChangeKind, Difference, Entry, Point
+from ckptfs.store.contents import Contents
 from ckptfs.store.store import Store
 
 

@@ -7,10 +7,10 @@ change.
 from collections.abc import Iterator
 from itertools import pairwise
 
-from ckptfs.history.contents import Contents
 from ckptfs.history.following import Event, File
-from ckptfs.history.three_way import Merged, merge_versions, same
-from ckptfs.model import LOCAL, Entry, Point, join
+from ckptfs.history.three_way import Merged, merge_versions
+from ckptfs.model import LOCAL, Entry, Point, join, same
+from ckptfs.store.contents import Contents
 from ckptfs.store.store import Store
 from ckptfs.store.tree import Tree
 

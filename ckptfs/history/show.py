@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from msgspec.structs import asdict
 
 from ckptfs.errors import BadInput, NotFound
+from ckptfs.git.changes import git_changes
+from ckptfs.git.state import git_state
 from ckptfs.history import tally
 from ckptfs.history.compare import Comparison
 from ckptfs.history.diff import own_edits
 from ckptfs.history.file_diffs import file_diffs, tree_entry
-from ckptfs.history.git_changes import git_changes
-from ckptfs.history.git_state import git_state
 from ckptfs.history.log import describe
 from ckptfs.history.open_workspace import OpenWorkspace
 from ckptfs.history.resolving import entry_in, resolve, split_range, tree_at

@@ -7,9 +7,8 @@ from functools import cached_property
 from ckptfs.attribution.command_lines import host_kind
 from ckptfs.history.compare import FileChange
 from ckptfs.history.tally import net_effects
-from ckptfs.history.three_way import same
 from ckptfs.ignore.classifier import STAGE_PREFIX, Classifier
-from ckptfs.model import LOCAL, Change, ChangeKind, Entry, PathClass, Point, Run, is_under
+from ckptfs.model import LOCAL, Change, ChangeKind, Entry, PathClass, Point, Run, is_under, same
 from ckptfs.recorder.triggers import is_temporary
 from ckptfs.store.store import Store
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
+from ckptfs.git.changes import git_changes
+from ckptfs.git.folders import repository_of
 from ckptfs.history.compare import FileChange
-from ckptfs.history.git_changes import git_changes
-from ckptfs.history.git_state import repository_of
 from ckptfs.history.selection import Selection, plan_of, thinned
 from ckptfs.history.significance import Significance
 from ckptfs.history.tally import is_under_any

@@ -4,8 +4,8 @@ import stat
 from typing import NamedTuple
 
 from ckptfs import lines
-from ckptfs.history.contents import Contents
-from ckptfs.model import Entry
+from ckptfs.model import Entry, same
+from ckptfs.store.contents import Contents
 
 
 class Merged(NamedTuple):
@@ -17,10 +17,6 @@ class Merged(NamedTuple):
     has_shared_edits: bool = False
     unmarked: Entry | None = None
     """With markers: the text that has our side in their place."""
-
-
-def same(first: Entry | None, second: Entry | None) -> bool:
-    return first.same_as(second) if first and second else first is second
 
 
 def merge_versions(

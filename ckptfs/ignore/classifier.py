@@ -8,8 +8,9 @@ from collections.abc import Callable
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, NamedTuple, Self
 
-from ckptfs.ignore.git_index import Read, Repository
-from ckptfs.ignore.patterns import Patterns
+from ckptfs.git.folders import REPOSITORY_NAMES
+from ckptfs.git.index import Read, Repository
+from ckptfs.git.patterns import Patterns
 from ckptfs.model import PathClass, join
 
 if TYPE_CHECKING:
@@ -22,8 +23,6 @@ REBUILDABLE_NAMES = frozenset(
     b" .gradle .dart_tool .zig-cache".split()
 )
 REBUILDABLE_MARKS = (b"pyvenv.cfg", b"CACHEDIR.TAG")
-REPOSITORY_NAMES = frozenset(b".git .jj .hg .svn .sl .bzr .pijul _darcs".split())
-"""The folders of version control systems. Each makes sense only as a whole."""
 STAGE_PREFIX = b".ckptfs-stage-"
 """Of the folders in which a restore prepares its files."""
 MAX_PATTERN_BYTES = 256 * 1024

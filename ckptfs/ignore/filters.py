@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ckptfs.ignore.patterns import Patterns
+from ckptfs.git.patterns import Patterns
 
 _LINE = re.compile(rb'[ \t]*(?:"(?P<quoted>(?:\\.|[^"\\])*)"|(?P<plain>[^#\s]\S*))(?P<words>.*)')
 _MACRO = b"[attr]"

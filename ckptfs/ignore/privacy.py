@@ -6,10 +6,10 @@ import os
 import re
 from functools import cache
 
+from ckptfs.git.index import Repository
 from ckptfs.ignore import classifier
 from ckptfs.ignore.classifier import Classifier
 from ckptfs.ignore.filters import Filters
-from ckptfs.ignore.git_index import Repository
 from ckptfs.model import PathClass, join
 from ckptfs.store.tree import Tree
 

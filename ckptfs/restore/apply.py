@@ -12,14 +12,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from ckptfs.errors import Damaged, Refused
-from ckptfs.history.contents import Contents
-from ckptfs.model import Progress
+from ckptfs.model import Progress, parent_of
 from ckptfs.recorder.mount_views import mounted_later
 from ckptfs.restore.busy import BusyFiles
 from ckptfs.restore.folder import Folder, PrivateFolder
 from ckptfs.restore.progress_log import ProgressLog
 from ckptfs.restore.staging import Staging
-from ckptfs.restore.steps import Plan, Step, batches, parent_of
+from ckptfs.restore.steps import Plan, Step, batches
+from ckptfs.store.contents import Contents
 from ckptfs.store.location import is_within
 from ckptfs.store.tree import Tree
 

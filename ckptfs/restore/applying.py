@@ -8,7 +8,6 @@ from typing import Any
 from ckptfs.daemon import writer
 from ckptfs.daemon.mounting import clear_dead_mount
 from ckptfs.errors import CkptfsError, Refused
-from ckptfs.history.contents import Contents
 from ckptfs.model import LOCAL, Point, Progress, Trigger
 from ckptfs.restore import progress_log
 from ckptfs.restore.apply import Applier, busy_paths
@@ -17,6 +16,7 @@ from ckptfs.restore.folder import Folder
 from ckptfs.restore.outcome import Outcome
 from ckptfs.restore.progress_log import Intent, ProgressLog
 from ckptfs.restore.steps import Plan
+from ckptfs.store.contents import Contents
 from ckptfs.store.location import Location
 from ckptfs.store.store import Store, StoreBusy, lock
 from ckptfs.store.tree import Tree

@@ -3,10 +3,9 @@
 import stat
 from collections.abc import Callable
 
-from ckptfs.history.contents import Contents
-from ckptfs.model import Difference, Entry
+from ckptfs.model import Difference, Entry, ancestors
 from ckptfs.restore.folder import Folder
-from ckptfs.restore.steps import ancestors
+from ckptfs.store.contents import Contents
 from ckptfs.store.tree import Tree
 
 

@@ -5,12 +5,12 @@ import stat
 from collections.abc import Callable, Iterable, Iterator
 
 from ckptfs.errors import Refused
-from ckptfs.history.contents import Contents
 from ckptfs.history.results import ChangedPath
 from ckptfs.history.significance import SQLITE_SUFFIXES
-from ckptfs.model import ChangeKind, Difference, Entry, NotKept, join
+from ckptfs.model import ChangeKind, Difference, Entry, NotKept, ancestors, join, parent_of
 from ckptfs.restore.folder import Folder
-from ckptfs.restore.steps import LeftAlone, Plan, Step, ancestors, parent_of
+from ckptfs.restore.steps import LeftAlone, Plan, Step
+from ckptfs.store.contents import Contents
 from ckptfs.store.tree import Tree
 from ckptfs.wording import name_some
 

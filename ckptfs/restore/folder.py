@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from functools import partial
 from typing import BinaryIO, Self
 
-from ckptfs.history.contents import Contents
 from ckptfs.model import Entry
 from ckptfs.store.content import hash_of
+from ckptfs.store.contents import Contents
 
 _DIRECTORY = os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW
 _NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL

@@ -1,13 +1,13 @@
 """The three-way merge of whole trees."""
 
+from ckptfs.git.folders import repository_of
 from ckptfs.history.compare import FileChange, file_changes
-from ckptfs.history.contents import Contents
-from ckptfs.history.git_state import repository_of
 from ckptfs.history.three_way import Merged, merge_versions
-from ckptfs.model import Entry
+from ckptfs.model import Entry, ancestors
 from ckptfs.restore.draft import not_kept_reason
 from ckptfs.restore.rearrange import Rearrangement
-from ckptfs.restore.steps import Plan, ancestors
+from ckptfs.restore.steps import Plan
+from ckptfs.store.contents import Contents
 from ckptfs.store.tree import Tree
 
 

@@ -2,8 +2,8 @@
 
 import os
 
+from ckptfs.git.folders import repository_of
 from ckptfs.history.compare import FileChange
-from ckptfs.history.git_state import repository_of
 from ckptfs.history.patch import patch
 from ckptfs.model import ChangeKind, Entry, is_under
 from ckptfs.restore.steps import Plan

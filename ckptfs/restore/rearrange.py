@@ -8,14 +8,14 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from ckptfs import lines
-from ckptfs.history.contents import Contents
 from ckptfs.history.three_way import Merged
 from ckptfs.ignore.classifier import Classifier
-from ckptfs.model import Difference, Entry, PathClass
+from ckptfs.model import Difference, Entry, PathClass, ancestors
 from ckptfs.restore.busy import BusyFiles
 from ckptfs.restore.draft import Draft
 from ckptfs.restore.folder import Folder
-from ckptfs.restore.steps import Conflict, Plan, ancestors
+from ckptfs.restore.steps import Conflict, Plan
+from ckptfs.store.contents import Contents
 from ckptfs.store.tree import Tree
 
 _PLAIN_FOLDER = Entry(0, stat.S_IFDIR | 0o755, 0, 0, None)

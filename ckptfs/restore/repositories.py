@@ -3,14 +3,16 @@
 import os
 from collections.abc import Iterator
 
-from ckptfs.history.git_state import GIT, GitDir, git_dir_of, repository_of
-from ckptfs.history.git_stretches import Stretch, by_repository, timeline_of
-from ckptfs.model import LOCAL, Change, NotKept, Point, is_under, join
-from ckptfs.restore.draft import not_kept_reason
-from ckptfs.restore.git_edits import GitEdits
-from ckptfs.restore.git_refs import Report
-from ckptfs.restore.git_rewind import Rewind, Undoing
-from ckptfs.restore.steps import LeftAlone, Plan, parent_of
+from ckptfs.errors import Refused
+from ckptfs.git.folders import repository_of
+from ckptfs.git.intervals import Interval, by_repository, timeline_of
+from ckptfs.git.refs import GitNotes
+from ckptfs.git.rewind import Rewind, Undoing
+from ckptfs.git.state import GIT, GitDir, git_dir_of
+from ckptfs.git.writing import GitEdits
+from ckptfs.model import LOCAL, Change, Difference, NotKept, Point, is_under, join, parent_of
+from ckptfs.restore.draft import Draft, not_kept_reason
+from ckptfs.restore.steps import LeftAlone, Plan, Step
 from ckptfs.store.store import Store
 from ckptfs.store.tree import Tree
 from ckptfs.wording import name_some
@@ -60,7 +62,7 @@ class Repositories:
         undoing = Undoing(
             GitEdits(self._now, plan.contents),
             root,
-            takes=lambda stretch: git or stretch.runs <= self._plans,
+            takes=lambda interval: git or interval.runs <= self._plans,
             files_return=self._is_whole and not (plan.conflicts or left),
             removed={step.path for step in plan.steps if step.new is None},
             reports=[],
@@ -77,13 +79,13 @@ class Repositories:
                 rewind.plan()
             if self._now.get(here) and (rewind.is_new or not (is_git or rewind.is_brought_back)):
                 plan.left_alone.append(LeftAlone(os.fsdecode(here), left_reason(here)))
-        undoing.edits.add_to(plan)
+        _add_edits(plan, undoing.edits)
         for report in undoing.reports:
             plan.git += _sentences(report)
             plan.warnings += report.left
         return undoing.commits
 
-    def _place_now(self, newest: Stretch) -> bytes:
+    def _place_now(self, newest: Interval) -> bytes:
         """The folder that holds it may have been renamed."""
         entry = newest.after.get(b"")
         places = self._now.paths(entry.node) if entry else []
@@ -95,7 +97,7 @@ class Repositories:
         return any(change.id in self._undone for change in changes)
 
 
-def _sentences(report: Report) -> Iterator[str]:
+def _sentences(report: GitNotes) -> Iterator[str]:
     place = f" in {report.checkout}" if report.checkout else ""
     if report.done:
         yield f"For git{place}, this undo {'; '.join(dict.fromkeys(report.done))}."
@@ -124,4 +126,40 @@ def reconnect_checkouts(plan: Plan, now: Tree, then: Tree, root: str) -> None:
             if (branch := git_dir.branch) and not live.ref(branch):
                 value, log = {branch: shared.ref(branch)}, {branch: shared.log(branch)}
                 edits.write_refs(live, live.path, value, log, {})
-    edits.add_to(plan)
+    _add_edits(plan, edits)
+
+
+def _add_edits(plan: Plan, edits: GitEdits) -> None:
+    """Git's steps precede the plan's, which may move a repository; or follow, if it is gone."""
+    now = edits.now
+    for lock in edits.locks:
+        if edits.get(lock):
+            raise Refused(
+                f"git is at work: {os.fsdecode(lock)} exists. Nothing was changed.",
+                "Try again when it is done. If no git is running, delete that file.",
+            )
+    made = {step.path for step in plan.steps if step.new}
+    first, last = [], []
+    for path, entry in edits.wanted.items():
+        checkout = parent_of(repository_of(path) or path)
+        folder = now.get(checkout)
+        difference = Difference(path, now.get(path), entry)
+        if not checkout or (folder and folder.is_dir):
+            first.append(difference)
+        elif checkout in made:
+            last.append(difference)
+    before, after = (Draft(now, each, now).plan(plan.contents) for each in (first, last))
+    locks = {
+        lock: edits.new_file(b"")
+        for lock in edits.locks
+        if before.steps and (folder := edits.get(parent_of(lock))) and folder.is_dir
+    }
+    plan.steps = [
+        *(Step(lock, None, entry) for lock, entry in locks.items()),
+        *before.steps,
+        *(Step(lock, entry, None) for lock, entry in locks.items()),
+        *plan.steps,
+        *after.steps,
+    ]
+    plan.changes = sorted(plan.changes + before.changes + after.changes, key=lambda c: c.path)
+    plan.left_alone += before.left_alone + after.left_alone

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from functools import cache
 
 from ckptfs.errors import NotFound
-from ckptfs.history.contents import Contents
-from ckptfs.history.git_state import GIT, git_dir_of, repository_of
+from ckptfs.git.folders import repository_of
+from ckptfs.git.state import GIT, git_dir_of
 from ckptfs.ignore.classifier import Classifier
-from ckptfs.model import LOCAL, Difference, Entry, NotKept, PathClass, is_under, join
+from ckptfs.model import LOCAL, Difference, Entry, NotKept, PathClass, ancestors, is_under, join
 from ckptfs.restore.draft import Draft, not_kept_reason
 from ckptfs.restore.repositories import left_reason, reconnect_checkouts
-from ckptfs.restore.steps import GIT_IGNORED, LeftAlone, Plan, ancestors, is_gone
+from ckptfs.restore.steps import GIT_IGNORED, LeftAlone, Plan, is_gone
 from ckptfs.restore.warnings import warn_of_git_position, warn_of_packages
+from ckptfs.store.contents import Contents
 from ckptfs.store.tree import Tree
 
 _ANOTHER_CHECKOUT = "a checkout of its own, until you name it"

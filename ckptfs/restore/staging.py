@@ -4,11 +4,11 @@ import os
 import stat
 from contextlib import suppress
 
-from ckptfs.history.contents import Contents
-from ckptfs.model import Entry, join
+from ckptfs.model import Entry, ancestors, join, parent_of
 from ckptfs.restore.folder import Folder
-from ckptfs.restore.steps import Step, ancestors, parent_of
+from ckptfs.restore.steps import Step
 from ckptfs.store import location
+from ckptfs.store.contents import Contents
 
 _STAGE = Entry(0, stat.S_IFDIR | 0o700, 0, 0, None)
 _SUBVOLUME_INODE = 256

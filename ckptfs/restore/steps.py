@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
-from ckptfs.history.contents import Contents
 from ckptfs.history.results import ChangedPath
 from ckptfs.model import Entry
+from ckptfs.store.contents import Contents
 
 
 class Step(NamedTuple):
@@ -62,16 +62,6 @@ class Plan(Struct, kw_only=True):
     """What the plan covers, in words, if that is known only once it is made."""
     details: dict[str, Any] = field(default_factory=dict)
     """To keep with the checkpoint that holds its changes."""
-
-
-def parent_of(path: bytes) -> bytes:
-    return path.rpartition(b"/")[0]
-
-
-def ancestors(path: bytes) -> Iterator[bytes]:
-    """Innermost first, without the root."""
-    while path := path.rpartition(b"/")[0]:
-        yield path
 
 
 def batches(steps: list[Step]) -> Iterator[range]:

@@ -5,12 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cache
 
-from ckptfs.history.git_state import GIT, GitState, git_dir_of, git_state, repository_of
+from ckptfs.git.folders import repository_of
+from ckptfs.git.objects import Objects
+from ckptfs.git.state import GIT, GitState, git_dir_of, git_state
 from ckptfs.history.significance import CACHE
-from ckptfs.model import LOCAL, Change, NotKept, Point, join
+from ckptfs.model import LOCAL, Change, NotKept, Point, ancestors, join, parent_of
 from ckptfs.restore.draft import not_kept_reason
-from ckptfs.restore.git_commits import committed_since
-from ckptfs.restore.steps import Plan, ancestors, parent_of
+from ckptfs.restore.steps import Plan
 from ckptfs.semantic.explain.roles import role_of
 from ckptfs.store import mid_writes
 from ckptfs.store.store import Store
@@ -72,15 +73,14 @@ def warn_of_commits(
         start = starts.setdefault(change.run, change.id - 1)
         if change.path in files and not repository_of(change.path):
             groups[checkout_of(parent_of(change.path)), start].add(change.path)
-    since = cache(committed_since)
+    since = cache(lambda git_dir, starts, end: Objects(root, git_dir).committed_since(starts, end))
     committed = set()
     for (checkout, start), paths in groups.items():
         git_dir = git_dir_of(now, checkout, root)
         trees = (store.tree(Point(LOCAL, change)) for change in (start, min(starts.values())))
         then, first = (git_dir_of(tree, checkout, root) for tree in trees)
         if then.exists and (end := commits.get(git_dir.path, git_dir.commit)):
-            objects = os.path.join(root, os.fsdecode(git_dir.common.path), "objects")
-            found = since(objects, (then.commit, first.commit), end)
+            found = since(git_dir.common.path, (then.commit, first.commit), end)
             committed |= paths if found is None else paths & {join(checkout, p) for p in found}
     if committed:
         plan.warnings.append(

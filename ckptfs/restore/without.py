@@ -1,6 +1,5 @@
 """The plan for the tree as it would be had some changes not been made, and all later ones had."""
 
-from ckptfs.history.contents import Contents
 from ckptfs.history.following import Lineage, with_hard_links
 from ckptfs.history.replaying import Replay
 from ckptfs.model import LOCAL, Change, ChangeKind, Point
@@ -8,6 +7,7 @@ from ckptfs.restore.rearrange import Rearrangement
 from ckptfs.restore.repositories import Repositories
 from ckptfs.restore.steps import Plan
 from ckptfs.restore.warnings import warn_of_commits, warn_of_packages
+from ckptfs.store.contents import Contents
 from ckptfs.store.store import Store
 from ckptfs.store.tree import Tree
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from ckptfs.analysis import on_demand
+from ckptfs.git.state import GitState, git_state
 from ckptfs.history import resolving, show
-from ckptfs.history.git_state import GitState, git_state
 from ckptfs.history.resolving import NOW
 from ckptfs.history.results import Located, Shown, TreeEntry
 from ckptfs.history.selection import Selection, as_paths

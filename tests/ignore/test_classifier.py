@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
+from ckptfs.git.patterns import Patterns
 from ckptfs.ignore.classifier import MAX_PATTERN_BYTES, Classifier, is_rule_file, rule_scope
-from ckptfs.ignore.patterns import Patterns
 
 
 @pytest.fixture(autouse=True)

@@ -13,8 +13,7 @@ from typing import NamedTuple
 from ckptfs.errors import NotFound
 from ckptfs.experiments.scratch import Scratch, Wanted, kept_entries, remove_tree
 from ckptfs.ignore.classifier import Classifier
-from ckptfs.model import NotKept, PathClass, Point, is_under
-from ckptfs.restore.steps import ancestors
+from ckptfs.model import NotKept, PathClass, Point, ancestors, is_under
 from ckptfs.store.location import Location
 from ckptfs.store.store import Store
 from ckptfs.store.tree import Tree

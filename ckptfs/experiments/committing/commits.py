@@ -10,13 +10,13 @@ from msgspec import Struct
 
 from ckptfs.errors import BadInput, NotFound, Refused
 from ckptfs.experiments.committing import messages
-from ckptfs.experiments.committing.git import Git
 from ckptfs.experiments.committing.own_trees import OwnTree
 from ckptfs.experiments.committing.trees import TreeMaker
 from ckptfs.experiments.committing.withholding import Withholding
 from ckptfs.experiments.scratch import temporary_folder
+from ckptfs.git.program import Git
+from ckptfs.git.state import git_state
 from ckptfs.history.compare import Comparison
-from ckptfs.history.git_state import git_state
 from ckptfs.history.secrets import Secrets
 from ckptfs.model import FIRST_COPY, LOCAL, Checkpoint, Point
 from ckptfs.semantic.explain.results import Explanation

@@ -5,13 +5,13 @@ import stat
 from collections.abc import Sequence
 
 from ckptfs.errors import Refused
-from ckptfs.experiments.committing.git import Git
 from ckptfs.experiments.committing.withholding import Withholding
+from ckptfs.git.program import Git
 from ckptfs.history.compare import Comparison, FileChange
-from ckptfs.history.contents import Contents
 from ckptfs.history.patch import has_content
 from ckptfs.history.three_way import merge_versions
 from ckptfs.model import Entry, PathClass, is_under
+from ckptfs.store.contents import Contents
 from ckptfs.wording import name_some
 
 _MODES = {b"100644": stat.S_IFREG | 0o644, b"100755": stat.S_IFREG | 0o755, b"120000": stat.S_IFLNK}

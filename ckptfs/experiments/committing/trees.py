@@ -5,13 +5,13 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from ckptfs.experiments.committing.git import Git
 from ckptfs.experiments.committing.withholding import Withholding
 from ckptfs.experiments.scratch import Scratch, Wanted, kept_entries
-from ckptfs.history.git_state import git_state, repository_of
+from ckptfs.git.folders import repository_of
+from ckptfs.git.program import Git
+from ckptfs.git.state import git_state
 from ckptfs.ignore.classifier import Classifier
-from ckptfs.model import LOCAL, Entry, NotKept, PathClass, is_under
-from ckptfs.restore.steps import ancestors
+from ckptfs.model import LOCAL, Entry, NotKept, PathClass, ancestors, is_under
 from ckptfs.store.store import Store
 from ckptfs.store.tree import Tree
 

@@ -3,7 +3,7 @@
 import os
 from functools import cache
 
-from ckptfs.experiments.committing.git import Git
+from ckptfs.git.program import Git
 from ckptfs.ignore.privacy import Privacy
 from ckptfs.store.tree import Tree
 

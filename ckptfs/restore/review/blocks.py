@@ -9,8 +9,7 @@ from operator import eq
 from msgspec.structs import replace
 
 from ckptfs import lines
-from ckptfs.history.file_history import comparable, kept_lines
-from ckptfs.lines import Edit
+from ckptfs.lines import Edit, comparable, kept_lines
 from ckptfs.store.reviews import Block, Origin, Origins
 
 Lines = list[bytes]

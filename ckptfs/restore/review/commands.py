@@ -10,22 +10,22 @@ from functools import cache
 from ckptfs import config
 from ckptfs.daemon import writer
 from ckptfs.errors import BadInput, CkptfsError, Refused
-from ckptfs.history.contents import Contents
 from ckptfs.history.open_workspace import OpenWorkspace
 from ckptfs.history.resolving import StaleWarning, catch_up
 from ckptfs.history.selection import Selected, Selection, select
 from ckptfs.history.three_way import Merged
 from ckptfs.ignore.classifier import Classifier
-from ckptfs.model import LOCAL, Checkpoint, PathClass, is_under
+from ckptfs.model import LOCAL, Checkpoint, PathClass, ancestors, is_under
 from ckptfs.restore.applying import carry_out
 from ckptfs.restore.outcome import Outcome
 from ckptfs.restore.rearrange import Rearrangement
 from ckptfs.restore.review import files, hunks
 from ckptfs.restore.review.hunks import FileReview, Hunk, Part
 from ckptfs.restore.review.ledger import Ledger, is_agent
-from ckptfs.restore.steps import Plan, ancestors
+from ckptfs.restore.steps import Plan
 from ckptfs.restore.warnings import warn_of_packages
 from ckptfs.store import reviews, sessions
+from ckptfs.store.contents import Contents
 from ckptfs.store.reviews import Origin
 from ckptfs.store.store import Store
 from ckptfs.store.tree import NEVER, Tree
@@ -77,7 +77,7 @@ def _listed(ledger: Ledger, now: Tree, selected: Selected) -> list[FileReview]:
             continue
         listed = []
         for part in hunks.parts_of(path, pending):
-            if by := [origin for origin in part.by if selected.admits(origin.change, origin.run)]:
+            if by := [origin for origin in part.by if _is_selected(selected, origin)]:
                 turn = turn_of(by[-1])
                 number, prompt = (turn.id, turn.prompt) if turn else (None, "")
                 shown = hunks.shown(part, ledger.read)
@@ -86,6 +86,12 @@ def _listed(ledger: Ledger, now: Tree, selected: Selected) -> list[FileReview]:
             source = os.fsdecode(old_path) if old_path else None
             found.append(FileReview(os.fsdecode(path), hunks.kind_of(pending), source, listed))
     return found
+
+
+def _is_selected(selected: Selected, origin: Origin) -> bool:
+    """The turn that was noted with a hunk holds, whichever checkpoints retention has dropped."""
+    is_other_turn = selected.turn and origin.turn not in (None, selected.turn.id)
+    return not is_other_turn and selected.admits(origin.change, origin.run)
 
 
 def _turn(ledger: Ledger, origin: Origin) -> Turn | None:
@@ -168,7 +174,8 @@ def _plan(ledger: Ledger, now: Tree, found: list[list[Part]]) -> Plan:
         path, pending, _ = parts[0]
         was = pending.replaced.was if pending.replaced else None
         if was and not (was.content and store.content.has(was.content)):
-            raise hunks.dropped(path)
+            result.leave(path, "its version from before that edit is not kept")
+            continue
         target, entry = hunks.undone(parts, ledger.read, contents)
         if entry and (current := now.get(path)):
             entry = entry._replace(node=current.node)
@@ -180,6 +187,8 @@ def _plan(ledger: Ledger, now: Tree, found: list[list[Part]]) -> Plan:
         if folder and is_agent(store.journal.writer_of(folder.node, now.point.change)):
             result.put(path, path, Merged(None))
     plan = result.plan(markers=False)
+    if plan.left_alone and not plan.steps:
+        raise hunks.dropped(os.fsencode(plan.left_alone[0].path))
     plan.scope = _scope(found)
     warn_of_packages(plan, now)
     plan.warnings += [*_at_work(ledger), *_shared(found)]

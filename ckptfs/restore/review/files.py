@@ -6,8 +6,7 @@ from functools import lru_cache
 from msgspec.structs import replace
 
 from ckptfs import lines
-from ckptfs.history.three_way import same
-from ckptfs.model import Entry
+from ckptfs.model import Entry, same
 from ckptfs.restore.review import blocks
 from ckptfs.restore.review.blocks import Lines, Rewrite, joined
 from ckptfs.store.reviews import Block, Mode, Moved, Origin, Pending, Record, Replaced, Shelved

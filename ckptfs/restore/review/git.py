@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
+from ckptfs.git.state import GIT, HEAD, GitDir, git_dir_of
 from ckptfs.history.authorship import MOVES_TEXT, ONLY_MOVES
 from ckptfs.history.compare import FileChange
-from ckptfs.history.git_state import GIT, HEAD, GitDir, git_dir_of
-from ckptfs.model import LOCAL, Change, ChangeKind, Entry, Point, Run, join
-from ckptfs.restore.steps import ancestors
+from ckptfs.model import LOCAL, Change, ChangeKind, Entry, Point, Run, ancestors, join
 from ckptfs.store import versions
 from ckptfs.store.store import Store
 from ckptfs.store.tree import Tree

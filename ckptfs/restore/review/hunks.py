@@ -11,11 +11,11 @@ from msgspec.structs import replace
 
 from ckptfs import lines
 from ckptfs.errors import Refused
-from ckptfs.history.contents import Contents
 from ckptfs.model import ChangeKind, Entry
 from ckptfs.restore.review import blocks
 from ckptfs.restore.review.blocks import Lines
 from ckptfs.restore.review.files import Reader
+from ckptfs.store.contents import Contents
 from ckptfs.store.reviews import Block, Mode, Moved, Origins, Pending, Replaced
 
 _CONTEXT = 3

@@ -14,8 +14,7 @@ from msgspec.structs import replace
 
 from ckptfs import lines
 from ckptfs.history.compare import FileChange, file_changes
-from ckptfs.history.file_history import comparable
-from ckptfs.history.three_way import same
+from ckptfs.lines import comparable
 from ckptfs.model import (
     LOCAL,
     Change,
@@ -25,6 +24,7 @@ from ckptfs.model import (
     PathClass,
     Point,
     Run,
+    same,
 )
 from ckptfs.restore.review import files
 from ckptfs.restore.review.blocks import Rewrite

@@ -96,7 +96,7 @@ def _start(regex: re.Pattern[bytes], text: bytes) -> bytes:
 def _translate(glob: bytes) -> bytes:
     # Stretches between `**`, each made of pieces between `*`. All but the last of either take
     # their first fit for good, which keeps a pattern with many stars from taking forever.
-    stretches = [[b""]]
+    intervals = [[b""]]
     ending = b""
     at = 0
     while at < len(glob):
@@ -110,10 +110,10 @@ def _translate(glob: bytes) -> bytes:
             if crosses and not rest:
                 ending = b".*"
             elif crosses and rest.startswith(b"/"):
-                stretches.append([b""])
+                intervals.append([b""])
                 at += 1
             else:
-                stretches[-1].append(b"")
+                intervals[-1].append(b"")
             continue
         if character == b"?":
             regex = b"[^/]"
@@ -122,8 +122,8 @@ def _translate(glob: bytes) -> bytes:
         else:
             character, at = _character(glob, at - 1)
             regex = re.escape(character)
-        stretches[-1][-1] += regex
-    joined = [_join(pieces, b"[^/]*") for pieces in stretches]
+        intervals[-1][-1] += regex
+    joined = [_join(pieces, b"[^/]*") for pieces in intervals]
     return _join(joined, b"(?:[^/]*+/)*") + ending
 
 

@@ -2,13 +2,13 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
-from ckptfs.history.file_history import comparable, kept_lines
-from ckptfs.history.git_state import git_state
+from ckptfs.git.program import Git
+from ckptfs.git.state import git_state
+from ckptfs.lines import comparable, kept_lines
 from ckptfs.model import Point
 from ckptfs.store.store import Store
 
@@ -52,18 +52,12 @@ class CommittedLines:
         folder = os.path.dirname(full)
         while not os.path.isdir(folder):
             folder = os.path.dirname(folder)
-        environment = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE")}
-        options = ["--line-porcelain", "--no-textconv", "--encoding=UTF-8", revision, "--"]
-        try:
-            output = subprocess.run(
-                ["git", "-C", folder, "blame", *options, os.path.relpath(full, folder)],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                env=environment | {"GIT_DISCOVERY_ACROSS_FILESYSTEM": "1"},
-                check=False,
-            ).stdout
-        except FileNotFoundError:
-            output = b""
+        git = Git(os.fsdecode(folder))
+        name = os.fsdecode(os.path.relpath(full, folder))
+        words = ["--line-porcelain", "--no-textconv", "--encoding=UTF-8", revision, "--", name]
+        output = git.output_if_any("blame", *words)
+        if output is None:  # git gives up where the file that blame.ignoreRevsFile names is absent.
+            output = git.output_if_any("blame", "--no-ignore-revs-file", *words) or b""
         rows = _BLAMED.findall(output)
         commits = [
             Commit(name.decode(), _decode(author), int(time), _decode(subject))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from ckptfs.history.git_state import GitDir
+from ckptfs.git.state import GitDir
 
 OBJECT_FILE = re.compile(rb"objects/(?:(?P<loose>[0-9a-f]{2}/[0-9a-f]{38,})|pack/\w+-\w+\.\w+)")
 _IDS_AT = 8 + 256 * 4

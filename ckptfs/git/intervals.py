@@ -1,4 +1,4 @@
-"""Cutting chosen changes into stretches, in each of which nobody else touched the repository."""
+"""Cutting chosen changes into intervals, in each of which nobody else touched the repository."""
 
 from __future__ import annotations
 
@@ -8,9 +8,10 @@ from collections.abc import Iterable
 from functools import cached_property
 from itertools import groupby
 
-from ckptfs.history.git_objects import loose_name
-from ckptfs.history.git_reftable import SYMBOLIC, LogEntry
-from ckptfs.history.git_state import GIT, HEAD, GitDir, repository_of
+from ckptfs.git.folders import repository_of
+from ckptfs.git.lost_objects import loose_name
+from ckptfs.git.reftable import SYMBOLIC, ReflogEntry
+from ckptfs.git.state import GIT, HEAD, GitDir
 from ckptfs.model import LOCAL, Change, ChangeKind, Point
 from ckptfs.store.store import Store
 
@@ -18,7 +19,7 @@ _RENAMED = b"Branch: renamed "
 _PACKED = re.compile(rb"(?:# pack-refs with:.*\n)?(?>(?:[0-9a-f]+ refs/.+\n|\^[0-9a-f]+\n)*)")
 
 
-class Stretch:
+class Interval:
     """A git folder before and after, and which of its files may differ."""
 
     def __init__(
@@ -30,7 +31,7 @@ class Stretch:
         self.runs = runs
 
     @classmethod
-    def of(cls, store: Store, path: bytes, changes: list[Change]) -> Stretch:
+    def of(cls, store: Store, path: bytes, changes: list[Change]) -> Interval:
         ends = changes[0].id - 1, changes[-1].id
         before, after = (GitDir(store.tree(Point(LOCAL, end)), path) for end in ends)
         files, removed = set(), set()
@@ -46,13 +47,13 @@ class Stretch:
                     removed |= names
         return cls(before, after, files, removed, {change.run for change in changes})
 
-    def inner(self, name: bytes) -> Stretch:
-        """The same stretch, for a linked worktree or a submodule."""
+    def inner(self, name: bytes) -> Interval:
+        """The same interval, for a linked worktree or a submodule."""
         files, removed = (
             {file[len(name) + 1 :] for file in each if file.startswith(name + b"/")}
             for each in (self.files, self._removed)
         )
-        return Stretch(self.before.inner(name), self.after.inner(name), files, removed, self.runs)
+        return Interval(self.before.inner(name), self.after.inner(name), files, removed, self.runs)
 
     @property
     def is_git(self) -> bool:
@@ -93,7 +94,7 @@ class Stretch:
         values = {name: (self.before.ref(name), self.after.ref(name)) for name in self.ref_names}
         return {name: (old, new) for name, (old, new) in values.items() if old != new}
 
-    def logged(self, name: bytes) -> list[LogEntry]:
+    def logged(self, name: bytes) -> list[ReflogEntry]:
         """What was added to a ref's log, without the past that a renamed branch brings along."""
         known = set(self.before.log(name))
         added = [entry for entry in self.after.log(name) if entry not in known]
@@ -130,7 +131,7 @@ def by_repository(changes: Iterable[Change]) -> dict[bytes, list[Change]]:
 
 def timeline_of(
     store: Store, path: bytes, changes: list[Change], chosen: set[int]
-) -> list[tuple[Stretch, bool]]:
-    """Everybody's changes in one repository, oldest first, and whether each stretch is chosen."""
+) -> list[tuple[Interval, bool]]:
+    """Everybody's changes in one repository, oldest first, and whether each interval is chosen."""
     groups = groupby(changes, lambda change: change.id in chosen)
-    return [(Stretch.of(store, path, list(group)), is_chosen) for is_chosen, group in groups]
+    return [(Interval.of(store, path, list(group)), is_chosen) for is_chosen, group in groups]

@@ -1,4 +1,4 @@
-"""The user's own git. Only it applies every filter, attribute and setting as they expect."""
+"""The one way to run git. Only the user's own applies filters and settings as they expect."""
 
 import os
 import subprocess
@@ -38,6 +38,13 @@ class Git:
             said = done.stderr.decode(errors="replace").strip()
             raise CkptfsError(f"git {arguments[0]} failed: {said}", "No branch was changed.")
         return done.stdout
+
+    def output_if_any(self, *arguments: str) -> bytes | None:
+        """None if git fails, or is not installed."""
+        try:
+            return self.output(*arguments)
+        except CkptfsError:
+            return None
 
     def text(self, *arguments: str, stdin: bytes = b"") -> str:
         return os.fsdecode(self.output(*arguments, stdin=stdin)).removesuffix("\n")

@@ -19,7 +19,7 @@ _USUAL_BLOCK = 4096
 _Value = TypeVar("_Value")
 
 
-class LogEntry(NamedTuple):
+class ReflogEntry(NamedTuple):
     """One line of a reflog. Ids are in hex, and the zone is hours and minutes as in `-0800`."""
 
     old: bytes
@@ -101,17 +101,17 @@ class Table:
             self.peeled[value] = self._id(cursor)
         return value
 
-    def _log_entry(self, cursor: _Cursor, kind: int) -> LogEntry | None:
+    def _log_entry(self, cursor: _Cursor, kind: int) -> ReflogEntry | None:
         if kind == _DELETED:
             return None
         old, new, name, email = self._id(cursor), self._id(cursor), cursor.text(), cursor.text()
         time, zone = cursor.number(), int.from_bytes(cursor.take(2), signed=True)
-        return LogEntry(old, new, name, email, time, zone, cursor.text().rstrip(b"\n"))
+        return ReflogEntry(old, new, name, email, time, zone, cursor.text().rstrip(b"\n"))
 
     @cached_property
-    def logs(self) -> dict[bytes, dict[int, LogEntry | None]]:
+    def logs(self) -> dict[bytes, dict[int, ReflogEntry | None]]:
         """By ref, then by the number of the update."""
-        found: dict[bytes, dict[int, LogEntry | None]] = {}
+        found: dict[bytes, dict[int, ReflogEntry | None]] = {}
         rest = self._data[self._logs_at or self._start :]
         while rest[:1] == b"g":
             inflater = zlib.decompressobj()
@@ -150,7 +150,7 @@ def _block(records: Mapping[bytes, tuple[int, bytes]], start: int) -> bytes:
 def encode_table(
     refs: Mapping[bytes, bytes | None],
     peeled: Mapping[bytes, bytes],
-    logs: Mapping[tuple[bytes, int], LogEntry | None],
+    logs: Mapping[tuple[bytes, int], ReflogEntry | None],
     updates: range,
     hash_bytes: int,
 ) -> bytes:
@@ -163,7 +163,7 @@ def encode_table(
             return _SYMBOLIC, b"\0" + _text(value.removeprefix(SYMBOLIC))
         return _PEELED if value in peeled else _DIRECT, b"\0" + _raw(value + peeled.get(value, b""))
 
-    def log_record(entry: LogEntry | None) -> tuple[int, bytes]:
+    def log_record(entry: ReflogEntry | None) -> tuple[int, bytes]:
         if entry is None:
             return _DELETED, b""
         who = _text(entry.name) + _text(entry.email)

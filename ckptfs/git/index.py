@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
-from ckptfs.ignore.patterns import Patterns
+from ckptfs.git.patterns import Patterns
 
 Read = Callable[[bytes], bytes | None]
 

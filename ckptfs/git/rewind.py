@@ -7,17 +7,15 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple, TypeVar
 
-from ckptfs.history.git_changes import SETTINGS, describe, matters, short
-from ckptfs.history.git_objects import OBJECT_FILE
-from ckptfs.history.git_reftable import SYMBOLIC
-from ckptfs.history.git_state import BRANCHES, HEAD, GitDir
-from ckptfs.history.git_stretches import Stretch
-from ckptfs.history.three_way import same
-from ckptfs.model import Entry, join
-from ckptfs.restore.git_commits import committed_since
-from ckptfs.restore.git_edits import GitEdits
-from ckptfs.restore.git_refs import Refs, Report
-from ckptfs.restore.steps import ancestors, parent_of
+from ckptfs.git.changes import SETTINGS, describe, matters, short
+from ckptfs.git.intervals import Interval
+from ckptfs.git.lost_objects import OBJECT_FILE
+from ckptfs.git.objects import Objects
+from ckptfs.git.refs import GitNotes, Refs
+from ckptfs.git.reftable import SYMBOLIC
+from ckptfs.git.state import BRANCHES, HEAD, GitDir
+from ckptfs.git.writing import GitEdits
+from ckptfs.model import Entry, ancestors, join, parent_of, same
 from ckptfs.wording import name_some
 
 _UNDER_WAY = re.compile(
@@ -35,8 +33,8 @@ _SECTION = re.compile(rb"^(?=[ \t]*\[)", re.MULTILINE)
 
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
-Timeline = list[tuple[Stretch, bool]]
-"""Everybody's stretches, newest first, each with whether it is to be undone."""
+Timeline = list[tuple[Interval, bool]]
+"""Everybody's intervals, newest first, each with whether it is to be undone."""
 
 
 class Undoing(NamedTuple):
@@ -44,12 +42,12 @@ class Undoing(NamedTuple):
 
     edits: GitEdits
     root: str
-    takes: Callable[[Stretch], bool]
-    """Whether a stretch's commits and new refs are to go too."""
+    takes: Callable[[Interval], bool]
+    """Whether an interval's commits and new refs are to go too."""
     files_return: bool
     removed: set[bytes]
     """The paths that the plan deletes."""
-    reports: list[Report]
+    reports: list[GitNotes]
     commits: dict[bytes, bytes | None]
     """Where HEAD ends up, by git folder."""
 
@@ -94,14 +92,14 @@ class Rewind:
         self._undoing, self._edits = undoing, undoing.edits
         self._timeline = timeline
         self._base, self._here, self._outer = base, here, outer
-        self._stretches: list[Stretch] = []
+        self._intervals: list[Interval] = []
         self.is_new = False
         """Whether the undone changes made it."""
-        sides = [base, *(stretch.before for stretch, _ in timeline)]
-        self._report = Report(self._checkout(next((s for s in sides if s.exists), base)))
+        sides = [base, *(interval.before for interval, _ in timeline)]
+        self._report = GitNotes(self._checkout(next((s for s in sides if s.exists), base)))
         undoing.reports.append(self._report)
         self._choose_base()
-        self._refs = Refs(self._base, self._stretches, undoing.takes, self._report)
+        self._refs = Refs(self._base, self._intervals, undoing.takes, self._report)
 
     def _checkout(self, git_dir: GitDir) -> bytes:
         if self._outer is None:
@@ -112,26 +110,26 @@ class Rewind:
         return path.removeprefix(os.fsencode(self._undoing.root) + b"/")
 
     def _choose_base(self) -> None:
-        """Go back past the stretches that destroyed it, and collect those before them."""
+        """Go back past the intervals that destroyed it, and collect those before them."""
         live, others = self._base, []
-        for stretch, is_undone in self._timeline:
+        for interval, is_undone in self._timeline:
             if not is_undone:
-                if stretch.destroys:
+                if interval.destroys:
                     break
-                others.append(stretch)
-            elif stretch.destroys:
-                if stretch.is_repository(self._base) and any(matters(describe(s)) for s in others):
+                others.append(interval)
+            elif interval.destroys:
+                if interval.is_repository(self._base) and any(matters(describe(s)) for s in others):
                     self._report.left.append(
                         f"Others have worked in the repository that replaced {self._name}, so it"
-                        f" is left. `ckptfs restore v{stretch.before.tree.point.change}"
+                        f" is left. `ckptfs restore v{interval.before.tree.point.change}"
                         f" {self._name}` brings the old one back."
                     )
                     break
-                self._base, self._stretches, self.is_new, others = stretch.before, [], False, []
-            elif stretch.is_repository(stretch.before):
-                self._stretches.append(stretch)
-            elif stretch.is_repository(stretch.after):
-                self._stretches, self.is_new = [], True
+                self._base, self._intervals, self.is_new, others = interval.before, [], False, []
+            elif interval.is_repository(interval.before):
+                self._intervals.append(interval)
+            elif interval.is_repository(interval.after):
+                self._intervals, self.is_new = [], True
         self.is_brought_back = self._base is not live
         if self.is_brought_back:
             self._edits.bring_back(self._base, self._here)
@@ -177,14 +175,18 @@ class Rewind:
             self._objects(undone=False)
 
     def _inner(self) -> list[Rewind]:
-        """Only the stretches up to the base count: all that is in it came back with it."""
+        """Only the intervals up to the base count: all that is in it came back with it."""
         last = self._base.tree.point.change
         timeline = [each for each in self._timeline if each[0].after.tree.point.change <= last]
-        sides = [self._base, *(stretch.before for stretch in self._stretches)]
+        sides = [self._base, *(interval.before for interval in self._intervals)]
         return [
             Rewind(
                 self._undoing,
-                [(inner, own) for stretch, own in timeline if (inner := stretch.inner(name)).files],
+                [
+                    (inner, own)
+                    for interval, own in timeline
+                    if (inner := interval.inner(name)).files
+                ],
                 self._base.inner(name),
                 join(self._here, name),
                 self,
@@ -211,13 +213,13 @@ class Rewind:
         commit = self._shared._refs.value(head.removeprefix(SYMBOLIC)) if is_symbolic else head
         self._undoing.commits[self._here] = commit
         self._refs.put_back_logs(commit, unkept)
-        is_back = bool(self._stretches) and commit == self._stretches[-1].before.commit
+        is_back = bool(self._intervals) and commit == self._intervals[-1].before.commit
         self._index(commit)
         self._config()
         self._files(is_back)
         refs = self._refs
         if is_back and self._base.has_reftable:
-            sides = [(_under_way(s.before), _under_way(s.after)) for s in self._stretches]
+            sides = [(_under_way(s.before), _under_way(s.after)) for s in self._intervals]
             wanted, _ = _rewound(now := _under_way(self._base), sides)
             refs.values |= {
                 n: wanted.get(n) for n in _UNDER_WAY_REFS if wanted.get(n) != now.get(n)
@@ -228,10 +230,10 @@ class Rewind:
         """Returns the ids, in hex, of those that were not kept."""
         returned: set[bytes] = set()
         unkept: set[bytes] = set()
-        others = [stretch for stretch, is_undone in self._timeline if not is_undone]
-        for stretch in self._stretches if undone else others:
+        others = [interval for interval, is_undone in self._timeline if not is_undone]
+        for interval in self._intervals if undone else others:
             found = self._edits.bring_back_objects(
-                stretch.before, self._base, self._here, stretch.files
+                interval.before, self._base, self._here, interval.files
             )
             returned, unkept = returned | found[0], unkept | found[1]
         if returned:
@@ -244,19 +246,19 @@ class Rewind:
 
     def _index(self, commit: bytes | None) -> None:
         """Entry by entry, but for the files that differ in the commit that HEAD stays on."""
-        stretches = [stretch for stretch in self._stretches if b"index" in stretch.files]
-        if not stretches:
+        intervals = [interval for interval in self._intervals if b"index" in interval.files]
+        if not intervals:
             return
         now = self._base.files.index()
         wanted, stuck = _rewound(
-            now, ((s.before.files.index(), s.after.files.index()) for s in stretches)
+            now, ((s.before.files.index(), s.after.files.index()) for s in intervals)
         )
         changed = {path for path, _ in wanted.items() ^ now.items()}
         if not changed | stuck:
             return
-        objects = os.path.join(self._undoing.root, self._shared._name, "objects")
-        starts = (each[-1].before.commit for each in (stretches, self._stretches))
-        committed = committed_since(objects, starts, commit)
+        objects = Objects(self._undoing.root, os.fsencode(self._shared._name))
+        starts = (each[-1].before.commit for each in (intervals, self._intervals))
+        committed = objects.committed_since(starts, commit)
         if committed is None:
             return
         for path in changed & committed:
@@ -283,11 +285,11 @@ class Rewind:
     def _config(self) -> None:
         """Section by section. Those of new branches and remotes stay as long as these do."""
         steps = []
-        for stretch in self._stretches:
-            if b"config" in stretch.files:
-                old, new = (_sections(s.read(b"config")) for s in (stretch.before, stretch.after))
-                if not self._undoing.takes(stretch):
-                    old |= {t: new[t] for t in new.keys() - old if self._stays(t, stretch.before)}
+        for interval in self._intervals:
+            if b"config" in interval.files:
+                old, new = (_sections(s.read(b"config")) for s in (interval.before, interval.after))
+                if not self._undoing.takes(interval):
+                    old |= {t: new[t] for t in new.keys() - old if self._stays(t, interval.before)}
                 steps.append((old, new))
         now = _sections(self._base.read(b"config"))
         wanted, stuck = _rewound(now, steps)
@@ -310,15 +312,15 @@ class Rewind:
     def _files(self, is_back: bool) -> None:
         """Hooks go back, as does a merge under way if HEAD does. Others return if deleted."""
         wanted: dict[bytes, Entry | None] = {}
-        for stretch in self._stretches:
-            for name in sorted(filter(None, stretch.files)):
+        for interval in self._intervals:
+            for name in sorted(filter(None, interval.files)):
                 is_object = OBJECT_FILE.fullmatch(name)
                 is_under_way = _UNDER_WAY.fullmatch(name)
                 if not (
                     is_back if is_under_way else is_object or not _NOT_FILE_BY_FILE.fullmatch(name)
                 ):
                     continue
-                old, new = stretch.before.get(name), stretch.after.get(name)
+                old, new = interval.before.get(name), interval.after.get(name)
                 if is_object:
                     goes_back = bool(old and new)  # Git never rewrites one, so this is damage.
                 else:

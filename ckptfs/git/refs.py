@@ -7,11 +7,11 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from ckptfs.history.git_changes import REMOTES, name_of, short, was_pushed
-from ckptfs.history.git_reftable import SYMBOLIC, LogEntry
-from ckptfs.history.git_state import BRANCHES, HEAD, STASH, GitDir
-from ckptfs.history.git_stretches import Stretch
-from ckptfs.restore.steps import ancestors
+from ckptfs.git.changes import REMOTES, name_of, short, was_pushed
+from ckptfs.git.intervals import Interval
+from ckptfs.git.reftable import SYMBOLIC, ReflogEntry
+from ckptfs.git.state import BRANCHES, HEAD, STASH, GitDir
+from ckptfs.model import ancestors
 from ckptfs.wording import name_some
 
 _MAKES_COMMITS = re.compile(rb"commit|cherry-pick|revert|am\b|merge|pull|rebase|filter-branch")
@@ -19,7 +19,7 @@ _ENDS_REBASE = re.compile(rb"[^:]*\(finish\)")
 _TAGS = b"refs/tags/"
 
 
-class Report:
+class GitNotes:
     """What to tell the person about one checkout."""
 
     def __init__(self, checkout: bytes) -> None:
@@ -35,66 +35,66 @@ class Report:
         return f"`{shlex.join(['git', *place, *words])}`"
 
 
-class _Past(NamedTuple):
+class _EarlierValue(NamedTuple):
     value: bytes | None
-    """Had the stretches not been, as far back as nobody else has moved it."""
-    stretches: list[Stretch]
+    """Had the intervals not been, as far back as nobody else has moved it."""
+    intervals: list[Interval]
     """Those that going back to that value reverses."""
     blocked: bytes | None
     """An earlier value that they took from it, which somebody else's move stands in the way of."""
 
 
 class Refs:
-    """`stretches` are newest first. `takes` tells if one's commits and new refs are to go too."""
+    """`intervals` are newest first. `takes` tells if one's commits and new refs are to go too."""
 
     def __init__(
         self,
         base: GitDir,
-        stretches: list[Stretch],
-        takes: Callable[[Stretch], bool],
-        report: Report,
+        intervals: list[Interval],
+        takes: Callable[[Interval], bool],
+        report: GitNotes,
     ) -> None:
         self._base = base
-        self._stretches = stretches
+        self._intervals = intervals
         self._takes = takes
         self._report = report
         self.values: dict[bytes, bytes | None] = {}
-        self.logs: dict[bytes, list[LogEntry]] = {}
+        self.logs: dict[bytes, list[ReflogEntry]] = {}
 
     def value(self, name: bytes) -> bytes | None:
         """Once the plan is carried out."""
         return self.values[name] if name in self.values else self._base.ref(name)
 
-    def _past(self, name: bytes) -> _Past:
+    def _past(self, name: bytes) -> _EarlierValue:
         value, blocked = self._base.ref(name), None
-        reversed_: list[Stretch] = []
-        for stretch in self._stretches:
-            old, new = stretch.moved.get(name, (None, None))
+        reversed_: list[Interval] = []
+        for interval in self._intervals:
+            old, new = interval.moved.get(name, (None, None))
             if old == new or (old == value and not blocked):
                 continue
             if new == value and not blocked:
                 value = old
-                reversed_.append(stretch)
-            elif old is None or self._takes(stretch) or not _adds(stretch, name):
+                reversed_.append(interval)
+            elif old is None or self._takes(interval) or not _adds(interval, name):
                 blocked = old
-        return _Past(value, reversed_, blocked)
+        return _EarlierValue(value, reversed_, blocked)
 
     def put_back(self, unkept: set[bytes]) -> None:
         """All but HEAD and the stash. `unkept` are objects that no ref can have any more."""
-        names = {name for stretch in self._stretches for name in stretch.moved} - {HEAD, STASH}
+        names = {name for interval in self._intervals for name in interval.moved} - {HEAD, STASH}
         pasts = {name: self._past(name) for name in sorted(names)}
-        for name, (value, stretches, blocked) in pasts.items():
+        for name, (value, intervals, blocked) in pasts.items():
             if blocked and not name.startswith(REMOTES):
                 self._offer(name, blocked, "has been changed since")
             now = self._base.ref(name)
             if value == now or name.startswith((b"refs/jj/", b"refs/prefetch/")):
                 continue
-            if now and any(was_pushed(stretch, name) for stretch in stretches):
+            if now and any(was_pushed(interval, name) for interval in intervals):
                 self._report.left.append(f"What was pushed to {name_of(name)} stays there.")
             elif value in unkept:
                 self._report.left.append(f"The commits of {name_of(name)} were not kept.")
-            elif now and any(not self._takes(s) and _adds(s, name) for s in stretches):
-                self._keep(name, value, now, stretches)
+            elif now and any(not self._takes(s) and _adds(s, name) for s in intervals):
+                self._keep(name, value, now, intervals)
             else:
                 self.values[name] = value
         self._leave_clashing()
@@ -110,7 +110,7 @@ class Refs:
                 found["brings back" if value else "deletes"].append(name_of(name))
         return [f"{verb} {name_some(names)}" for verb, names in found.items() if names]
 
-    def _keep(self, name: bytes, old: bytes | None, now: bytes, stretches: list[Stretch]) -> None:
+    def _keep(self, name: bytes, old: bytes | None, now: bytes, intervals: list[Interval]) -> None:
         if name.startswith(REMOTES):
             return
         self._report.kept.append(
@@ -118,7 +118,7 @@ class Refs:
             if old
             else f"the new {name_of(name)}"
         )
-        resets = (e for s in stretches for e in s.logged(name) if e.message.startswith(b"reset"))
+        resets = (e for s in intervals for e in s.logged(name) if e.message.startswith(b"reset"))
         if old and any(resets):
             self._offer(name, old, "was reset, but has new commits too")
 
@@ -149,15 +149,15 @@ class Refs:
 
     def put_back_head(self, shared: "Refs") -> None:
         """HEAD follows the files back, unless that leaves behind commits that were made since."""
-        value, stretches, blocked = self._past(HEAD)
+        value, intervals, blocked = self._past(HEAD)
         now = self._base.ref(HEAD)
         if value and value != now:
-            target, start = _branch(value), stretches[-1].before
-            ends = [(self._base.branch, stretches[0].after), (target, start)]
+            target, start = _branch(value), intervals[-1].before
+            ends = [(self._base.branch, intervals[0].after), (target, start)]
             is_gone = target and start.commit and not shared.value(target)
             if is_gone or any(shared._moved_by_others(name, side) for name, side in ends if name):
                 blocked = value
-            elif any(not self._takes(s) and _adds_to_head(s) for s in stretches):
+            elif any(not self._takes(s) and _adds_to_head(s) for s in intervals):
                 if now and not _branch(now):
                     self._report.kept.append(f"HEAD at {short(now)} (was {short(value)})")
             else:
@@ -171,28 +171,28 @@ class Refs:
             )
 
     def _moved_by_others(self, name: bytes, then: GitDir) -> bool:
-        own = {value for stretch in self._stretches for value in stretch.moved.get(name, ())}
+        own = {value for interval in self._intervals for value in interval.moved.get(name, ())}
         return self._base.ref(name) not in {then.common.ref(name), *own}
 
     def keep_branch(self, name: bytes) -> None:
         """One that HEAD stays on is not deleted, unless HEAD was there before its first commit."""
         is_going = name in self.values and not self.values[name]
-        if is_going and self._past(name).stretches[-1].before.branch != name:
+        if is_going and self._past(name).intervals[-1].before.branch != name:
             del self.values[name]
             self._report.left.append(f"The {name_of(name)} is checked out, so it is left.")
 
     def put_back_stashes(self, files_return: bool, unkept: set[bytes]) -> None:
         """A new stash goes, as by `git stash pop`, only if the files all come back."""
-        stretches = [stretch for stretch in self._stretches if STASH in stretch.ref_names]
+        intervals = [interval for interval in self._intervals if STASH in interval.ref_names]
         stashes = now = self._base.log(STASH)
-        for stretch in stretches:
-            before, after = stretch.before.log(STASH), stretch.after.log(STASH)
+        for interval in intervals:
+            before, after = interval.before.log(STASH), interval.after.log(STASH)
             stashes = _with_lost(stashes, before, after, lambda entry: entry.new)
             made = {e.new for e in after} - {e.new for e in before} if files_return else set()
             stashes = [e for e in stashes if e.new not in made and e.new not in unkept]
         old, new = ([entry.new for entry in side] for side in (now, stashes))
         top = new[-1] if new else None
-        if old == new and not (stretches and top and top != self._base.ref(STASH)):
+        if old == new and not (intervals and top and top != self._base.ref(STASH)):
             return
         self.values[STASH] = top
         earlier = [b"0" * len(top or b""), *new]
@@ -203,12 +203,12 @@ class Refs:
 
     def put_back_logs(self, commit: bytes | None, unkept: set[bytes]) -> None:
         """Give back lost entries, and log each move. `commit` is where HEAD ends up."""
-        names = {name for stretch in self._stretches for name in stretch.ref_names}
+        names = {name for interval in self._intervals for name in interval.ref_names}
         for name in sorted((names | {HEAD}) - {STASH}):
             entries = now = self._base.log(name)
-            for stretch in self._stretches:
-                if name in stretch.ref_names and not unkept:
-                    before, after = stretch.before.log(name), stretch.after.log(name)
+            for interval in self._intervals:
+                if name in interval.ref_names and not unkept:
+                    before, after = interval.before.log(name), interval.after.log(name)
                     entries = _with_lost(entries, before, after, lambda entry: entry)
             old, new = self._base.ref(name), self.value(name)
             if name == HEAD:
@@ -222,7 +222,7 @@ class Refs:
                 self.logs[name] = entries
 
     def peeled(self) -> dict[bytes, bytes]:
-        tables = (table for s in self._stretches for table in s.before.tables.values())
+        tables = (table for s in self._intervals for table in s.before.tables.values())
         return {tag: target for table in tables for tag, target in table.peeled.items()}
 
 
@@ -230,39 +230,39 @@ def _branch(value: bytes) -> bytes | None:
     return value.removeprefix(SYMBOLIC) if value.startswith(SYMBOLIC) else None
 
 
-def _messages(stretch: Stretch, name: bytes) -> Iterator[bytes]:
-    return (entry.message for entry in stretch.logged(name))
+def _messages(interval: Interval, name: bytes) -> Iterator[bytes]:
+    return (entry.message for entry in interval.logged(name))
 
 
-def _adds(stretch: Stretch, name: bytes) -> bool:
-    """Whether the stretch made this ref, or commits on it, and did not just point it elsewhere."""
-    old, new = stretch.moved[name]
+def _adds(interval: Interval, name: bytes) -> bool:
+    """Whether the interval made this ref, or commits on it, and did not just point it elsewhere."""
+    old, new = interval.moved[name]
     if new is None or (old and name.startswith(_TAGS)):
         return False
-    if any(map(_MAKES_COMMITS.match, _messages(stretch, name))):
+    if any(map(_MAKES_COMMITS.match, _messages(interval, name))):
         return True
-    if stretch.renamed_from(name):
+    if interval.renamed_from(name):
         return False
     # Without a reflog, a commit shows only by being new.
-    is_unlogged = not stretch.logged(name) and stretch.wrote(new)
+    is_unlogged = not interval.logged(name) and interval.wrote(new)
     return old is None or name.startswith(REMOTES) or is_unlogged
 
 
-def _adds_to_head(stretch: Stretch) -> bool:
+def _adds_to_head(interval: Interval) -> bool:
     """Commits on a branch stay there when HEAD leaves it. A rebase that is not over is given up."""
-    messages = list(_messages(stretch, HEAD))
-    if stretch.after.branch:
-        return not stretch.before.branch and any(map(_ENDS_REBASE.match, messages))
+    messages = list(_messages(interval, HEAD))
+    if interval.after.branch:
+        return not interval.before.branch and any(map(_ENDS_REBASE.match, messages))
     began_rebase = any(b"(start)" in message.partition(b":")[0] for message in messages)
     return not began_rebase and any(map(_MAKES_COMMITS.match, messages))
 
 
 def _with_lost(
-    entries: list[LogEntry],
-    before: list[LogEntry],
-    after: Iterable[LogEntry],
-    key: Callable[[LogEntry], object],
-) -> list[LogEntry]:
+    entries: list[ReflogEntry],
+    before: list[ReflogEntry],
+    after: Iterable[ReflogEntry],
+    key: Callable[[ReflogEntry], object],
+) -> list[ReflogEntry]:
     """The entries, and in their old places those that went from `before` to `after`."""
     known, present = set(map(key, before)), set(map(key, entries))
     lost = known - set(map(key, after)) - present

@@ -10,9 +10,8 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from ckptfs.history.git_reftable import SYMBOLIC, LogEntry, Table
-from ckptfs.ignore.classifier import REPOSITORY_NAMES
-from ckptfs.ignore.git_index import UNREADABLE, Repository
+from ckptfs.git.index import UNREADABLE, Repository
+from ckptfs.git.reftable import SYMBOLIC, ReflogEntry, Table
 from ckptfs.model import Entry, join
 from ckptfs.store.tree import Tree
 
@@ -22,16 +21,9 @@ STASH = b"refs/stash"
 BRANCHES = b"refs/heads/"
 TABLES = b"reftable/tables.list"
 _MOST_SYMBOLIC_STEPS = 5
-_REPOSITORY = re.compile(rb"(?:^|/)(?:%s)(?=/|\Z)" % b"|".join(map(re.escape, REPOSITORY_NAMES)))
 _REF_VALUE = re.compile(rb"[0-9a-f]{40}(?:[0-9a-f]{24})?|ref: \S+")
 _PACKED_REF = re.compile(rb"^([0-9a-f]+) (\S+)$", re.MULTILINE)
 _LOG_LINE = re.compile(rb"^(\w+) (\w+) (.*?) ?<(.*?)> (\d+) ([-+]\d+)\t?(.*)$", re.MULTILINE)
-
-
-def repository_of(path: bytes) -> bytes | None:
-    """The `.git`, or other version control system's folder, that a path is or is in."""
-    found = _REPOSITORY.search(path)
-    return path[: found.end()] if found else None
 
 
 @lru_cache(maxsize=16)
@@ -154,20 +146,20 @@ class GitDir:
                 names.add(file.removeprefix(b"logs/"))
         return {name for name in names if name == HEAD or name.startswith(b"refs/")}
 
-    def numbered_log(self, name: bytes) -> dict[int, LogEntry]:
+    def numbered_log(self, name: bytes) -> dict[int, ReflogEntry]:
         """Under reftable: the entries by their update's number."""
-        found: dict[int, LogEntry | None] = {}
+        found: dict[int, ReflogEntry | None] = {}
         for table in self.tables.values():
             found |= _logs_of(table).get(name, {})
         return {update: entry for update in sorted(found) if (entry := found[update])}
 
-    def log(self, name: bytes) -> list[LogEntry]:
+    def log(self, name: bytes) -> list[ReflogEntry]:
         """Oldest first."""
         if self.has_reftable:
             # An entry from nothing to nothing only marks that a log exists.
             return [e for e in self.numbered_log(name).values() if (e.old + e.new).strip(b"0")]
         return [
-            LogEntry(old, new, who, email, int(time), int(zone), message)
+            ReflogEntry(old, new, who, email, int(time), int(zone), message)
             for old, new, who, email, time, zone, message in _LOG_LINE.findall(
                 self.read(b"logs/" + name)
             )
@@ -189,7 +181,7 @@ class GitDir:
         return None
 
 
-def _logs_of(table: Table) -> dict[bytes, dict[int, LogEntry | None]]:
+def _logs_of(table: Table) -> dict[bytes, dict[int, ReflogEntry | None]]:
     with suppress(zlib.error, *UNREADABLE):
         return table.logs
     return {}

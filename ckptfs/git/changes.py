@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ckptfs.history.git_objects import lost_objects
-from ckptfs.history.git_reftable import SYMBOLIC
-from ckptfs.history.git_state import BRANCHES, HEAD, STASH
-from ckptfs.history.git_stretches import Stretch, by_repository, timeline_of
+from ckptfs.git.intervals import Interval, by_repository, timeline_of
+from ckptfs.git.lost_objects import lost_objects
+from ckptfs.git.reftable import SYMBOLIC
+from ckptfs.git.state import BRANCHES, HEAD, STASH
 from ckptfs.model import Change
 from ckptfs.store.store import Store
 from ckptfs.wording import name_some
@@ -58,8 +58,8 @@ def git_changes(store: Store, changes: Iterable[Change]) -> GitChanges:
         if own[-1].id - own[0].id >= len(own):
             every = by_repository(store.journal.changes(own[0].id - 1, own[-1].id))[path]
         checkout = os.fsdecode(path.rpartition(b"/")[0])
-        for stretch, is_own in timeline_of(store, path, every, {change.id for change in own}):
-            words += _within(checkout, describe(stretch)) if is_own else []
+        for interval, is_own in timeline_of(store, path, every, {change.id for change in own}):
+            words += _within(checkout, describe(interval)) if is_own else []
     return GitChanges(list(dict.fromkeys(words)), matters(words))
 
 
@@ -67,25 +67,25 @@ def matters(words: list[str]) -> bool:
     return not all(phrase.startswith("fetched ") for phrase in words)
 
 
-def describe(stretch: Stretch) -> list[str]:
-    before, after = stretch.before, stretch.after
-    kind = "git" if stretch.is_git else os.fsdecode(before.path.rpartition(b"/")[2])
-    if stretch.destroys:
-        verb = "replaced" if stretch.is_repository(after) else "deleted"
+def describe(interval: Interval) -> list[str]:
+    before, after = interval.before, interval.after
+    kind = "git" if interval.is_git else os.fsdecode(before.path.rpartition(b"/")[2])
+    if interval.destroys:
+        verb = "replaced" if interval.is_repository(after) else "deleted"
         return [f"{verb} the {kind} repository"]
-    if not stretch.is_repository(before):
-        return [f"created a {kind} repository"] * stretch.is_repository(after)
-    if not stretch.is_git:
+    if not interval.is_repository(before):
+        return [f"created a {kind} repository"] * interval.is_repository(after)
+    if not interval.is_git:
         return []
-    words = [*_refs(stretch), *_head(stretch), *_stashes(stretch), *_inner(stretch)]
+    words = [*_refs(interval), *_head(interval), *_stashes(interval), *_inner(interval)]
     # What follows goes without saying beside a commit, a checkout or a deleted branch.
     if not words and before.commit == after.commit:
-        words += _staging(stretch)
+        words += _staging(interval)
     if not words:
-        words += _settings(stretch)
-    if lost := set().union(*lost_objects(before, after, stretch.files).values()):
+        words += _settings(interval)
+    if lost := set().union(*lost_objects(before, after, interval.files).values()):
         words.append(f"pruned {_count(len(lost), 'git object')}")
-    if not words and any(set(before.log(n)) - set(after.log(n)) for n in stretch.ref_names):
+    if not words and any(set(before.log(n)) - set(after.log(n)) for n in interval.ref_names):
         words.append("expired reflog entries")
     return words
 
@@ -115,22 +115,22 @@ def _within(place: str, words: Iterable[str]) -> list[str]:
     return [f"{phrase} in {place}" if place else phrase for phrase in words]
 
 
-def _commits(stretch: Stretch, ref: bytes) -> list[str]:
+def _commits(interval: Interval, ref: bytes) -> list[str]:
     found = []
-    for entry in stretch.logged(ref):
+    for entry in interval.logged(ref):
         action, _, subject = entry.message.partition(b": ")
         if action in _COMMITTED:
             found.append(f'{_COMMITTED[action]} "{subject.decode(errors="replace")}"')
     return found if len(found) <= _MOST_NAMED else [f"made {len(found):,} commits"]
 
 
-def _refs(stretch: Stretch) -> Iterator[str]:
+def _refs(interval: Interval) -> Iterator[str]:
     moved = {
         ref: values
-        for ref, values in stretch.moved.items()
+        for ref, values in interval.moved.items()
         if ref not in (HEAD, STASH) and not ref.startswith((b"refs/jj/", b"refs/prefetch/"))
     }
-    sources = {ref: stretch.renamed_from(ref) for ref in moved if ref.startswith(BRANCHES)}
+    sources = {ref: interval.renamed_from(ref) for ref in moved if ref.startswith(BRANCHES)}
     alike: dict[tuple[str, str], list[str]] = {}
     commits = []
     for ref, (old, new) in moved.items():
@@ -139,16 +139,16 @@ def _refs(stretch: Stretch) -> Iterator[str]:
             if ref not in sources.values():
                 alike.setdefault(("deleted", kind), []).append(name)
         elif ref.startswith(REMOTES):
-            verb = "pushed" if was_pushed(stretch, ref) else "fetched"
+            verb = "pushed" if was_pushed(interval, ref) else "fetched"
             alike.setdefault((verb, ""), []).append(name)
         elif source := sources.get(ref):
             yield f"renamed {name_of(source)} to {name}"
         else:
-            made = _commits(stretch, ref)
+            made = _commits(interval, ref)
             commits += made
-            if old is None and (ref != stretch.before.branch or not made):
+            if old is None and (ref != interval.before.branch or not made):
                 alike.setdefault(("created", kind), []).append(name)
-            elif how := _how_moved(stretch, ref, new, bool(made)):
+            elif how := _how_moved(interval, ref, new, bool(made)):
                 yield how
     for (verb, kind), names in alike.items():
         plural = ("es" if kind.endswith("h") else "s") * (len(names) > 1 and kind[-1:] not in "s")
@@ -156,13 +156,13 @@ def _refs(stretch: Stretch) -> Iterator[str]:
     yield from commits
 
 
-def was_pushed(stretch: Stretch, ref: bytes) -> bool:
-    return any(entry.message == b"update by push" for entry in stretch.logged(ref))
+def was_pushed(interval: Interval, ref: bytes) -> bool:
+    return any(entry.message == b"update by push" for entry in interval.logged(ref))
 
 
-def _how_moved(stretch: Stretch, ref: bytes, new: bytes, has_commits: bool) -> str:
+def _how_moved(interval: Interval, ref: bytes, new: bytes, has_commits: bool) -> str:
     name = _kind_and_name(ref)[1]
-    for entry in reversed(stretch.logged(ref)):
+    for entry in reversed(interval.logged(ref)):
         action = entry.message.partition(b": ")[0].decode(errors="replace")
         if action.startswith("rebase") or "(finish)" in action:
             return f"rebased {name}"
@@ -175,39 +175,40 @@ def _how_moved(stretch: Stretch, ref: bytes, new: bytes, has_commits: bool) -> s
     return "" if has_commits else f"moved {name_of(ref)} to {short(new)}"
 
 
-def _head(stretch: Stretch) -> Iterator[str]:
+def _head(interval: Interval) -> Iterator[str]:
     was, now = (
         next(
-            (word for file, word in OPERATIONS.items() if file in stretch.files and s.get(file)), ""
+            (word for file, word in OPERATIONS.items() if file in interval.files and s.get(file)),
+            "",
         )
-        for s in (stretch.before, stretch.after)
+        for s in (interval.before, interval.after)
     )
     if now and not was:
         yield f"began a {now}"
     elif was and not now:
         yield f"ended a {was}"
-    elif (new := stretch.moved.get(HEAD, (None, None))[1]) is not None:
-        if branch := stretch.after.branch:
-            if stretch.renamed_from(branch) is None:
+    elif (new := interval.moved.get(HEAD, (None, None))[1]) is not None:
+        if branch := interval.after.branch:
+            if interval.renamed_from(branch) is None:
                 yield f"switched to {short(new)}"
         else:
-            yield from _commits(stretch, HEAD) or [f"checked out {short(new)}"]
+            yield from _commits(interval, HEAD) or [f"checked out {short(new)}"]
 
 
-def _stashes(stretch: Stretch) -> Iterator[str]:
-    if STASH in stretch.ref_names:
-        old, new = ({e.new for e in side.log(STASH)} for side in (stretch.before, stretch.after))
+def _stashes(interval: Interval) -> Iterator[str]:
+    if STASH in interval.ref_names:
+        old, new = ({e.new for e in side.log(STASH)} for side in (interval.before, interval.after))
         if new - old:
             yield "stashed changes"
         if dropped := len(old - new):
             yield "dropped a stash" if dropped == 1 else f"dropped {dropped:,} stashes"
 
 
-def _inner(stretch: Stretch) -> Iterator[str]:
-    if not any(file.startswith((b"worktrees", b"modules")) for file in stretch.files):
+def _inner(interval: Interval) -> Iterator[str]:
+    if not any(file.startswith((b"worktrees", b"modules")) for file in interval.files):
         return
-    for name in sorted({*stretch.before.inner_names(), *stretch.after.inner_names()}):
-        inner = stretch.inner(name)
+    for name in sorted({*interval.before.inner_names(), *interval.after.inner_names()}):
+        inner = interval.inner(name)
         folder, _, title = os.fsdecode(name).partition("/")
         title = f"{'worktree' if folder == 'worktrees' else 'submodule'} {title}"
         if inner.before.exists != inner.after.exists:
@@ -216,18 +217,18 @@ def _inner(stretch: Stretch) -> Iterator[str]:
             yield from _within(title, describe(inner))
 
 
-def _staging(stretch: Stretch) -> Iterator[str]:
-    if b"index" in stretch.files:
-        old, new = stretch.before.files.index(), stretch.after.files.index()
+def _staging(interval: Interval) -> Iterator[str]:
+    if b"index" in interval.files:
+        old, new = interval.before.files.index(), interval.after.files.index()
         if paths := sorted({path for path, _ in old.items() ^ new.items()}):
             yield f"changed what is staged of {name_some(paths, _MOST_NAMED)}"
 
 
-def _settings(stretch: Stretch) -> Iterator[str]:
+def _settings(interval: Interval) -> Iterator[str]:
     files = [
         file
-        for file in sorted(stretch.files)
-        if SETTINGS.fullmatch(file) and stretch.before.read(file) != stretch.after.read(file)
+        for file in sorted(interval.files)
+        if SETTINGS.fullmatch(file) and interval.before.read(file) != interval.after.read(file)
     ]
     if files:
         yield f"changed git's {name_some(files, _MOST_NAMED)}"

@@ -1,8 +1,8 @@
 import pytest
 
 from ckptfs import Workspace
-from ckptfs.history.git_changes import git_changes
-from ckptfs.history.git_state import GitDir
+from ckptfs.git.changes import git_changes
+from ckptfs.git.state import GitDir
 from tests.repositories import BACKENDS, new_tools, shell
 
 STORY = [
