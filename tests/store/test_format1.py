@@ -4,33 +4,19 @@ It has a thinned range, a purged path, a skipped folder, a conversation and an i
 `trees.json` has the mode and SHA-256 of each path, taken from the files when they were saved.
 """
 
-import hashlib
 import json
-import os
-import tarfile
 from pathlib import Path
 
 from ckptfs import Workspace
-from ckptfs.store import conversations, location
-from tests.support import snapshot
+from ckptfs.store import conversations
+from tests.store.released import fingerprint, give_store
 
 FIXTURE = Path(__file__).with_name("format1")
 TREES = json.loads((FIXTURE / "trees.json").read_text())
 
 
-def fingerprint(root):
-    return {
-        path: [mode, None if data is None else hashlib.sha256(os.fsencode(data)).hexdigest()]
-        for path, (mode, data) in snapshot(root).items()
-    }
-
-
 def test_a_format_1_store_opens_whole_and_goes_on(folder):
-    directory = location.allocate(str(folder.root))
-    with tarfile.open(FIXTURE / "store.tar.xz") as archive:
-        archive.extraction_filter = lambda member, _: member  # `filter=` needs Python 3.11.4.
-        archive.extractall(directory)
-    location.attach(directory, str(folder.root))
+    give_store(folder, FIXTURE / "store.tar.xz")
 
     with Workspace(folder.root) as workspace, folder.store() as store:
         assert workspace.verify().ok
