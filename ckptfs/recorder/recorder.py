@@ -20,7 +20,7 @@ from ckptfs.recorder.backlog import Backlog
 from ckptfs.recorder.past import Past
 from ckptfs.recorder.replay import FIRST_COPY_DONE, Replay
 from ckptfs.recorder.saving import Reached
-from ckptfs.store import mid_writes, reserve
+from ckptfs.store import reserve
 from ckptfs.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -90,7 +90,6 @@ class Recorder:
 
     def _prepare(self) -> None:
         self.store.begin()
-        mid_writes.prepare(self.store)
         head = self.replay.head
         if self.first_copy_done and head.inodes.get(ROOT) is None:
             head.bind_root()

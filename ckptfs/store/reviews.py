@@ -1,6 +1,6 @@
 """What was still to review, file by file, as of one change.
 
-A row holds its own lines, so retention takes nothing from it. The table is made when first written.
+A row holds its own lines, so retention takes nothing from it.
 """
 
 import logging
@@ -111,8 +111,6 @@ class Record(Struct, frozen=True, array_like=True):
 
 
 def _rows(store: Store, columns: str, where: str = "1", *values: object) -> list[tuple[bytes, ...]]:
-    if not store.db.execute("SELECT 1 FROM sqlite_master WHERE name = 'reviews'").fetchone():
-        return []
     return store.db.execute(f"SELECT {columns} FROM reviews WHERE {where}", values).fetchall()
 
 
@@ -140,11 +138,6 @@ def write(store: Store, seen: tuple[int, int], until: int, records: dict[bytes, 
     if seen != stamp(store):
         return False
     db = store.db
-    db.execute(
-        "CREATE TABLE IF NOT EXISTS reviews"
-        " (path BLOB PRIMARY KEY, is_open INTEGER NOT NULL, time_ns INTEGER NOT NULL, record BLOB)"
-    )
-    db.execute("CREATE INDEX IF NOT EXISTS reviews_open ON reviews (path) WHERE is_open")
     for path, record in records.items():
         db.execute("DELETE FROM reviews WHERE path = ?", (path,))
         if record.pending or record.shelf:

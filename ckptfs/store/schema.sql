@@ -145,3 +145,24 @@ CREATE TABLE manifests (
     size INTEGER NOT NULL,
     list BLOB NOT NULL
 ) WITHOUT ROWID;
+
+-- What follows was added after the first release. These statements are also the migration:
+-- schema.py runs each one that says IF NOT EXISTS on a store that lacks its table or index.
+-- Such a table must mean the right thing while it is empty.
+
+-- The node was being written from change `since` until change `until`, which has the new bytes.
+CREATE TABLE IF NOT EXISTS mid_writes (
+    until INTEGER NOT NULL,
+    node INTEGER NOT NULL,
+    since INTEGER NOT NULL,
+    PRIMARY KEY (until, node)
+) WITHOUT ROWID;
+
+-- Each file's unreviewed hunks, as of the change `reviewed_until` in `meta`.
+CREATE TABLE IF NOT EXISTS reviews (
+    path BLOB PRIMARY KEY,
+    is_open INTEGER NOT NULL,
+    time_ns INTEGER NOT NULL,
+    record BLOB
+);
+CREATE INDEX IF NOT EXISTS reviews_open ON reviews (path) WHERE is_open;

@@ -5,24 +5,21 @@ A `Store` belongs to one thread at a time. Any number may read; only the holder 
 
 import fcntl
 import os
-import sqlite3
 import stat
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, Self
 
-from ckptfs.errors import Damaged, Refused
+from ckptfs.errors import Refused
 from ckptfs.model import LOCAL, Entry, Point
-from ckptfs.store import location
+from ckptfs.store import location, schema
 from ckptfs.store.checkpoints import Checkpoints
 from ckptfs.store.content import Content
 from ckptfs.store.journal import Journal
 from ckptfs.store.packs import Packs
 from ckptfs.store.tree import Tree
 
-FORMAT_VERSION = 1
-DATABASE = "history.db"
 _GAP_SLACK_NS = 5_000_000_000
 
 
@@ -71,7 +68,7 @@ class Store:
         self._lock = lock(directory, patience=patience) if write else None
         self._roots: dict[int, int] = {}
         try:
-            self.db = _connect(directory, write)
+            self.db = schema.connect(directory, write)
         except BaseException:
             self._unlock()
             raise
@@ -85,14 +82,7 @@ class Store:
         """Make the store for a folder. Until its last step, nothing finds it."""
         directory = location.allocate(root)
         os.mkdir(os.path.join(directory, "packs"), 0o700)
-        with open(os.path.join(os.path.dirname(__file__), "schema.sql")) as file:
-            schema = file.read()
-        db = sqlite3.connect(os.path.join(directory, DATABASE))
-        db.executescript(
-            "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;"
-            f"BEGIN; {schema} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
-        )
-        db.close()
+        schema.create(directory)
         with cls(directory, write=True) as store, store.transaction():
             store.add_line("local", os.urandom(16).hex(), LOCAL)
         return location.attach(directory, root)
@@ -225,28 +215,3 @@ class Store:
         packs = self.db.execute("SELECT coalesce(sum(size), 0) FROM packs").fetchone()[0]
         query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
         return int(packs + self.db.execute(query).fetchone()[0])
-
-
-def _connect(directory: str, write: bool) -> sqlite3.Connection:
-    path = os.path.join(directory, DATABASE)
-    hint = "Restore the store from a backup, or let it go with `ckptfs workspaces --forget`."
-    if not os.path.exists(path):
-        raise Damaged(f"The history database {path} is missing.", hint)
-    try:
-        db = sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=10)
-        version = db.execute("PRAGMA user_version").fetchone()[0]
-    except sqlite3.DatabaseError as error:
-        raise Damaged(f"Cannot open the history in {directory}: {error}.", hint) from error
-    if version > FORMAT_VERSION:
-        db.close()
-        raise Refused(
-            f"The store {directory} has format {version}; this ckptfs reads up to"
-            f" {FORMAT_VERSION}.",
-            "Upgrade ckptfs.",
-        )
-    if write:
-        db.execute("PRAGMA synchronous = FULL")
-        db.execute("PRAGMA journal_size_limit = 4194304")
-    else:
-        db.execute("PRAGMA query_only = ON")
-    return db

@@ -6,7 +6,8 @@ import pytest
 from ckptfs.errors import Damaged, Refused
 from ckptfs.store import packs
 from ckptfs.store.content import EMPTY, MAX_CHUNK, MIN_CHUNK, hash_of
-from ckptfs.store.store import FORMAT_VERSION, Store, StoreBusy
+from ckptfs.store.schema import FORMAT_VERSION
+from ckptfs.store.store import Store, StoreBusy
 from tests.store.history import noise
 
 SIZES = [0, 1, MIN_CHUNK, MIN_CHUNK + 1, MAX_CHUNK, MAX_CHUNK + 1, 1_000_003]

@@ -12,7 +12,7 @@ from ckptfs.errors import NotFound
 from ckptfs.experiments.foreground import CannotStart
 from ckptfs.history.results import MountResult, ProcessInfo, UnmountResult
 from ckptfs.store import location
-from ckptfs.store.store import DATABASE
+from ckptfs.store.schema import DATABASE
 from ckptfs.wording import name_some
 from ckptfs.workspace.mount import MountMixin
 
