@@ -58,6 +58,8 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
 
 TYPES: dict[str, Any] = Config.__annotations__
+KEEPING = ("keep_versions", "keep_hourly", "keep_daily")
+"""The stages that history goes through as it ages."""
 
 _UNIT_SECONDS = {
     spelling: seconds
@@ -113,6 +115,24 @@ def config_path(store: str) -> str:
 
 
 def load(store: str) -> Config:
+    return from_values(values_set(store))
+
+
+def from_values(values: dict[str, Any]) -> Config:
+    """A default for keeping gives way to a shorter time that is set for a later stage.
+
+    Otherwise `keep_daily = 7d` would keep every version for 30 days. It never falls below a day,
+    since `keep_hourly = 0` asks for no hourly checkpoints, and not for no history.
+    """
+    shortened: dict[str, Any] = {}
+    for index, key in enumerate(KEEPING):
+        if later := [values[each] for each in KEEPING[index + 1 :] if each in values]:
+            shortened[key] = min(getattr(Config(), key), max(min(later), DAY))
+    return Config(**shortened | values)
+
+
+def values_set(store: str) -> dict[str, Any]:
+    """The settings that the file has, without the defaults."""
     path = config_path(store)
     text = _read(path)
     try:
@@ -127,7 +147,7 @@ def load(store: str) -> Config:
             values[key] = parse_value(key, value)
         except BadInput as error:
             raise BadInput(f"{path}: {error.cause}", error.hint) from None
-    return Config(**values)
+    return values
 
 
 def _parse_toml(text: str) -> dict[str, Any]:

@@ -115,11 +115,18 @@ class Entry(NamedTuple):
         return stat.S_ISLNK(self.mode)
 
     def same_as(self, other: "Entry") -> bool:
-        """Whether type, mode and bytes agree, whatever the node and mtime."""
+        """Whether type, mode and bytes agree, whatever the node and mtime.
+
+        Of versions whose bytes retention has dropped, only the size and mtime can tell.
+        """
         return (
             self.mode == other.mode
             and self.content == other.content
             and self.not_kept == other.not_kept
+            and (
+                self.not_kept != NotKept.DROPPED
+                or (self.size, self.mtime_ns) == (other.size, other.mtime_ns)
+            )
         )
 
 

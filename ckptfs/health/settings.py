@@ -1,15 +1,16 @@
 """Reading and changing a workspace's settings."""
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from ckptfs import config
 from ckptfs.config import Config
+from ckptfs.errors import BadInput
 from ckptfs.history.open_workspace import OpenWorkspace
 from ckptfs.history.resolving import catch_up
 from ckptfs.history.results import Setting
 from ckptfs.store import retention
 
-_RETENTION = ("max_store_size", "min_free_space", "keep_versions", "keep_hourly", "keep_daily")
+_RETENTION = ("max_store_size", "min_free_space", *config.KEEPING)
 
 
 class Mode(Struct):
@@ -37,13 +38,19 @@ def loss(workspace: OpenWorkspace, key: str, value: object) -> Loss | None:
     key = config.find_key(key)
     if key not in _RETENTION:
         return None
-    wanted = getattr(Config(), key) if value is None else config.parse_value(key, value)
-    # Leniently: this may be the change that corrects the file.
-    present = config.WatchedConfig(workspace.place.store).current
+    try:
+        values = config.values_set(workspace.place.store)
+    except BadInput:  # This may be the change that corrects the file.
+        values = {}
+    present = config.from_values(values)
+    values.pop(key, None)
+    if value is not None:
+        values[key] = config.parse_value(key, value)
+    wanted = config.from_values(values)
     catch_up(workspace)
     store = workspace.store
     with store.snapshot():
-        after = retention.preview(store, structs.replace(present, **{key: wanted}))
+        after = retention.preview(store, wanted)
         if not (after.checkpoints or after.versions):
             return None
         anyway = retention.preview(store, present)
@@ -52,9 +59,10 @@ def loss(workspace: OpenWorkspace, key: str, value: object) -> Loss | None:
     versions = max(after.versions - anyway.versions, 0)
     if not (checkpoints or versions):
         return None
+    text = config.format_value(key, getattr(wanted, key))
     warning = (
-        f"With {key} = {config.format_value(key, wanted)}, retention drops {len(checkpoints):,} of"
-        f" {total:,} checkpoints and {versions:,} version(s) of files, for good."
+        f"With {key} = {text}, retention drops {len(checkpoints):,} of {total:,} checkpoints and"
+        f" {versions:,} version(s) of files, for good."
     )
     return Loss(checkpoints, versions, warning)
 

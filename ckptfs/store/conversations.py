@@ -14,20 +14,20 @@ _MESSAGE = "message"
 _MAX_PARTS = 32
 
 
-def _parts(store: Store, checkpoint: Checkpoint) -> list[bytes]:
+def parts_of(store: Store, checkpoint: Checkpoint) -> list[bytes]:
     attached = store.checkpoints.attachments(checkpoint)
     return [attached[name] for name in sorted(attached) if name.startswith(ATTACHMENT)]
 
 
 def read(store: Store, checkpoint: Checkpoint) -> bytes:
-    return b"".join(map(store.content.read, _parts(store, checkpoint)))
+    return b"".join(map(store.content.read, parts_of(store, checkpoint)))
 
 
 def write(store: Store, checkpoint: Checkpoint, data: bytes, earlier: Checkpoint | None) -> None:
     """Attach `data`, sharing the parts of an earlier checkpoint that it begins with."""
     parts: list[bytes] = []
     shared = 0
-    for digest in _parts(store, earlier) if earlier else ():
+    for digest in parts_of(store, earlier) if earlier else ():
         part = store.content.read(digest)
         if not data.startswith(part, shared):
             break
@@ -37,13 +37,25 @@ def write(store: Store, checkpoint: Checkpoint, data: bytes, earlier: Checkpoint
         if len(parts) == _MAX_PARTS or len(data) - shared > MAX_CHUNK:
             parts, shared = [], 0
         parts.append(store.content.put(data[shared:]))
+    _detach(store, checkpoint)
+    for number, digest in enumerate(parts):
+        name = f"{ATTACHMENT}.{number:02}" if number else ATTACHMENT
+        store.checkpoints.attach(checkpoint, name, digest)
+
+
+def _detach(store: Store, checkpoint: Checkpoint) -> None:
     store.db.execute(
         "DELETE FROM attachments WHERE line = ? AND checkpoint = ? AND name GLOB ?",
         (checkpoint.line, checkpoint.id, ATTACHMENT + "*"),
     )
-    for number, digest in enumerate(parts):
-        name = f"{ATTACHMENT}.{number:02}" if number else ATTACHMENT
-        store.checkpoints.attach(checkpoint, name, digest)
+
+
+def drop(store: Store, checkpoint: Checkpoint, reason: str) -> None:
+    """Let go of the transcript, and say why it is not kept. The hook's own message stays."""
+    _detach(store, checkpoint)
+    mark = checkpoint.details.get("conversation", {}) | {"not_kept": reason}
+    checkpoint.details = checkpoint.details | {"conversation": mark}
+    store.checkpoints.update(checkpoint)
 
 
 def up_to(

@@ -106,6 +106,12 @@ class Journal:
             (self.line, until, after),
         ).fetchall()
 
+    def thinned_until(self) -> int:
+        """The change from which on nothing is thinned, or 0."""
+        query = "SELECT before FROM thinned WHERE line = ? ORDER BY after DESC LIMIT 1"
+        row = self._db.execute(query, (self.line,)).fetchone()
+        return int(row[0]) if row else 0
+
     def thinned_at(self, time_ns: int) -> tuple[int, int] | None:
         row = self._db.execute(
             "SELECT after, before FROM thinned WHERE line = ?1 AND from_ns <= ?2 AND until_ns > ?2",
