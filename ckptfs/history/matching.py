@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ckptfs import lines
 from ckptfs.errors import BadInput, Damaged
-from ckptfs.history.file_history import comparable
+from ckptfs.lines import comparable
 from ckptfs.store import scanning
 from ckptfs.store.content import Piece
 from ckptfs.store.store import Store
