@@ -7,7 +7,7 @@ and `Opened` precedes a version's first write. All else is written once the oper
 import os
 from typing import NamedTuple
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from ckptfs.model import Run, Stamp
 
@@ -93,12 +93,6 @@ class Lost(_Record, tag=1):
 
 class RunSeen(_Record, tag=2):
     run: Run
-
-    def __post_init__(self) -> None:
-        # Version 1 of the spool has the process in the session's field.
-        session, packed, process = self.run.session.partition("\n")
-        if packed:
-            self.run = structs.replace(self.run, session=session, process=process)
 
 
 class Located(_Record, tag=3):

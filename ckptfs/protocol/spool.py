@@ -8,6 +8,7 @@ the recorder as a `Lost`, never passed over in silence.
 import contextlib
 import os
 import struct
+import sys
 import time
 from collections.abc import Iterator
 
@@ -27,7 +28,6 @@ _HEADER = struct.Struct("<IIQ")  # Length of the record, length of its payload, 
 _SUFFIX = ".spool"
 _DAMAGED = "the spool was damaged"
 _UNKNOWN = "the spool had records that this ckptfs does not know"
-_VERSION_1_SLACK_NS = 2_000_000_000
 _encode = msgpack.Encoder().encode
 _decode = msgpack.Decoder(Record).decode
 
@@ -123,8 +123,6 @@ class SpoolReader:
     def __init__(self, directory: str, position: int) -> None:
         self.directory = directory
         self.position = position
-        self.unstamped_until_ns = 0
-        """Version 1 has no `Written`. What its server wrote has a ctime before this."""
         self._starts: list[int] = []
 
     def read(self, end: int) -> Iterator[tuple[int, Record]]:
@@ -153,9 +151,6 @@ class SpoolReader:
                 yield self._lost(header.previous_end, _DAMAGED)
             if header.version > VERSION:
                 yield self._lost(end, _UNKNOWN)
-        elif not isinstance(header, str):
-            written_ns = os.stat(_segment_path(self.directory, start)).st_mtime_ns
-            self.unstamped_until_ns = written_ns + _VERSION_1_SLACK_NS
         self.position = max(self.position, start)
         yield from self._read_segment(start, end)
 
@@ -200,6 +195,14 @@ class SpoolReader:
                 yield frame if len(frame) >= _HEADER.size else memoryview(bytes(_HEADER.size))
         finally:
             os.close(descriptor)
+
+    def version_1_ended_ns(self) -> int | None:
+        """When the last segment without a `Segment` record was written, if there is one."""
+        for start in reversed(_segments(self.directory)):
+            first = next(self._frames(start, start, sys.maxsize), None)
+            if first and not isinstance(_unframe(first), Segment | str):
+                return os.stat(_segment_path(self.directory, start)).st_mtime_ns
+        return None
 
     def payload_at(self, position: int, length: int) -> tuple[str, int]:
         """The file and offset of the payload of the record that ends at `position`."""

@@ -62,7 +62,7 @@ def _names_before(record: Record) -> tuple[tuple[int, bytes, Item | None], ...]:
     return ()
 
 
-def _inodes(record: Record) -> tuple[int, ...]:
+def inodes_in(record: Record) -> tuple[int, ...]:
     if isinstance(record, Preserved | Located):
         return (record.inode,)
     if isinstance(record, Moved) and record.replaced:
@@ -113,7 +113,7 @@ class Backlog:
     def add(self, placed: Placed) -> None:
         position, record = placed
         self.queue.append(placed)
-        for inode in _inodes(record):
+        for inode in inodes_in(record):
             self._by_inode.setdefault(inode, deque()).append(placed)
         for parent, name, item in _names_before(record):
             names = self._by_name.setdefault(parent, {})
@@ -125,7 +125,7 @@ class Backlog:
     def advance(self) -> None:
         """Move past the first record of the queue."""
         self.position, record = self.queue.popleft()
-        for inode in _inodes(record):
+        for inode in inodes_in(record):
             _pop(self._by_inode, inode)
         for parent, name, _ in _names_before(record):
             _pop(self._by_name[parent], name)

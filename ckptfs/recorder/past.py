@@ -109,6 +109,10 @@ class Past:
                 return None
         return item_of(records.inode_of(st, self._device), st, target)
 
+    def item_today(self, place: Place) -> Item | None:
+        """What is really at a name, with nothing undone."""
+        return self._stat(self._directory(place.parent), place.name)
+
     def root_item(self) -> Item:
         return self.backlog.item(ROOT) or item_of(ROOT, os.fstat(self.root))
 

@@ -119,13 +119,7 @@ class PastFile:
             since = self._since(start, end)
             if now.stamp.of_content in since.looks:
                 return since, data
-            is_unstamped = now.ctime_ns < backlog.reader.unstamped_until_ns
-            if (
-                since.looks
-                and since.is_touched
-                and not backlog.hole
-                and (is_being_written or is_unstamped)
-            ):
+            if since.looks and since.is_touched and not backlog.hole and is_being_written:
                 return since, data
             if now == before:
                 break
@@ -147,8 +141,7 @@ class PastFile:
                 return _Since(patches, False, set(), True)
             previous = position
             if seen:
-                is_excused = is_open and seen.ctime_ns < backlog.reader.unstamped_until_ns
-                if seen.stamp.of_content != look and not is_excused:
+                if seen.stamp.of_content != look:
                     if not is_touched:
                         raise Disturbed(seen)
                     return _Since(patches, False, set(), True)

@@ -20,6 +20,7 @@ from ckptfs.recorder.backlog import Backlog
 from ckptfs.recorder.past import Past
 from ckptfs.recorder.replay import FIRST_COPY_DONE, Replay
 from ckptfs.recorder.saving import Reached
+from ckptfs.recorder.spool_version1 import ConvertingBacklog
 from ckptfs.store import reserve
 from ckptfs.store.store import Store
 
@@ -59,6 +60,10 @@ class Recorder:
     def _load(self) -> None:
         self.acknowledged = int(self.store.get_meta(spool.POSITION, 0))
         self.backlog = Backlog(self._directory, self.acknowledged, self._shared)
+        if ended_ns := self.backlog.reader.version_1_ended_ns():
+            self.backlog = ConvertingBacklog(
+                self._directory, self.acknowledged, self._shared, ended_ns
+            )
         self.past = Past(self._root, self.backlog)
         root_path = process.path_of(self._root)
         self.replay = Replay(self.store, self.past, self._config, root_path)
@@ -90,6 +95,8 @@ class Recorder:
 
     def _prepare(self) -> None:
         self.store.begin()
+        if isinstance(self.backlog, ConvertingBacklog):
+            self.backlog.look_at_unsealed_files(self.past)
         head = self.replay.head
         if self.first_copy_done and head.inodes.get(ROOT) is None:
             head.bind_root()
