@@ -11,7 +11,7 @@ from ckptfs.protocol import process
 from ckptfs.store import location
 from tests.support import Folder, unmount_all_below
 
-RELEASE = "443523c"
+FIRST_RELEASE, LAST_RELEASE = "443523c", "0fae4ae"
 
 
 def pytest_configure(config):
@@ -59,9 +59,17 @@ def mounted(folder):
 
 @pytest.fixture(scope="session")
 def released(request, tmp_path_factory):
+    return install_release(request, tmp_path_factory.mktemp("released"), FIRST_RELEASE)
+
+
+@pytest.fixture(scope="session")
+def last_released(request, tmp_path_factory):
+    return install_release(request, tmp_path_factory.mktemp("released"), LAST_RELEASE)
+
+
+def install_release(request, top, commit):
     """The folder with `python` and `ckptfs` as they were released, over today's libraries."""
-    top = tmp_path_factory.mktemp("released")
-    archive = ["git", "-c", "safe.directory=*", "archive", RELEASE, "ckptfs"]
+    archive = ["git", "-c", "safe.directory=*", "archive", commit, "ckptfs", "docs"]
     code = subprocess.check_output(archive, cwd=request.config.rootpath)
     subprocess.run(["tar", "-xC", top], input=code, check=True)
     venv.create(top / "venv", symlinks=True)

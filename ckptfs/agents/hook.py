@@ -153,7 +153,7 @@ def _warning(event: Event, place: location.Location) -> str:
         return ""
     if problems := status["problems"]:
         return _once(event, "problem", f"this folder is not protected. {problems[0]}")
-    return _once(event, "outdated", client.OUTDATED) if client.is_outdated(status) else ""
+    return ""
 
 
 def _is_underneath(place: location.Location) -> bool:

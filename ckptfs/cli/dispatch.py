@@ -7,6 +7,7 @@ import io
 import os
 import sys
 
+from ckptfs import __version__
 from ckptfs.cli import output, sandbox
 from ckptfs.cli.command import DECLARED, Arguments, UsageError
 from ckptfs.cli.grammar import load, parser_for, split_at_command
@@ -71,9 +72,7 @@ def _run(words: list[str]) -> int:
         print(_overview())
         return 0 if name else USAGE
     if name == "--version":
-        from importlib.metadata import version
-
-        print("ckptfs", version("ckptfs"))
+        print("ckptfs", __version__)
         return 0
     if name == "--complete":
         from ckptfs.cli.completion import answer

@@ -14,6 +14,7 @@ import subprocess
 import time
 from typing import Any
 
+from ckptfs import __version__
 from ckptfs.daemon import flusher, fusermount
 from ckptfs.daemon.pins_and_notices import PinsAndNotices
 from ckptfs.errors import CkptfsError
@@ -74,7 +75,7 @@ class Keeper:
 
     def _start(self, child: Child) -> None:
         descriptors = {"root": self._given["root"], "shared": self._shared}
-        settings: dict[str, Any] = {}
+        settings: dict[str, Any] = {"version": __version__}
         if child is self._server:
             self._held.take_pins()
             settings["pinned"] = list(self._held.pins.items())

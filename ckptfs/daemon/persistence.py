@@ -102,9 +102,8 @@ def can_start_unit(place: Location, allow_other: bool) -> bool:
 
 
 def reset_unit(place: Location) -> None:
-    """An older unit stays active without its mount, and quick remounts reach a limit of starts."""
-    for verb in ("stop", "reset-failed"):
-        _systemctl(verb, _unit_path(place).name)
+    """Quick remounts would otherwise reach systemd's limit of starts."""
+    _systemctl("reset-failed", _unit_path(place).name)
 
 
 def start_unit(place: Location) -> None:

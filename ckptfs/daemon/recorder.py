@@ -24,7 +24,7 @@ def main() -> None:
         store.plain_root = given["root"]
         channel = socket.socket(fileno=given["server"])
         loop = Loop(store, given["root"], channel, counters.attach(given["shared"]), OPERATIONS)
-        Control(loop, socket.socket(fileno=given["listener"])).start()
+        Control(loop, socket.socket(fileno=given["listener"]), given.get("version")).start()
         try:
             loop.run()
         except Exception:

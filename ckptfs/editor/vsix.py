@@ -3,11 +3,12 @@
 import io
 import json
 import zipfile
-from importlib.metadata import version
 from pathlib import Path
 from xml.sax.saxutils import escape
 
 import xxhash
+
+from ckptfs import __version__
 
 IDENTIFIER = "ckptfs.ckptfs"
 _SOURCE = Path(__file__).with_name("extension")
@@ -45,7 +46,7 @@ def build(program: str) -> bytes:
     """`program` becomes the default of `ckptfs.path`: an editor's PATH is seldom the shell's."""
     files = _files()
     package = json.loads(files["package.json"])
-    package |= {"version": version("ckptfs"), "fingerprint": fingerprint()}
+    package |= {"version": __version__, "fingerprint": fingerprint()}
     package["contributes"]["configuration"]["properties"]["ckptfs.path"]["default"] = program
     files["package.json"] = json.dumps(package, indent=2).encode()
     texts = {key: escape(value) for key, value in package.items() if isinstance(value, str)}

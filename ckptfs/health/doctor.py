@@ -8,7 +8,7 @@ import stat
 from collections.abc import Callable, Iterator
 from importlib import import_module
 
-from ckptfs import config
+from ckptfs import __version__, config
 from ckptfs.daemon.admission import check_admitted
 from ckptfs.daemon.fusermount import check_fuse
 from ckptfs.errors import CkptfsError, NotFound, Refused
@@ -31,7 +31,8 @@ _COMPILED_LIBRARIES = (
 
 
 def checks(workspace: OpenWorkspace) -> Iterator[Check]:
-    system = f"{platform.system()} {platform.release()}, Python {platform.python_version()}"
+    system = f"ckptfs {__version__}, {platform.system()} {platform.release()}"
+    system += f", Python {platform.python_version()}"
     yield Check("system", True, f"{system}, SQLite {sqlite3.sqlite_version}")
     yield _check("libraries", _libraries)
     yield (fuse := _check("fuse", _fuse))

@@ -3,13 +3,14 @@
 import os
 import shlex
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 
 from ckptfs.daemon import mounting, persistence
 from ckptfs.daemon.admission import check_admitted
-from ckptfs.errors import BadInput, NotFound
+from ckptfs.errors import BadInput, CkptfsError, NotFound
 from ckptfs.experiments import foreground
-from ckptfs.health import surroundings
+from ckptfs.health import running_version, surroundings
 from ckptfs.history.open_workspace import OpenWorkspace
 from ckptfs.history.results import MountResult, ProcessInfo, UnmountResult
 from ckptfs.history.sessions import session_for
@@ -20,6 +21,7 @@ from ckptfs.restore.applying import recover
 from ckptfs.store import location
 from ckptfs.store.location import Location
 
+_STATUS_PATIENCE = 5.0
 _NO_SYSTEMD = (
     "The unit is installed, but no systemd answers for this user. Without one,"
     " `ckptfs shell-init` remounts the folder when a shell enters it."
@@ -41,6 +43,10 @@ def mount(
         mounted = start()
     persistence.set_wanted(place, True)
     warnings = [*recover(place), *_history_warnings(mounted)]
+    if mounted.already:
+        with suppress(CkptfsError, OSError):  # `status` says what is wrong with such a mount.
+            answer = client.request(place, "status", timeout=_STATUS_PATIENCE)
+            warnings += running_version.warnings(answer)
     if mounted.already and allow_other:
         warnings.append("A running mount keeps its options. To change them, unmount it first.")
     if persist and not _is_in_unit(place):

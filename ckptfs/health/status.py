@@ -12,7 +12,7 @@ from typing import Any
 from ckptfs.config import WatchedConfig
 from ckptfs.daemon import writer
 from ckptfs.errors import CkptfsError, Damaged, NotMounted
-from ckptfs.health import worktrees
+from ckptfs.health import running_version, worktrees
 from ckptfs.history.open_workspace import OpenWorkspace
 from ckptfs.history.results import Status, Unkept
 from ckptfs.model import ChangeKind, NotKept
@@ -51,7 +51,7 @@ def status(workspace: OpenWorkspace) -> Status:
     problems = live["problems"]
     warnings = [*problems, *notes, *live.get("warnings", ())]
     if "pids" in live:
-        warnings += [client.OUTDATED] if client.is_outdated(live) else []
+        warnings += running_version.warnings(live)
         warnings += [*_underneath(place, live["pids"]), *_emptied(place, store)]
     elif problem := WatchedConfig(place.store).problem:
         warnings.append(f"The settings file has a mistake: {problem}")

@@ -21,11 +21,6 @@ if TYPE_CHECKING:
     from ckptfs.model import Progress
 
 SOCKET_NAME = "control.sock"
-PROTOCOL = 2
-"""Rises when a command needs something of the recorder that the last release's lacks."""
-OUTDATED = (
-    "An older ckptfs still serves this mount. Remount: run `ckptfs unmount`, then `ckptfs mount`."
-)
 _RESTART_PATIENCE = 5.0
 _REPEATABLE = ("sync", "status", "pending")
 _ATTEMPTS = 3
@@ -111,22 +106,11 @@ def request(
     check_store(place)
     message = json.dumps([verb, arguments or {}]).encode() + b"\n"
     for _ in range(_ATTEMPTS if verb in _REPEATABLE else 1):
-        try:
-            answer = _exchange(_connect(place, timeout), message, progress)
-        except errors.CkptfsError as error:
-            is_vague = type(error) is errors.CkptfsError and verb != "status"
-            if is_vague and is_outdated(request(place, "status", timeout=timeout)):
-                raise errors.CkptfsError(error.cause, OUTDATED) from None
-            raise
-        if answer:
+        if answer := _exchange(_connect(place, timeout), message, progress):
             return answer[0]
     raise errors.CkptfsError(
         "The recorder stopped before it answered.", "Check `ckptfs log`, then try again."
     )
-
-
-def is_outdated(status: dict[str, Any]) -> bool:
-    return bool(status.get("protocol", 1) < PROTOCOL)
 
 
 def _exchange(connection: _socket.socket, message: bytes, progress: Progress | None) -> list[Any]:

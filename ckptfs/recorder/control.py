@@ -16,7 +16,7 @@ import msgspec
 
 from ckptfs import errors
 from ckptfs.errors import BadInput, CkptfsError
-from ckptfs.protocol import client, counters, process
+from ckptfs.protocol import counters, process
 from ckptfs.protocol.counters import Op, gap_reason
 from ckptfs.recorder import failures
 from ckptfs.recorder.loop import Loop
@@ -49,7 +49,9 @@ def save_request(arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 class Control:
-    def __init__(self, loop: Loop, listener: socket.socket) -> None:
+    def __init__(self, loop: Loop, listener: socket.socket, version: str | None) -> None:
+        """`version` is the keeper's, since the keeper is the oldest of the mount's processes."""
+        self._version = version
         self._loop = loop
         self._server = loop.server
         self._listener = listener
@@ -237,7 +239,7 @@ class Control:
         counts = {op.name.lower(): shared[counters.REQUESTS + op] for op in Op}
         backlog = max(0, shared[counters.SPOOL_END] - loop.recorder.acknowledged)
         return {
-            "protocol": client.PROTOCOL,
+            "version": self._version,
             "baseline_done": loop.recorder.first_copy_done,
             "progress": self._progress(),
             "pending": pending,

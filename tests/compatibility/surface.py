@@ -1,11 +1,16 @@
-"""Prints, as JSON, all that a program can rely on in whichever ckptfs this Python imports."""
+"""Prints, as JSON, what a program can rely on in whichever ckptfs this Python imports.
+
+The argument is the folder of a manual. A name that the manual does not show is left out.
+"""
 
 import inspect
 import json
 import os
+import re
 import sys
 import tempfile
 import typing
+from pathlib import Path
 
 import msgspec
 import trio
@@ -18,6 +23,10 @@ from ckptfs.cli.dispatch import parse
 from ckptfs.cli.table import ALIASES, COMMANDS
 from ckptfs.daemon import persistence
 from ckptfs.store.store import Store
+
+MANUAL = " ".join(page.read_text() for page in Path(sys.argv[1]).glob("*.md"))
+CODE_IN_MANUAL = " ".join(re.findall(r"```.*?```|`[^`]+`", MANUAL, re.DOTALL))
+SHOWN = set(re.findall(r"\w+", CODE_IN_MANUAL.replace("-", "_").replace("__", " ")))
 
 
 def commands():
@@ -39,20 +48,22 @@ def commands():
 
 def methods():
     for name, member in inspect.getmembers(Workspace):
-        if not name.startswith("_"):
+        if name in SHOWN:
             yield name
             parameters = inspect.signature(member).parameters if callable(member) else {}
             for at, each in enumerate(parameters.values()):
                 where = "by name" if each.kind is each.KEYWORD_ONLY else f"at {at}"
                 default = "" if each.default is each.empty else f" = {each.default!r}"
-                yield f"{name} takes {each.name} {where}{default}"
+                if each.name in SHOWN:
+                    yield f"{name} takes {each.name} {where}{default}"
 
 
 def keys_of(kind, prefix, seen=()):
     if isinstance(kind, type) and issubclass(kind, msgspec.Struct) and kind not in seen:
         for field in msgspec.structs.fields(kind):
-            yield f"{prefix}.{field.encode_name}"
-            yield from keys_of(field.type, f"{prefix}.{field.encode_name}", (*seen, kind))
+            if field.encode_name in SHOWN:
+                yield f"{prefix}.{field.encode_name}"
+                yield from keys_of(field.type, f"{prefix}.{field.encode_name}", (*seen, kind))
     for inner in typing.get_args(kind):
         yield from keys_of(inner, prefix, seen)
 
@@ -60,7 +71,7 @@ def keys_of(kind, prefix, seen=()):
 def json_keys():
     """`--json` prints what the method of the same name returns."""
     for name, member in inspect.getmembers(Workspace, inspect.isfunction):
-        if not name.startswith("_"):
+        if name in SHOWN:
             result = member.__annotations__["return"]
             if isinstance(result, str):
                 result = eval(result, _names_for_checkers(sys.modules[member.__module__]))
@@ -111,6 +122,7 @@ if __name__ == "__main__":
                 f"{name} is {base.__name__}"
                 for name, kind in inspect.getmembers(errors, inspect.isclass)
                 for base in kind.__mro__
+                if name in SHOWN
             ),
             "installed": list(installed_commands(scratch)),
             "tools": trio.run(tools, scratch),

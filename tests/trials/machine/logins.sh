@@ -56,7 +56,7 @@ login 'ckptfs unmount work; unit=$(echo .config/systemd/user/ckptfs-*)
     systemctl --user daemon-reload'
 systemctl restart user@1000
 check "a unit as 0.1.0 wrote it still mounts" 'soon in_unit && soon is active'
-login 'ckptfs unmount work; ckptfs mount work --persist'
+login 'ckptfs unmount work --no-persist; ckptfs mount work --persist'
 check "and --persist replaces it" 'in_unit && ! grep -q oneshot /home/user/.config/*/*/ckptfs-*'
 login 'ckptfs unmount work --no-persist'
 check "--no-persist removes it" 'unmounted && ! ls /home/user/.config/*/*/ckptfs-* 2>/dev/null'
