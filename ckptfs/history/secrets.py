@@ -105,7 +105,7 @@ class Secrets:
         """Every version: a conversation may quote one that is long gone."""
         store, found = self._store, set()
         with store.snapshot():
-            today = Privacy(store.tree(), self._root)
+            today = Privacy(store, self._root)
             for path, point, node in versions.named_like(store, "%env%"):
                 if _is_env_file(path) and self._is_private(today, path, point):
                     for content in versions.contents_of(store, node, _LARGEST_FILE):
@@ -117,7 +117,7 @@ class Secrets:
         return found
 
     def _is_private(self, today: Privacy, path: bytes, point: Point) -> bool:
-        return today.is_private(path) or today.at(self._store.tree(point)).is_private(path)
+        return bool(today.reason_of(path) or today.at(self._store.tree(point)).reason_of(path))
 
 
 def _is_env_file(path: bytes) -> bool:

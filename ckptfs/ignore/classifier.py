@@ -5,13 +5,16 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable
-from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, NamedTuple, Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
 
-from ckptfs.git.folders import REPOSITORY_NAMES
+from ckptfs.git.folders import REPOSITORY_NAMES, repository_of
 from ckptfs.git.index import Read, Repository
-from ckptfs.git.patterns import Patterns
-from ckptfs.model import PathClass, join
+from ckptfs.ignore.copy_names import is_working_file, originals_of
+from ckptfs.ignore.git_directories import GIT_DIRECTORY_MARKS, is_gits_own_name
+from ckptfs.ignore.git_files import GitFiles
+from ckptfs.ignore.scopes import Checkout, Rules, Scoped, compiled, tracks, verdict_of
+from ckptfs.model import PathClass, is_under, join
 
 if TYPE_CHECKING:
     from ckptfs.store.tree import Tree
@@ -29,9 +32,9 @@ MAX_PATTERN_BYTES = 256 * 1024
 _MAX_CACHED_DIRECTORIES = 4096
 
 _GIT = b".git"
-_GIT_DIR = rb"(?P<top>(?:.*?/)??)\.git(?P<linked>/(?:modules|worktrees)/.+?)?"
-_INDEX = re.compile(_GIT_DIR + rb"/index", re.DOTALL)
-_GIT_SETUP = re.compile(_GIT_DIR + rb"(?:/(?:config|commondir|info|info/exclude))?", re.DOTALL)
+_INDEX = re.compile(
+    rb"(?P<top>(?:.*?/)??)\.git(?P<linked>/(?:modules|worktrees)/.+?)?/index", re.DOTALL
+)
 _NAMES_REPOSITORY = re.compile(
     rb"(?:^!?|/)(?:%s)(?:/|\s*$)" % b"|".join(map(re.escape, REPOSITORY_NAMES))
 )
@@ -42,7 +45,9 @@ _GIT_RULE_NAMES = frozenset((b"index", b"config", b"commondir", b"exclude"))
 def is_rule_file(path: bytes) -> bool:
     """Whether a change to this file can change the class of other paths."""
     name = path[path.rfind(b"/") + 1 :]
-    return name in _RULE_NAMES or (name in _GIT_RULE_NAMES and b"/.git/" in b"/" + path)
+    if name in GIT_DIRECTORY_MARKS:
+        return repository_of(path) is None
+    return name in _RULE_NAMES or name in _GIT_RULE_NAMES
 
 
 def rule_scope(path: bytes) -> bytes | None:
@@ -56,41 +61,6 @@ def rule_scope(path: bytes) -> bytes | None:
     return None
 
 
-class _Scoped(NamedTuple):
-    """Turns a workspace path into one relative to some directory, which may be above the root."""
-
-    strip: int
-    prefix: bytes = b""
-
-    @classmethod
-    def at(cls, directory: bytes) -> Self:
-        return cls(len(directory) + 1 if directory else 0)
-
-    def relative(self, path: bytes) -> bytes:
-        return self.prefix + path[self.strip :]
-
-
-_Rules = tuple[tuple[_Scoped, Patterns], ...]
-"""Strongest first."""
-
-
-class _Checkout(NamedTuple):
-    scope: _Scoped
-    repository: Repository
-
-
-def _verdict(rules: _Rules, path: bytes, is_dir: bool) -> bool | None:
-    for scope, patterns in rules:
-        if (verdict := patterns.verdict(scope.relative(path), is_dir)) is not None:
-            return verdict
-    return None
-
-
-@lru_cache(maxsize=256)
-def _compile(text: bytes, ignore_case: bool = False) -> Patterns:
-    return Patterns(text, ignore_case=ignore_case)
-
-
 class _Directory:
     """What holds for the children of one directory. What git says is found out on demand."""
 
@@ -101,18 +71,45 @@ class _Directory:
         self.children: set[bytes] = set()
         name = path[path.rfind(b"/") + 1 :]
         self.in_repository: bool = name in REPOSITORY_NAMES or bool(parent and parent.in_repository)
-        self.rules: _Rules = parent.rules if parent else ()
-        self.git_dir_rules: _Rules = parent.git_dir_rules if parent else ()
+        self.rules: Rules = parent.rules if parent else ()
+        self.git_dir_rules: Rules = parent.git_dir_rules if parent else ()
         self.rebuildable = False
         """Skipped by default: only what is tracked or brought back is kept here."""
         self.skipped = False
+        self.git_directory: _Directory | None = None
+        """The git directory under another name than `.git` that this one is, or is part of."""
         if parent:
             self._decide(parent, name)
         if not (self.skipped or self.in_repository):
             self._add_own_rules()
+            self._find_git_directory(name)
+
+    def _find_git_directory(self, name: bytes) -> None:
+        exists = self._classifier._exists
+        if self._parent and (above := self._parent.git_directory_of(name)):
+            # People put worktrees inside a bare repository, and those are their own files.
+            self.git_directory = None if exists(join(self.path, _GIT)) else above
+        elif all(exists(join(self.path, mark)) for mark in GIT_DIRECTORY_MARKS):
+            self._classifier.known_git_directories.add(self.path)
+            # The workspace itself is never wholly git's.
+            self.git_directory = self if self.path else None
+
+    def git_directory_of(self, name: bytes) -> _Directory | None:
+        """The git directory under another name than `.git` that a child belongs to."""
+        if self.git_directory:
+            return self.git_directory
+        is_known = self.path in self._classifier.known_git_directories
+        return self if is_known and is_gits_own_name(name) else None
+
+    def is_fixture(self) -> bool:
+        """Whether this git directory is only data that another repository tracks."""
+        checkout = self._parent.checkout if self._parent else None
+        if checkout is None or is_under(checkout.repository.index_path, self.path):
+            return False
+        return tracks(checkout, join(self.path, b"HEAD"), False)
 
     def _decide(self, parent: _Directory, name: bytes) -> None:
-        verdict = _verdict(
+        verdict = verdict_of(
             self.git_dir_rules if self.in_repository else self.rules, self.path, True
         )
         if name.startswith(STAGE_PREFIX):
@@ -134,30 +131,38 @@ class _Directory:
     def _holds_tracked(self, parent: _Directory) -> bool:
         for checkout in filter(None, (parent.checkout, self._own_checkout)):
             self._classifier._deciding_indexes.add(checkout.repository.index_path)
-            if _tracks(checkout, self.path, True):
+            if tracks(checkout, self.path, True):
                 return True
         return False
 
     def _add_own_rules(self) -> None:
         if text := self._classifier._read_patterns(join(self.path, IGNORE_FILE)):
-            scope = _Scoped.at(self.path)
-            self.rules = ((scope, _compile(b"\n".join(text.splitlines()))), *self.rules)
+            scope = Scoped.at(self.path)
+            self.rules = ((scope, compiled(b"\n".join(text.splitlines()))), *self.rules)
             # `logs/` or `*.pack` must not take pieces out of a repository.
             if lines := [line for line in text.splitlines() if _NAMES_REPOSITORY.search(line)]:
-                self.git_dir_rules = ((scope, _compile(b"\n".join(lines))), *self.git_dir_rules)
+                self.git_dir_rules = ((scope, compiled(b"\n".join(lines))), *self.git_dir_rules)
 
     def skips_file(self, path: bytes) -> bool:
         if self.in_repository or path.endswith(b"/.git") or path == _GIT:
-            return bool(_verdict(self.git_dir_rules, path, False))
-        verdict = _verdict(self.rules, path, False)
+            return bool(verdict_of(self.git_dir_rules, path, False))
+        verdict = verdict_of(self.rules, path, False)
+        if verdict is None and self.rules and self._is_editors_copy_of_skipped(path):
+            return True
         if verdict is None and self.rebuildable:
-            return not (self.checkout and _tracks(self.checkout, path, False))
+            return not (self.checkout and tracks(self.checkout, path, False))
         return bool(verdict)
 
+    def _is_editors_copy_of_skipped(self, path: bytes) -> bool:
+        """Keeping such a file would bring a skipped secret back into the history at each edit."""
+        if not (path.endswith(b"~") or is_working_file(path)):
+            return False
+        return any(verdict_of(self.rules, original, False) for original in originals_of(path))
+
     @cached_property
-    def _own_checkout(self) -> _Checkout | None:
-        repository = self._classifier._repository_at(self.path)
-        return _Checkout(_Scoped.at(self.path), repository) if repository else None
+    def _own_checkout(self) -> Checkout | None:
+        repository = self._classifier._git.repository_at(self.path)
+        return Checkout(Scoped.at(self.path), repository) if repository else None
 
     def _ask_from_the_top(self, name: str) -> None:
         """Fill in a property of the ancestors first, or a deep tree would overflow the stack."""
@@ -170,17 +175,17 @@ class _Directory:
             getattr(directory, name)
 
     @cached_property
-    def checkout(self) -> _Checkout | None:
+    def checkout(self) -> Checkout | None:
         self._ask_from_the_top("checkout")
         if self._own_checkout:
             return self._own_checkout
         return self._parent.checkout if self._parent else self._classifier._enclosing_checkout()
 
     @cached_property
-    def _git_rules(self) -> _Rules | None:
+    def _git_rules(self) -> Rules | None:
         """None if git ignores the directory itself, and so all that is in it."""
         self._ask_from_the_top("_git_rules")
-        inherited: _Rules | None
+        inherited: Rules | None
         if self._own_checkout:
             scope, repository = self._own_checkout
             inherited = tuple((scope, patterns) for patterns in repository.excludes)
@@ -192,24 +197,16 @@ class _Directory:
             return None
         if text := self._classifier._read_patterns(join(self.path, b".gitignore")):
             ignore_case = bool(self.checkout and self.checkout.repository.ignore_case)
-            return ((_Scoped.at(self.path), _compile(text, ignore_case)), *inherited)
+            return ((Scoped.at(self.path), compiled(text, ignore_case)), *inherited)
         return inherited
 
     def matches(self, path: bytes, is_dir: bool) -> bool:
-        return self._git_rules is None or bool(_verdict(self._git_rules, path, is_dir))
+        return self._git_rules is None or bool(verdict_of(self._git_rules, path, is_dir))
 
     def git_ignores(self, path: bytes, is_dir: bool) -> bool:
         if not self.matches(path, is_dir):
             return False
-        return not (self.checkout and _tracks(self.checkout, path, is_dir))
-
-
-def _tracks(checkout: _Checkout, path: bytes, is_dir: bool) -> bool:
-    scope, repository = checkout
-    inside = scope.relative(path)
-    return (is_dir and repository.tracks_below(inside)) or bool(
-        inside and repository.tracks(inside)
-    )
+        return not (self.checkout and tracks(self.checkout, path, is_dir))
 
 
 class Classifier:
@@ -220,14 +217,14 @@ class Classifier:
     """
 
     def __init__(self, read: Read, exists: Callable[[bytes], bool], root: str = "") -> None:
-        self._read = read
         self._exists = exists
         self._root = os.fsencode(root)
         self._directories: dict[bytes, _Directory] = {}
-        self._repositories: dict[bytes, Repository] = {}
+        self._git = GitFiles(read, exists, self._root)
         self._deciding_indexes: set[bytes] = set()
-        self._outside: dict[bytes, tuple[int, ...]] = {}
         self._warnings: dict[bytes, str] = {}
+        self.known_git_directories: set[bytes] = set()
+        """Git's files in these folders stay git's while the rest is being deleted."""
 
     @classmethod
     def of_tree(cls, tree: Tree, root: str = "") -> Self:
@@ -251,11 +248,24 @@ class Classifier:
             return PathClass.NORMAL
         if self.skips(path, is_dir):
             return PathClass.SKIPPED
+        if self.repository_of(path, is_dir) is not None:
+            return PathClass.REPOSITORY
+        return PathClass.QUIET if self.git_ignores(path, is_dir) else PathClass.NORMAL
+
+    def git_ignores(self, path: bytes, is_dir: bool) -> bool:
+        return self._directory(path.rpartition(b"/")[0]).git_ignores(path, is_dir)
+
+    def repository_of(self, path: bytes, is_dir: bool) -> bytes | None:
+        """The repository's folder, whatever it is called, that a path is or is in.
+
+        It is empty where the workspace itself is a bare repository.
+        """
         directory, _, name = path.rpartition(b"/")
         parent = self._directory(directory)
         if parent.in_repository or name == _GIT or (is_dir and name in REPOSITORY_NAMES):
-            return PathClass.REPOSITORY
-        return PathClass.QUIET if parent.git_ignores(path, is_dir) else PathClass.NORMAL
+            return repository_of(path)
+        found = self._directory(path).git_directory if is_dir else parent.git_directory_of(name)
+        return found.path if found and not found.is_fixture() else None
 
     def skips(self, path: bytes, is_dir: bool) -> bool:
         if is_dir:
@@ -275,34 +285,30 @@ class Classifier:
     def forget(self, path: bytes) -> None:
         """Drop what was learnt from, or below, a file or directory that has changed."""
         directory, _, name = path.rpartition(b"/")
-        if name == b"index" and _INDEX.fullmatch(path):
-            for repository in self._repositories.values():
-                if repository.index_path == path:
-                    repository.forget_index()
+        if name == b"index":
+            self._git.forget_index(path)
             if self.needs_index(path):
                 self._directories.clear()
-        elif _GIT in path and _GIT_SETUP.fullmatch(path):
+        elif self._git.was_consulted(path) or (name in _GIT_RULE_NAMES and repository_of(path)):
             self._forget_all()
-        else:
-            self._warnings.pop(path, None)
-            self._forget_below(directory if name in _RULE_NAMES else path)
+        elif not path:
+            self._git.forget()
+        self._warnings.pop(path, None)
+        self.known_git_directories -= {d for d in self.known_git_directories if is_under(d, path)}
+        is_mark = name in GIT_DIRECTORY_MARKS and repository_of(path) is None
+        self._forget_below(directory if is_mark or name in _RULE_NAMES else path)
 
     def refresh(self) -> bool:
         """Notice changes to git's files outside the workspace. True if skipping may differ now."""
-        changed = [path for path, seen in self._outside.items() if _signature(path) != seen]
-        if changed:
-            self._outside.clear()
+        if changed := self._git.changed_outside():
             self._forget_all()
         return any(map(self.needs_index, changed))
 
     def _forget_all(self) -> None:
         self._directories.clear()
-        self._repositories.clear()
+        self._git.forget()
 
     def _forget_below(self, path: bytes) -> None:
-        inside = join(path, b"")
-        for git_dir in [known for known in self._repositories if known.startswith(inside)]:
-            del self._repositories[git_dir]
         stack = [path]
         while stack:
             if directory := self._directories.pop(stack.pop(), None):
@@ -327,7 +333,7 @@ class Classifier:
         return found
 
     def _read_patterns(self, path: bytes) -> bytes | None:
-        text = self._read_anywhere(path)
+        text = self._git.read(path)
         if text and len(text) > MAX_PATTERN_BYTES:
             problem = f"it is larger than {MAX_PATTERN_BYTES // 1024} KiB. Shorten it"
         elif text and b"\0" in text:
@@ -337,68 +343,40 @@ class Classifier:
         self._warnings[path] = f"{path.decode(errors='replace')} is not applied: {problem}."
         return None
 
-    def _localize(self, path: bytes) -> bytes:
-        """Root-relative if inside the workspace, so that it is never read through the mount."""
-        path = os.path.normpath(os.path.join(self._root, path))
-        return path.removeprefix(self._root + b"/") if self._root else path
-
-    def _read_anywhere(self, path: bytes) -> bytes | None:
-        path = self._localize(path)
-        if not path.startswith((b"/", b"../")):
-            return self._read(path)
-        if not self._root or path == self._root:
-            return None
-        self._outside.setdefault(path, _signature(path))
-        try:
-            if os.path.isfile(path):
-                with open(path, "rb") as file:
-                    return file.read()
-        except OSError:
-            pass
-        return None
-
-    def _repository_at(self, directory: bytes) -> Repository | None:
-        git_dir = join(directory, _GIT)
-        if not (os.path.exists if directory.startswith(b"/") else self._exists)(git_dir):
-            return None
-        if (pointer := self._read_anywhere(git_dir)) is not None:
-            if not pointer.startswith(b"gitdir: ") or b"\0" in pointer:
-                return None
-            git_dir = self._localize(os.path.join(directory, pointer[8:].rstrip(b"\r\n")))
-        if git_dir not in self._repositories:
-            self._repositories[git_dir] = Repository(self._read_anywhere, git_dir)
-        return self._repositories[git_dir]
-
-    def _enclosing_checkout(self) -> _Checkout | None:
+    def _enclosing_checkout(self) -> Checkout | None:
         top = self._root
         while (top := os.path.dirname(top)).strip(b"/"):
-            if repository := self._repository_at(top):
-                return _Checkout(_Scoped(0, self._root[len(top) + 1 :] + b"/"), repository)
+            if repository := self._git.repository_at(top):
+                return Checkout(Scoped(0, self._root[len(top) + 1 :] + b"/"), repository)
         return None
 
-    def _enclosing_rules(self, checkout: _Checkout | None) -> _Rules:
+    def _enclosing_rules(self, checkout: Checkout | None) -> Rules:
         """A workspace that its enclosing repository ignores as a whole stands alone."""
         if checkout is None:
             return ()
         scope, repository = checkout
-        rules: _Rules = tuple((scope, patterns) for patterns in repository.excludes)
+        rules: Rules = tuple((scope, patterns) for patterns in repository.excludes)
         names = scope.prefix.split(b"/")[:-1]
         directory = self._root[: -len(scope.prefix)]
         for depth, name in enumerate(names):
             if text := self._read_patterns(join(directory, b".gitignore")):
-                below = _Scoped(0, b"/".join(names[depth:]) + b"/")
-                rules = ((below, _compile(text, repository.ignore_case)), *rules)
+                below = Scoped(0, b"/".join(names[depth:]) + b"/")
+                rules = ((below, compiled(text, repository.ignore_case)), *rules)
             directory = join(directory, name)
             rest = len(self._root) - len(directory) + 1
-            above = tuple((_Scoped(0, at.prefix[:-rest]), patterns) for at, patterns in rules)
-            if _verdict(above, b"", True):
+            above = tuple((Scoped(0, at.prefix[:-rest]), patterns) for at, patterns in rules)
+            if verdict_of(above, b"", True):
                 return ()
         return rules
 
 
-def _signature(path: bytes) -> tuple[int, ...]:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return ()
-    return status.st_ino, status.st_size, status.st_mtime_ns
+def git_directories(tree: Tree) -> list[bytes]:
+    """The folders of this tree that are git directories, whatever they are called.
+
+    A submodule's counts as part of its parent's. This reads all of the store's names once.
+    """
+    classifier = Classifier.of_tree(tree)
+    candidates = map(tree.directory_path, tree.folders_that_held(GIT_DIRECTORY_MARKS))
+    heads = (join(path, b"HEAD") for path in candidates if path is not None)
+    found = {classifier.repository_of(head, False) for head in heads if tree.get(head)}
+    return sorted(path for path in found if path is not None)

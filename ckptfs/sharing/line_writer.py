@@ -12,9 +12,10 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 
 from ckptfs.errors import NotFound
+from ckptfs.ignore.privacy import is_in_git
 from ckptfs.model import FIRST_COPY, Change, ChangeKind, Checkpoint, Entry, PathClass, Point, Run
 from ckptfs.sharing.frames import Kind, read_frames
-from ckptfs.sharing.listing import is_in_git, parent_of
+from ckptfs.sharing.listing import parent_of
 from ckptfs.sharing.records import Item, Mark, decode
 from ckptfs.store.incoming import Incoming
 from ckptfs.store.steps import Steps, paced

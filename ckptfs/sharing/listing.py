@@ -4,6 +4,7 @@ import os
 import stat
 from collections import defaultdict
 
+from ckptfs.ignore.privacy import is_in_git
 from ckptfs.model import CHECKPOINTS_DIR, NotKept
 from ckptfs.sharing.frames import Malformed
 from ckptfs.sharing.records import MAX_PATH_BYTES, Delta, Item
@@ -14,11 +15,6 @@ _REASONS = frozenset(NotKept)
 
 def parent_of(path: bytes) -> bytes:
     return path.rpartition(b"/")[0]
-
-
-def is_in_git(path: bytes) -> bool:
-    """In any letter case, as some file systems would find it."""
-    return b"/.git/" in b"/" + path.lower() + b"/"
 
 
 class Listing:

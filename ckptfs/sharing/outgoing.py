@@ -12,7 +12,7 @@ from xxhash import xxh3_64_hexdigest
 
 from ckptfs.errors import Refused
 from ckptfs.history.secrets import Secrets
-from ckptfs.ignore.privacy import Privacy, is_index, is_rule_file
+from ckptfs.ignore.privacy import Privacy, Reason, is_index, is_rule_file
 from ckptfs.model import (
     LOCAL,
     OUTSIDE,
@@ -23,7 +23,7 @@ from ckptfs.model import (
     is_under,
     join,
 )
-from ckptfs.sharing.listing import Listing, is_in_git, parent_of
+from ckptfs.sharing.listing import Listing, parent_of
 from ckptfs.sharing.records import (
     MAX_PATH_BYTES,
     MAX_WORD,
@@ -102,7 +102,7 @@ class Outgoing:
         self._explain = explain
         self.listing = listing
         self.texts = Texts(store, None if scope.unmasked else Secrets(store, root))
-        self._today = Privacy(store.tree(), root)
+        self._today = Privacy(store, root)
         self._encrypted: set[bytes] = set()
         self._last: Checkpoint | None = None
         self._matched: set[bytes] = set()
@@ -139,7 +139,8 @@ class Outgoing:
         with self._store.snapshot():
             rules = self._today.at(self._store.tree(checkpoint.point))
             named = _paths_in(msgspec.msgpack.decode(explanation)) if explanation else ()
-            return any(self._withholds(rules, os.fsencode(path), False) for path in set(named))
+            paths = map(os.fsencode, set(named))
+            return any(self._withholds(path, rules.reason_of(path)) for path in paths)
 
     def _changed_items(self, tree: Tree) -> Iterator[Item]:
         rules = self._today.at(tree)
@@ -181,10 +182,14 @@ class Outgoing:
                 f"The path {os.fsdecode(path[:200])}… is longer than {MAX_PATH_BYTES} bytes.",
                 "Put its folder in .gitignore, or choose other checkpoints.",
             )
-        ignored = self._is_ignored(rules, path, entry.is_dir)
-        if entry.is_file and not ignored and self._scope.covers(path) and rules.is_encrypted(path):
+        private = rules.reason(path, entry)
+        ignored = private is Reason.IGNORED
+        is_withheld = self._withholds(path, private)
+        if (private and is_withheld) or rules.may_be_ignored(path, entry.is_dir):
+            self._matched.add(path)
+        if private is Reason.ENCRYPTED and entry.is_file and self._scope.covers(path):
             self._encrypted.add(path)
-        if entry.not_kept or self._withholds(rules, path, entry.is_dir):
+        if entry.not_kept or is_withheld:
             reason = entry.not_kept or NotKept.LEFT_OUT.value
             mode = stat.S_IFMT(entry.mode) or stat.S_IFREG
             return Item(path, mode, not_kept=reason, ignored=ignored)
@@ -194,20 +199,14 @@ class Outgoing:
             path, entry.mode, entry.size, entry.mtime_ns, entry.content, "", entry.node, ignored
         )
 
-    def _withholds(self, rules: Privacy, path: bytes, is_dir: bool) -> bool:
-        if not self._scope.covers(path):
-            return True
-        if is_in_git(path):
-            return "git" not in self._includes
-        if self._is_ignored(rules, path, is_dir):
-            return "ignored" not in self._includes
-        return not (is_dir or self._scope.encrypted) and rules.is_encrypted(path)
-
-    def _is_ignored(self, rules: Privacy, path: bytes, is_dir: bool) -> bool:
-        if is_in_git(path) or not rules.may_be_ignored(path, is_dir):
-            return False
-        self._matched.add(path)
-        return rules.is_ignored(path, is_dir)
+    def _withholds(self, path: bytes, private: Reason | None) -> bool:
+        is_allowed = {
+            None: True,
+            Reason.REPOSITORY: "git" in self._includes,
+            Reason.IGNORED: "ignored" in self._includes,
+            Reason.ENCRYPTED: self._scope.encrypted,
+        }
+        return not (is_allowed[private] and self._scope.covers(path))
 
     def _credit(self, items: list[Item], checkpoint: Checkpoint, after: int) -> list[Author]:
         """Give each item the command that changed it last. Other commands are not sent."""

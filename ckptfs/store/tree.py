@@ -132,6 +132,14 @@ class Tree:
             path = self._directory_paths[node] = None if path is None else join(path, name)
         return path
 
+    def folders_that_held(self, names: Collection[bytes]) -> list[int]:
+        """The nodes that have held each of these names at some time, on any line."""
+        query = (
+            f"SELECT parent FROM entries WHERE name IN ({', '.join('?' * len(names))})"
+            " GROUP BY parent HAVING count(DISTINCT name) = ?"
+        )
+        return [node for (node,) in self._db.execute(query, (*names, len(names)))]
+
     def forget_directory(self, node: int) -> None:
         """For the newest tree, which lives long, when a directory is removed."""
         self._directory_paths.pop(node, None)

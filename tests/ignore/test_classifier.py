@@ -292,3 +292,41 @@ def test_every_version_control_folder_is_a_repository(tmp_path):
 def test_a_very_deep_path_is_classified(tmp_path):
     deep = Classifier({b".gitignore": b"*.log"}.get, lambda path: False)
     assert deep.classify(b"d/" * 1500 + b"x.log", False) == "quiet"
+
+
+def test_a_git_directory_is_a_repository_whatever_its_name(tmp_path):
+    sh(
+        tmp_path,
+        """git init -q --separate-git-dir=meta; git init -q --bare fixture.git
+        git add -A; git commit -qm first; git clone -q --bare . mirror
+        git -C mirror worktree add -q inner; mkdir -p plain.git/objects""",
+    )
+    expect(
+        tmp_path,
+        repository="meta/ meta/config mirror/ mirror/anything mirror/refs/heads/ mirror/inner/.git",
+        normal="fixture.git/ fixture.git/config plain.git/objects/ mirror/inner/ mirror/inner/a",
+    )
+    expect(tmp_path / "mirror", repository="config objects/ hooks/x", normal="notes inner/config")
+
+
+def test_a_git_directory_is_noticed_when_it_is_made_and_until_it_is_gone(tmp_path):
+    subject = classifier(tmp_path)
+
+    def change(script, path):
+        sh(tmp_path, script)
+        assert is_rule_file(path)
+        subject.forget(path)
+
+    expect(subject, normal="meta/config a")
+    change("git init -q --separate-git-dir=meta", b"meta/HEAD")
+    expect(subject, repository="meta/config")
+    subject.forget(b".git")
+    expect(subject, normal="a")
+    change("echo a >meta/info/exclude", b"meta/info/exclude")
+    expect(subject, quiet="a")
+    change("touch a; git add -f a", b"meta/index")
+    expect(subject, normal="a")
+    change("rm meta/HEAD", b"meta/HEAD")
+    expect(subject, repository="meta/config meta/objects/ab/cd")
+    subject.forget(b"meta")
+    expect(subject, normal="meta/config")

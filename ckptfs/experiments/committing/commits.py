@@ -62,7 +62,7 @@ class Committer:
         self._store = store
         self._explain = explain
         self._git = Git(place.root)
-        self._withholding = Withholding(store.tree(), place.root, with_private=with_private)
+        self._withholding = Withholding(store, place.root, with_private=with_private)
         self._secrets = Secrets(store, place.root)
         found = self._git.attempt("rev-parse", "--show-toplevel")
         if found.returncode:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ckptfs.ignore.privacy import Privacy
+from ckptfs.ignore.privacy import Privacy, Reason
 from ckptfs.model import PROMPT_TRIGGERS, Checkpoint, Trigger
 from ckptfs.semantic.explain.renames import renames
 from ckptfs.semantic.explain.results import Explanation, Intent
@@ -43,11 +43,14 @@ def without_private(explanation: Explanation, privacy: Privacy) -> Explanation:
     """Nothing of an ignored file, and only the name of one that git encrypts."""
 
     def is_open(*paths: str | None) -> bool:
-        return not any(privacy.is_private(os.fsencode(path)) for path in paths if path)
+        return not any(privacy.reason_of(os.fsencode(path)) for path in paths if path)
+
+    def may_be_named(path: str) -> bool:
+        return privacy.reason_of(os.fsencode(path)) in (None, Reason.ENCRYPTED)
 
     return replace(
         explanation,
-        files=[f for f in explanation.files if not privacy.is_ignored(os.fsencode(f.path), False)],
+        files=[each for each in explanation.files if may_be_named(each.path)],
         symbols=[each for each in explanation.symbols if is_open(each.path, each.old_path)],
         highlights=[each for each in explanation.highlights if is_open(each.path)],
     )

@@ -54,7 +54,7 @@ class OwnTree:
                 continue
             is_tracked = change.path in self._listed
             if change.new and withholding.holds_back(
-                change.path, False, then, today, is_tracked=is_tracked
+                change.path, change.new, then, today, is_tracked=is_tracked
             ):
                 if change.old_path:
                     wanted.setdefault(change.old_path, None)

@@ -11,7 +11,7 @@ from ckptfs.git.folders import repository_of
 from ckptfs.git.program import Git
 from ckptfs.git.state import git_state
 from ckptfs.ignore.classifier import Classifier
-from ckptfs.model import LOCAL, Entry, NotKept, PathClass, ancestors, is_under
+from ckptfs.model import LOCAL, Entry, NotKept, ancestors, is_under
 from ckptfs.store.store import Store
 from ckptfs.store.tree import Tree
 
@@ -62,13 +62,13 @@ class TreeMaker:
             if name == b".git" or (nested and directory in nested):
                 return False
             is_tracked = path in tracked or path in holders
-            if self._withholding.holds_back(path, entry.is_dir, then, then, is_tracked=is_tracked):
+            if self._withholding.holds_back(path, entry, then, then, is_tracked=is_tracked):
                 withheld.append(path)
                 return False
             if entry.is_dir and path not in holders and tree.child(entry.node, b".git"):
                 nested.append(path)
             matters = is_tracked or os.fsdecode(name) in _RULE_FILES
-            return matters or classifier.classify(path, entry.is_dir) != PathClass.QUIET
+            return matters or not classifier.git_ignores(path, entry.is_dir)
 
         wanted = {path: Wanted(tree, entry) for path, entry in kept_entries(tree, is_wanted)}
         self._scratch.become(wanted)

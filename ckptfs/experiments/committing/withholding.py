@@ -4,28 +4,32 @@ import os
 from functools import cache
 
 from ckptfs.git.program import Git
-from ckptfs.ignore.privacy import Privacy
-from ckptfs.store.tree import Tree
+from ckptfs.ignore.privacy import Privacy, Reason
+from ckptfs.model import Entry
+from ckptfs.store.store import Store
 
 
 class Withholding:
-    def __init__(self, now: Tree, root: str, *, with_private: bool) -> None:
-        self.today = Privacy(now, root)
+    def __init__(self, store: Store, root: str, *, with_private: bool) -> None:
+        self.today = Privacy(store, root)
         self._git = Git(root)
         self._with_private = with_private
         self._is_set_up = cache(self._ask_git)
         self.paths: set[bytes] = set()
 
     def holds_back(
-        self, path: bytes, is_dir: bool, then: Privacy, applied: Privacy, *, is_tracked: bool
+        self, path: bytes, entry: Entry, then: Privacy, applied: Privacy, *, is_tracked: bool
     ) -> bool:
         """`applied` is for the tree whose attributes git will go by."""
-        if self._with_private or not then.looks_public(path, is_dir):
+        if self._with_private:
             return False
-        is_bare = not is_dir and then.is_encrypted(path) and not self._encrypts(path, applied)
-        if is_private := is_bare or (not is_tracked and then.is_ignored(path, is_dir)):
-            self.paths.add(path)
-        return is_private
+        reason = then.reason(path, entry, is_tracked=is_tracked)
+        if reason is None or then.git_ignores(path, entry.is_dir):
+            return False
+        if reason is Reason.ENCRYPTED and self._encrypts(path, applied):
+            return False
+        self.paths.add(path)
+        return True
 
     def _encrypts(self, path: bytes, applied: Privacy) -> bool:
         name = applied.encrypting_filter(path)
