@@ -14,6 +14,7 @@ FIRST_COPY = 1
 CHECKPOINTS_DIR = b".checkpoints"
 USER = "user"
 OUTSIDE = "outside"
+UNKNOWN = "unknown"
 
 Progress = Callable[[dict[str, Any]], None]
 """Is told counts while long work goes on."""

@@ -14,6 +14,7 @@ from ckptfs.ignore.classifier import REBUILDABLE_MARKS
 from ckptfs.model import (
     FIRST_COPY,
     OUTSIDE,
+    UNKNOWN,
     USER,
     Change,
     ChangeKind,
@@ -111,7 +112,7 @@ class Replay:
             stored = self.store.journal.run(change.run)
             if run and stored:  # A purge may have cleaned its command.
                 run = msgspec.structs.replace(run, command=stored.command)
-            run = run or stored or Run(change.run, "unknown")
+            run = run or stored or Run(change.run, UNKNOWN)
             run = self._admitted[change.run] = self.checkpointer.admit(run, change.time_ns)
             self.store.journal.add_run(run)
         if change.run != self._outside.id and self._outside.id in self._admitted:

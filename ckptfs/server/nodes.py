@@ -53,8 +53,8 @@ class Node:
         """The real file's ctime as of which the kernel's caches are right, or 0."""
         self.successor: Node | None = None
         """The copy that overlayfs has made of it, under another inode number."""
-        self.writer: Run | None = None
-        """The last one, to whom pages written through a memory map are put down."""
+        self.writer: tuple[Run, int] | None = None
+        """The command and the thread that last wrote the file, other than through a memory map."""
 
 
 def stale() -> OSError:

@@ -135,8 +135,9 @@ class OpenVersions:
     def run_of(self, thread: int, inode: int = 0) -> int:
         """It may set the request aside, so call it before changing anything."""
         if thread == MAPPED:
-            version = self.open.get(inode)
-            return version.run if version else self.writers.of_mapped_pages(inode)
+            if version := self.open.get(inode):
+                self.writers.wrote(inode, version.run, version.thread)
+            return self.writers.of_mapped_pages(inode)
         run, is_new = self.writers.resolve(thread)
         if is_new:
             self._make_instant(run, thread, inode)
@@ -185,7 +186,7 @@ class OpenVersions:
             self._sealed_at[inode] = self._write(
                 Sealed(version.time_ns, version.run, item, version.untouched)
             )
-            self.writers.wrote(inode, version.run)
+            self.writers.wrote(inode, version.run, version.thread)
 
     def _cut(self, version: OpenVersion) -> None:
         """Seal a version whose writer may not be done."""

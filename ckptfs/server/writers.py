@@ -9,7 +9,8 @@ from msgspec import structs
 from ckptfs.attribution.actors import Attributor, new_run_id
 from ckptfs.attribution.destructive import is_destructive
 from ckptfs.attribution.masking import mask
-from ckptfs.model import USER, Run
+from ckptfs.attribution.open_files import has_open
+from ckptfs.model import UNKNOWN, Run
 from ckptfs.protocol import messages
 from ckptfs.protocol.records import RUNS_REMEMBERED, Record, RunSeen
 from ckptfs.server.nodes import Node
@@ -37,7 +38,7 @@ class Writers:
         self._claims: dict[int, Run] = {}
         self._announced: dict[int, Run] = {}
         self._threads_of_destructive: dict[int, set[int]] = {}
-        self._mapped_run = Run(new_run_id(), USER, "(write through a memory map)")
+        self._mapped_run = Run(new_run_id(), UNKNOWN, "(write through a memory map)")
 
     def start_afresh(self) -> None:
         self._announced.clear()
@@ -77,8 +78,16 @@ class Writers:
         return run in self._threads_of_destructive
 
     def of_mapped_pages(self, inode: int) -> int:
+        """The kernel does not say whose pages it writes back, so it takes evidence to name anyone.
+
+        They are the last writer's only while that writer still has the file open.
+        """
+        run = self._mapped_run
         node = self._nodes.get(inode)
-        run = (node and node.writer) or self._mapped_run
+        if node and node.writer:
+            last_run, thread = node.writer
+            if is_alive(thread) and has_open(thread, node.name):
+                run = last_run
         self._announce(run)
         return run.id
 
@@ -91,9 +100,10 @@ class Writers:
         self._flush(thread)
         self._flush_due = time.monotonic() + _FLUSH_INTERVAL
 
-    def wrote(self, inode: int, run: int) -> None:
-        if node := self._nodes.get(inode):
-            node.writer = self._announced.get(run)
+    def wrote(self, inode: int, run: int, thread: int) -> None:
+        if thread != MAPPED and (node := self._nodes.get(inode)):
+            announced = self._announced.get(run)
+            node.writer = (announced, thread) if announced else None
 
     def _announce(self, run: Run) -> None:
         if run.id not in self._announced:

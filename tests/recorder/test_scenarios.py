@@ -6,6 +6,7 @@ import random
 import sqlite3
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -83,6 +84,17 @@ def test_a_write_through_a_shared_map(mounted):
     with open(mounted.root / "m", "r+b") as file, mmap.mmap(file.fileno(), 0) as pages:
         pages[:5] = b"hello"
         assert (mounted.checkpoint(mounted.save()) / "m").read_bytes()[:5] == b"hello"
+
+
+@pytest.mark.parametrize("pause", [0, 0.5], ids=["in its open version", "after it"])
+def test_a_mapped_write_is_not_put_down_to_a_command_that_has_ended(mounted, pause):
+    fill = "f = open('m', 'w+b'); f.truncate(8); mmap.mmap(f.fileno(), 0)[:] = b'A' * 8"
+    mounted.sh(f'python -c "import mmap; {fill}"', actor="claude")
+    time.sleep(pause)
+    with open(mounted.root / "m", "r+b") as file, mmap.mmap(file.fileno(), 0) as pages:
+        pages[:4] = b"mine"
+    assert [each["actor"] for each in mounted.json("history", "m")] == ["unknown", "claude"]
+    assert mounted.versions("m") == [b"AAAAAAAA", b"mineAAAA"]
 
 
 def test_both_names_of_a_hard_link(mounted):
