@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from ckptfs.daemon import writer
 from ckptfs.errors import BadInput, NotFound, Refused
+from ckptfs.health import purged_copies
 from ckptfs.history.file_history import FileHistory
 from ckptfs.history.open_workspace import OpenWorkspace, Path
 from ckptfs.model import Trigger
@@ -23,10 +24,12 @@ _IGNORE_FILE = ".ckptignore"
 class Purged(Struct, kw_only=True):
     dry_run: bool
     paths: list[str]
-    """Every name that the purged files have had."""
+    """Every name that the purged files and their copies have had."""
     versions: int
     same_bytes: list[str]
     """Other paths with a version that shares bytes with them. These are still kept."""
+    same_lines: list[str]
+    """Further paths with a version that holds one of their lines. These are still kept."""
     conversations: list[str]
     """The checkpoints whose conversation quotes them. These are still kept."""
     still_kept: list[str]
@@ -58,8 +61,11 @@ def purge(
         if os.path.isdir(place.root):
             # Pending changes could otherwise bring their command lines into a later checkpoint.
             writer.save(place, trigger=Trigger.PURGE, if_changed=True)
-        # A recorder that was started before an upgrade takes only the paths.
-        findings = writer.perform(place, history.purge, paths, *[also] * bool(also))
+    copies = purged_copies.find(store, paths, also)
+    if dry_run:
+        findings = history.preview(store, paths, copies.nodes)
+    else:
+        findings = writer.perform(place, history.purge, paths, copies.nodes)
         writer.sync(place, wipe_spool=True)
     given = [os.fsdecode(path) for path in paths]
     existing = [path for path in given if os.path.lexists(os.path.join(place.root, path))]
@@ -68,6 +74,7 @@ def purge(
         paths=[os.fsdecode(path) for path in findings.paths],
         versions=findings.versions,
         same_bytes=[os.fsdecode(path) for path in findings.same_bytes],
+        same_lines=[os.fsdecode(p) for p in copies.same_lines if p not in findings.same_bytes],
         conversations=findings.conversations,
         still_kept=[] if ignore else existing,
         ignored=given if ignore else [],

@@ -53,8 +53,16 @@ class Hindsight:
 
     def sources_of(self, entry: Entry) -> list[int]:
         """The other nodes that had these very bytes before any else did."""
-        first = self._first_holders.get(entry.content or b"", [])
+        holders = self._holders.get(entry.content or b"", [])
+        first = [node for born, node in holders if born == holders[0][0]]
         return [] if entry.node in first else first
+
+    def heirs_of(self, tree: Tree, path: bytes, entry: Entry) -> list[int]:
+        """If the file is gone now, the nodes that got these very bytes after that tree."""
+        holders = self._holders.get(entry.content or b"", [])
+        if not holders or tree.point.line != LOCAL or self.now.get(path):
+            return []
+        return [node for born, node in holders if born > tree.point.change and node != entry.node]
 
     def has_existed(self, path: bytes, line: int) -> bool:
         return bool(versions.spans(self._store, path, line))
@@ -71,8 +79,8 @@ class Hindsight:
         ]
 
     @cached_property
-    def _first_holders(self) -> dict[bytes, list[int]]:
-        return surveys.first_holders(self._store, _SMALLEST_COPY)
+    def _holders(self) -> dict[bytes, list[tuple[int, int]]]:
+        return surveys.shared_contents(self._store, _SMALLEST_COPY)
 
     @cached_property
     def _withdrawn(self) -> dict[bytes, set[Point]]:

@@ -169,8 +169,10 @@ class Privacy:
         if self._was_ignored_meanwhile(path, entry):
             return Reason.IGNORED
         later = sorted(self._hindsight.later_paths(self._tree, path, entry))
+        heirs = self._hindsight.heirs_of(self._tree, path, entry)
         return (
             _first(self._reason_of_other_name(name, False) for name in later)
+            or _first(self._reason_as_secret(node, False) for node in heirs)
             or self._reason_of_former_names(entry)
             or self._reason_of_folders(parent_of(path))
         )
@@ -188,10 +190,10 @@ class Privacy:
     def _reason_of_former_names(self, entry: Entry) -> Reason | None:
         if not self._hindsight.was_renamed(self._tree, entry):
             return None
-        return self._reason_as_source(entry.node, entry.is_dir)
+        return self._reason_as_secret(entry.node, entry.is_dir)
 
-    def _reason_as_source(self, node: int, is_dir: bool) -> Reason | None:
-        """Whether a node was ever a secret, so that what is made from it is one too."""
+    def _reason_as_secret(self, node: int, is_dir: bool) -> Reason | None:
+        """Whether a node was ever a secret, so that a file with the same bytes is one too."""
         for name in sorted(self._hindsight.names_of(node)):
             reason = self._reason_of_other_name(name, is_dir)
             if reason is Reason.ENCRYPTED or (reason and _is_named_like_a_secret(name)):
@@ -202,7 +204,7 @@ class Privacy:
         """An exact copy of a secret is private, even in a tracked file, until git has the bytes."""
         reason = None
         for node in self._hindsight.sources_of(entry):
-            if not (reason := self._reason_as_source(node, False)):
+            if not (reason := self._reason_as_secret(node, False)):
                 return None
         if reason and not (self._has_staged(path, entry) or self._today._has_staged(path, entry)):
             return reason

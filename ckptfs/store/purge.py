@@ -29,7 +29,9 @@ class Findings(Struct):
     conversations: list[str] = []
 
 
-class _Target:
+class Target:
+    """The nodes that a purge removes, with their contents and the lines that could be quoted."""
+
     def __init__(self, store: Store, also: Sequence[int]) -> None:
         self.store = store
         self.findings = Findings()
@@ -38,6 +40,11 @@ class _Target:
         self.quotes: list[str] = []
 
     def find(self, paths: list[bytes]) -> Steps[Findings]:
+        yield from self.gather(paths)
+        yield from self._find_copies()
+        return self.findings
+
+    def gather(self, paths: list[bytes]) -> Steps[None]:
         store = self.store
         for path in paths:
             found = [lineage.nodes_of(store, path, line.id) for line in store.lines()]
@@ -58,8 +65,6 @@ class _Target:
         self.findings.paths = sorted(names)
         self.contents.pop(EMPTY, None)
         self.quotes = scrubbing.quotes_from(self._beginnings())
-        yield from self._find_copies()
-        return self.findings
 
     def _beginnings(self) -> Iterator[bytes]:
         for digest in self.contents:
@@ -96,6 +101,7 @@ class _Target:
         store = self.store
         prefixes = {line.id: "" if line.id == LOCAL else f"{line.name}:" for line in store.lines()}
         verdicts: dict[tuple[bytes, bytes], bool] = {}
+        finder = scrubbing.QuoteFinder(self.quotes)
         holders = set()
         rows = store.db.execute("SELECT line, checkpoint, content FROM attachments").fetchall()
         for digest in {row[2] for row in rows} - sharing:
@@ -105,7 +111,8 @@ class _Target:
                 for pair in zip(hashes, hashes[1:] or [EMPTY], strict=False):
                     if pair not in verdicts:
                         data = b"".join(map(store.content.read, pair))
-                        verdicts[pair] = yield from scrubbing.is_quoted_in(data, self.quotes)
+                        verdicts[pair] = finder.is_in(data)
+                        yield
                     if verdicts[pair]:
                         holders.add(digest)
         found = sorted({row[:2] for row in rows if row[2] in holders or row[2] in sharing})
@@ -154,19 +161,19 @@ class _Target:
 
 def preview(store: Store, paths: list[bytes], also: Sequence[int] = ()) -> Findings:
     with store.snapshot():
-        return finish(_Target(store, also).find(paths))
+        return finish(Target(store, also).find(paths))
 
 
 def purge(
     store: Store, paths: list[bytes], also: Sequence[int] = ()
 ) -> Generator[None, None, Findings]:
-    """`also` has nodes that are versions of these paths by more than the journal says."""
+    """`also` has further nodes: copies, and versions of these paths that the journal misses."""
     store.packs.leave_hold()
     return (yield from reclaim.exclusively(store, paced(store, _purge(store, paths, also))))
 
 
 def _purge(store: Store, paths: list[bytes], also: Sequence[int]) -> Steps[Findings]:
-    target = _Target(store, also)
+    target = Target(store, also)
     findings = yield from target.find(paths)
     yield from target.remove(paths)
     store.set_meta("purging", 1)

@@ -13,7 +13,11 @@ MARK = "[purged]"
 _READ_PER_VERSION = 64 * 1024
 _MAX_QUOTES = 500
 _MAX_QUOTE_LENGTH = 500
+MAX_QUOTE_BYTES = 12 * _MAX_QUOTE_LENGTH
+"""JSON spells one character in up to twelve bytes."""
 _COMMAND_PREFIX = 24
+_MOST_SOUGHT_ONE_BY_ONE = 40
+_WORDS_ONLY = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))
 
 
 def _is_distinctive(text: str) -> bool:
@@ -35,13 +39,28 @@ def quotes_from(beginnings: Iterable[bytes]) -> list[str]:
     return sorted(found, key=len, reverse=True)
 
 
-def is_quoted_in(data: bytes, quotes: list[str]) -> Steps[bool]:
-    for quote in quotes:
-        for spelling in {quote, json.dumps(quote)[1:-1]}:
-            if spelling.encode() in data:
-                return True
-        yield
-    return False
+class QuoteFinder:
+    """Tells whether bytes hold any of the quotes, as it is or as JSON spells it."""
+
+    def __init__(self, quotes: list[str]) -> None:
+        spellings = {each.encode() for quote in quotes for each in (quote, json.dumps(quote)[1:-1])}
+        self._one_by_one: list[bytes] = []
+        self._by_word: dict[bytes, list[bytes]] = {}
+        for spelling in spellings:
+            if any(other in spelling for other in spellings if other != spelling):
+                continue
+            # A pass for each of hundreds of lines would be slow, so those are looked up by a word.
+            # The first and the last word could be part of a longer one where they are found.
+            inner = re.split(rb" +", spelling.translate(_WORDS_ONLY))[1:-1]
+            if inner and len(spellings) > _MOST_SOUGHT_ONE_BY_ONE:
+                self._by_word.setdefault(max(inner, key=len), []).append(spelling)
+            else:
+                self._one_by_one.append(spelling)
+
+    def is_in(self, data: bytes) -> bool:
+        words = data.translate(_WORDS_ONLY).split() if self._by_word else []
+        likely = [each for word in self._by_word.keys() & words for each in self._by_word[word]]
+        return any(spelling in data for spelling in (*self._one_by_one, *likely))
 
 
 class Scrubber:

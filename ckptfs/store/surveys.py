@@ -7,19 +7,17 @@ from ckptfs.model import LOCAL
 from ckptfs.store.store import Store
 
 
-def first_holders(store: Store, smallest: int) -> dict[bytes, list[int]]:
-    """For each content that several local files have had, the nodes that had it first."""
+def shared_contents(store: Store, smallest: int) -> dict[bytes, list[tuple[int, int]]]:
+    """For each content that several local files have had, each (change, node), oldest first."""
     rows = store.db.execute(
-        "WITH shared AS (SELECT content, min(born) AS born FROM states"
-        " WHERE +line = :line AND size >= :smallest AND content NOTNULL"
-        " GROUP BY content HAVING min(node) < max(node))"
-        " SELECT content, node FROM states CROSS JOIN shared USING (content, born)"
-        " WHERE +line = :line",
+        "SELECT content, born, node FROM states WHERE +line = :line AND content IN"
+        " (SELECT content FROM states WHERE +line = :line AND size >= :smallest"
+        " GROUP BY content HAVING min(node) < max(node)) ORDER BY born",
         {"line": LOCAL, "smallest": smallest},
     )
     found = defaultdict(list)
-    for content, node in rows:
-        found[content].append(node)
+    for content, born, node in rows:
+        found[content].append((born, node))
     return dict(found)
 
 

@@ -134,7 +134,7 @@ def _render_verify(args: Arguments, report: Verification) -> Iterator[str]:
 def purge(args: Arguments) -> None:
     """Remove a path from all history, under every name it has had. The file itself stays.
 
-    This cannot be undone.
+    Its swap, autosave and backup files go too. This cannot be undone.
     """
     ignore = args.ignore
     if output.can_ask() and not (args.dry_run or args.yes):
@@ -157,8 +157,11 @@ def _render_purge(args: Arguments, purged: Purged) -> Iterator[str]:
             f"Kept again from its next change: {_paths(args, purged.still_kept)}."
             " To stop that, add --ignore."
         )
-    if purged.same_bytes:
-        yield f"The same bytes are still in the history of {_paths(args, purged.same_bytes)}."
+    for what, paths in (("The same bytes", purged.same_bytes), ("Its lines", purged.same_lines)):
+        if paths:
+            # The list is not cut short, since any of these may be the one that matters.
+            named = (output.path(path, args.root, args.directory) for path in paths)
+            yield f"{what} are still in the history of {output.some(named, len(paths))}."
     if purged.conversations:
         yield (
             f"The conversations of checkpoints {_some(purged.conversations)} still quote it."

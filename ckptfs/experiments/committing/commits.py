@@ -44,7 +44,7 @@ class Committed(Struct, kw_only=True):
     not_kept: list[str]
     """Paths that git does not ignore and the history lacks. They are as git had them."""
     left_out: list[str] = []
-    """Private paths that git would have added, or added in clear. They are as git had them."""
+    """Private paths that git would have added, or added in clear. They are as in the parent."""
     notes: list[str] = []
     """Where it holds more, or less, than what was selected."""
 

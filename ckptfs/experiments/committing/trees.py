@@ -22,6 +22,10 @@ Staged = dict[bytes, bytes]
 """Mode and object id, by path from the repository's top."""
 
 
+def _is_among(path: bytes, tops: set[bytes]) -> bool:
+    return bool(tops) and not tops.isdisjoint((path, *ancestors(path)))
+
+
 class TreeMaker:
     def __init__(self, store: Store, root: str, folder: str, withholding: Withholding) -> None:
         self._withholding = withholding
@@ -49,7 +53,8 @@ class TreeMaker:
         return Git(self._top, variables)
 
     def make(self, tree: Tree, parent: str | None) -> str:
-        staged, sparse = self._staged(tree, parent)
+        committed = self._committed(parent)
+        staged, sparse = self._staged(tree, parent, dict(committed))
         classifier = Classifier.of_tree(tree, self._root)
         tracked = {path.removeprefix(self._prefix) for path in staged if self._is_inside(path)}
         holders = {above for path in tracked for above in ancestors(path)}
@@ -82,6 +87,10 @@ class TreeMaker:
             for path, entry in tree.not_kept()
             if entry.not_kept != NotKept.SPECIAL and not repository_of(path)
         ]
+        if private := {self._prefix + path for path in withheld}:
+            # What `git add` had staged of a private file is as private as the file.
+            staged = {path: staged[path] for path in staged if not _is_among(path, private)}
+            staged |= {path: committed[path] for path in committed if _is_among(path, private)}
         self._set_index(staged)
         self._git.output("add", "--all", "--", f":(literal){os.fsdecode(self._prefix) or '.'}")
         tops = {self._prefix + path for path in absent + withheld}
@@ -89,7 +98,7 @@ class TreeMaker:
             {
                 path: value
                 for path, value in staged.items()
-                if (tops and not tops.isdisjoint((path, *ancestors(path))))
+                if _is_among(path, tops)
                 or (path in sparse and path.removeprefix(self._prefix) not in wanted)
             }
         )
@@ -99,12 +108,18 @@ class TreeMaker:
     def _is_inside(self, path: bytes) -> bool:
         return is_under(path, self._prefix.rstrip(b"/"))
 
-    def _staged(self, tree: Tree, parent: str | None) -> tuple[Staged, set[bytes]]:
-        """What git tracked then, ignored or not; and which of it a sparse checkout left out."""
-        staged = {}
+    def _committed(self, parent: str | None) -> Staged:
+        found = {}
         for row in self._git.output("ls-tree", "-rz", parent).split(b"\0")[:-1] if parent else ():
             fields, _, path = row.partition(b"\t")
-            staged[path] = b" ".join(fields.split()[::2])
+            found[path] = b" ".join(fields.split()[::2])
+        return found
+
+    def _staged(self, tree: Tree, parent: str | None, staged: Staged) -> tuple[Staged, set[bytes]]:
+        """What git tracked then, ignored or not; and which of it a sparse checkout left out.
+
+        Where the index of that time is not known, it is `staged`.
+        """
         index = tree.get(b".git/index")
         if tree.point.line != LOCAL:
             return staged, set()
