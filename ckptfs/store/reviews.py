@@ -133,6 +133,17 @@ def open_paths(store: Store) -> list[bytes]:
     return [path for (path,) in _rows(store, "path", "is_open")]
 
 
+def needed_versions(store: Store) -> set[bytes]:
+    """The contents without which an unreviewed hunk could not be undone."""
+    found = set()
+    for (data,) in _rows(store, "record"):
+        record = msgspec.msgpack.decode(data, type=Record)
+        for pending in (record.pending, *(each.pending for each in record.shelf)):
+            if pending.replaced and pending.replaced.was and pending.replaced.was.content:
+                found.add(pending.replaced.was.content)
+    return found
+
+
 def write(store: Store, seen: tuple[int, int], until: int, records: dict[bytes, Record]) -> bool:
     """False, with nothing written, if `seen` is no longer the `stamp`."""
     if seen != stamp(store):

@@ -87,7 +87,7 @@ def test_each_checkpoints_patch_turns_the_tree_before_into_its_own(mounted, tmp_
                 random_edit(rng, os.fsencode(mounted.root))
             newest = workspace.save().id
             for number in range(applied + 1, newest + 1):
-                git_apply(replica, b"".join(workspace.change_of(number).patch()))
+                git_apply(replica, b"".join(workspace.changes(number).patch()))
             applied = newest
             assert as_git_sees(replica) == as_git_sees(mounted.root)
 
