@@ -1,0 +1,73 @@
+"""Plays the seeds that it is sent, one JSON line each, and answers each with a line."""
+
+import json
+import os
+import sys
+import tempfile
+import traceback
+from pathlib import Path
+
+from tests.trials.authorship import scenes
+from tests.trials.authorship.day import Day
+from tests.trials.authorship.desk import Desk, make_project
+from tests.trials.authorship.files import Tangled
+from tests.trials.authorship.questions import Fault
+
+
+def play(project, seed, steps, without):
+    """Plays these steps of a seed, until the first fault."""
+    result = {"seed": seed, "kind": None, "cut_short": None, "steps": []}
+    with (
+        tempfile.TemporaryDirectory(prefix="ckptfs-trial-") as top,
+        Desk(Path(top), project) as desk,
+    ):
+        try:
+            day = Day(desk, seed)
+            for step in steps:
+                result["steps"].append(step)
+                scenes.play_step(day, step, without)
+            scenes.end_day(day)
+            if logged := desk.logged_fault():
+                raise Fault("a background process logs a traceback", logged)
+        except Tangled as error:
+            result["cut_short"] = str(error)
+        except Fault as fault:
+            result |= {"kind": fault.kind, "detail": str(fault)}
+            if fault.shown_by:
+                desk.note(fault.shown_by)
+        except Exception as error:
+            kind = f"{type(error).__name__} is raised"
+            result |= {"kind": kind, "detail": f"{kind}\n{traceback.format_exc()}"}
+    return result | {"script": desk.script}
+
+
+def shrink(project, failure, without):
+    """Leaves out steps for as long as the same kind of fault remains."""
+    size = max(len(failure["steps"]) // 3, 1)
+    while True:
+        start, count = 0, len(failure["steps"])
+        while start < len(steps := failure["steps"]):
+            tried = play(project, failure["seed"], steps[:start] + steps[start + size :], without)
+            if tried["kind"] == failure["kind"]:
+                failure = tried
+            else:
+                start += size
+        if size == 1 and len(failure["steps"]) == count:
+            return failure
+        size = max(size // 2, 1)
+
+
+def main():
+    with tempfile.TemporaryDirectory(prefix="ckptfs-trial-") as top:
+        os.environ["HOME"] = top
+        make_project(project := Path(top, "project"))
+        for line in sys.stdin:
+            asked = json.loads(line)
+            result = play(project, asked["seed"], asked["steps"], asked["without"])
+            if result["kind"] and asked["shrink"]:
+                result = shrink(project, result, asked["without"])
+            print(json.dumps(result), flush=True)
+
+
+if __name__ == "__main__":
+    main()
