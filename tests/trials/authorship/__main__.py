@@ -29,6 +29,13 @@ parser.add_argument("--steps", type=numbers, default=STEPS, help="play only thes
 parser.add_argument(
     "--without", nargs="+", default=(), choices=SCENES, metavar="SCENE", help=", ".join(SCENES)
 )
+parser.add_argument(
+    "--ignore",
+    nargs="+",
+    default=(),
+    metavar="KIND",
+    help="play on past wrong answers whose kind starts so, such as blame, review, log or diff",
+)
 parser.add_argument("--commit", help="try the ckptfs of this commit")
 parser.add_argument("--brief", action="store_true", help="print no scripts")
 args = parser.parse_args()
@@ -42,6 +49,7 @@ with tempfile.TemporaryDirectory(prefix="ckptfs-trial-") as top:
         jobs=args.jobs,
         steps=args.steps,
         without=args.without,
+        ignored=args.ignore,
         shrink=args.shrink,
         programs=args.commit and install(args.commit, Path(top)),
     ):

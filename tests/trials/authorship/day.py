@@ -39,9 +39,10 @@ class Dice:
 
 
 class Day:
-    def __init__(self, desk, seed):
+    def __init__(self, desk, seed, ignored=()):
         self.desk = desk
         self.seed = seed
+        self._ignored = tuple(ignored)
         self.model = Model(desk.files())
         self.prompts = {}
         """The prompt of each agent that is in a turn."""
@@ -64,6 +65,15 @@ class Day:
         if not self._stays_open:
             self.desk.workspace.close()
         return self.desk.workspace
+
+    def ask(self, check, *arguments):
+        """Makes a check that changes nothing, so that the day can go on past an ignored fault."""
+        try:
+            return check(self.workspace, self.model, *arguments)
+        except questions.Fault as fault:
+            if not fault.kind.startswith(self._ignored):
+                raise
+            return []
 
     def anybody(self):
         return self.dice.pick("actor", {PERSON: 4, "claude": 4, "codex": 2})
@@ -88,7 +98,7 @@ class Day:
     def stop(self, agent):
         if prompt := self.prompts.pop(agent, None):
             self.desk.stop(agent)
-            questions.check_turn(self.workspace, self.model, agent, prompt, self.turns[prompt])
+            self.ask(questions.check_turn, agent, prompt, self.turns[prompt])
 
     def stop_all(self):
         for agent in AGENTS:
@@ -145,15 +155,14 @@ class Day:
 
     def check(self, *, afresh=False):
         """Checks blame of the files that have changed, and review. Returns review's hunks."""
-        workspace = self.workspace
         for path in self.model.now.order:
             file = self.model.file_at(path)
             changes = sum(file in command.files for command in self.model.commands)
             if afresh or self._blamed.get(file, 0) != changes:
-                questions.check_blame(workspace, self.model, path)
+                self.ask(questions.check_blame, path)
                 self._blamed[file] = changes
-        hunks = questions.check_review(workspace, self.model)
+        hunks = self.ask(questions.check_review)
         if self.turns and not self.model.in_transit and (afresh or self.dice.chance("turn", 0.3)):
             prompt = self.dice.pick("reviewed turn", list(self.turns))
-            questions.check_review_of_turn(workspace, self.model, prompt, self.turns[prompt])
+            self.ask(questions.check_review_of_turn, prompt, self.turns[prompt])
         return hunks

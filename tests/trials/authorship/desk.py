@@ -145,6 +145,8 @@ class Desk:
 
     def remount(self):
         self.note("remount")
+        self.workspace.close()
+        gc.collect()  # A repository that blame has opened holds its packs until it is collected.
         self.workspace.unmount()
         self.workspace.close()
         self.workspace.mount()
@@ -159,7 +161,7 @@ class Desk:
         with Workspace(self.top / name) as fork:
             yield fork
             self.note(f'ckptfs unmount "$T/{name}"')
-            fork.unmount()
+            fork.unmount(force=True)
             self._roots.pop()
 
     def logged_fault(self):

@@ -317,13 +317,16 @@ class Model:
     def commit(self, parent, tree):
         """The person has committed `tree`. What an agent committed before stays to review."""
         added, removed = tree.keys - parent.keys, parent.keys - tree.keys
+        touched = {self.lines[key].file for key in added | removed}
+        # A file that an agent added is one hunk, of which the person has now committed a part.
+        touched -= {line.file for line in self.lines.values() if line.on_every_branch}
         for key in tree.keys & parent.keys:
             line = self.lines[key]
             is_same = (tree.path[key], tree.spelling[key]) == (
                 parent.path[key],
                 parent.spelling[key],
             )
-            if line.put_back or not is_same:
+            if line.put_back or line.file in touched or not is_same:
                 line.listed = line.listed.in_doubt()
                 for _, removal in self.removals_in(line.file):
                     if key in removal.successors | removal.beside:

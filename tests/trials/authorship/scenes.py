@@ -23,7 +23,7 @@ def edit(day, actor):
         command = f"ckptfs --version; {command}"
     done = day.run(actor, command, [made])
     if day.dice.chance("last step", 0.3):
-        questions.check_last_step(day.workspace, day.model, done)
+        day.ask(questions.check_last_step, done)
     return done
 
 
@@ -70,14 +70,18 @@ def rename(day, actor, target=None):
         command, edits = f"{command}; {editing.replace(path, target)}", [made]
     day.run(actor, command, edits)
     if actor in AGENTS and is_new_name:
-        questions.check_file_is_listed(day.workspace, day.model, file, "review omits a rename")
+        day.ask(questions.check_file_is_listed, file, "review omits a rename")
 
 
 def rename_onto_deleted(day, actor):
     if len(day.model.now.order) > 2 and (path := _movable(day)):
         remover = day.anybody()
-        day.run(remover, f"rm {path}", [_deletion(day, remover, path)])
+        deletion = _deletion(day, remover, path)
+        day.run(remover, f"rm {path}", [deletion])
         day.perhaps_check()
+        if actor == PERSON:  # The person's taking of the name may count as replacing the deletion.
+            for _, removal in day.model.removals_in(deletion.file):
+                day.model.overtake(removal)
         rename(day, actor, path)
 
 
@@ -93,7 +97,7 @@ def rename_to_ignored(day, actor):
     day.perhaps_check()
     if actor in AGENTS and is_settled and not is_shared:
         kind = "review omits a move to an ignored name"
-        questions.check_file_is_listed(day.workspace, model, file, kind)
+        day.ask(questions.check_file_is_listed, file, kind)
         if day.dice.chance("undo", 0.5) and undoing.undo_move_to_ignored(
             day.desk, model, file, remembered
         ):
@@ -134,7 +138,7 @@ def reformat(day, actor):
     is_first = file not in model.formatted
     done = day.run(actor, command, edits, formats=True)
     if actor in AGENTS and is_first and not edits and file in done.files:
-        questions.check_file_is_listed(day.workspace, model, file, "review omits a reformatting")
+        day.ask(questions.check_file_is_listed, file, "review omits a reformatting")
 
 
 def commit(day, actor, *, everything=False):

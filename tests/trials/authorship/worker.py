@@ -1,5 +1,6 @@
 """Plays the seeds that it is sent, one JSON line each, and answers each with a line."""
 
+import functools
 import json
 import os
 import sys
@@ -14,7 +15,7 @@ from tests.trials.authorship.files import Tangled
 from tests.trials.authorship.questions import Fault
 
 
-def play(project, seed, steps, without):
+def play(project, seed, steps, without, ignored):
     """Plays these steps of a seed, until the first fault."""
     result = {"seed": seed, "kind": None, "cut_short": None, "steps": []}
     with (
@@ -22,7 +23,7 @@ def play(project, seed, steps, without):
         Desk(Path(top), project) as desk,
     ):
         try:
-            day = Day(desk, seed)
+            day = Day(desk, seed, ignored)
             for step in steps:
                 result["steps"].append(step)
                 scenes.play_step(day, step, without)
@@ -41,13 +42,13 @@ def play(project, seed, steps, without):
     return result | {"script": desk.script}
 
 
-def shrink(project, failure, without):
+def shrink(failure, play_steps):
     """Leaves out steps for as long as the same kind of fault remains."""
     size = max(len(failure["steps"]) // 3, 1)
     while True:
         start, count = 0, len(failure["steps"])
         while start < len(steps := failure["steps"]):
-            tried = play(project, failure["seed"], steps[:start] + steps[start + size :], without)
+            tried = play_steps(steps=steps[:start] + steps[start + size :])
             if tried["kind"] == failure["kind"]:
                 failure = tried
             else:
@@ -63,9 +64,10 @@ def main():
         make_project(project := Path(top, "project"))
         for line in sys.stdin:
             asked = json.loads(line)
-            result = play(project, asked["seed"], asked["steps"], asked["without"])
-            if result["kind"] and asked["shrink"]:
-                result = shrink(project, result, asked["without"])
+            shrinks = asked.pop("shrink")
+            result = play(project, **asked)
+            if result["kind"] and shrinks:
+                result = shrink(result, functools.partial(play, project, **asked))
             print(json.dumps(result), flush=True)
 
 
