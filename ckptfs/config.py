@@ -32,9 +32,9 @@ class Config(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     max_store_size: Size = 5 * GIB
     max_spool_size: Size = 2 * GIB
     min_free_space: Size = GIB
-    keep_versions: Seconds = DAY
-    keep_hourly: Seconds = 7 * DAY
-    keep_daily: Seconds = 30 * DAY
+    keep_versions: Seconds = 30 * DAY
+    keep_hourly: Seconds = 60 * DAY
+    keep_daily: Seconds = 90 * DAY
 
     mode: Literal["auto", "agent", "manual", "chat"] = "auto"
     quiet_time: Delay = 1.0

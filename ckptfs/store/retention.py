@@ -2,27 +2,37 @@
 
 import time
 from collections import Counter
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 
-import msgspec
 from msgspec import Struct
 
 from ckptfs import config as settings
 from ckptfs.config import DAY, HOUR, MIB, Config
 from ckptfs.errors import Damaged
-from ckptfs.model import LOCAL, NotKept, Point
-from ckptfs.store import purge, reclaim, reviews, thinning
-from ckptfs.store.policy import CURRENT, EXPIRED, PINNED, STATE_COLUMNS, Policy, State
-from ckptfs.store.steps import Steps, batches, finish, paced
+from ckptfs.store import purge, reclaim, reviews, usage, weighing
+from ckptfs.store.dropping import Dropping
+from ckptfs.store.policy import CURRENT, EXPIRED, PINNED, Policy, Tier
+from ckptfs.store.steps import Steps, finish, paced
 from ckptfs.store.store import Store
+from ckptfs.store.usage import LastRun, Pin
+from ckptfs.store.weighing import Weights
+from ckptfs.wording import name_some
 
-SPARED_BY_FLOOR = 16 * MIB
-"""Low disk space never cuts history below this: it would cost much and gain nothing."""
-_REFILL = 0.9
-_CHUNK_ROW_BYTES = 40
-_VERSION_ROW_BYTES = 200
 _RETRY_NS = 60 * 10**9
+_RUNS_PER_KEEPING = 30
+"""History outlives its time by at most one part in so many, since each gc reads all of it."""
+_RUNS_PER_FILLING = 20
+_NOTABLE_GROWTH = 8 * MIB
+_REST_PER_RUN = 100
+"""While the store stays above its limit, gc rests so many times as long as it ran."""
 _LISTED_PATHS = 10
+_PIN_REASONS = {
+    Tier.NAMED: "named and imported checkpoints, until you delete them",
+    Tier.RECENT: "the latest checkpoint and those before risky commands, for a day",
+    Tier.UNREVIEWED: "what undoing unreviewed edits needs, until `ckptfs review` keeps them",
+    Tier.DELETED: "the last versions of small deleted files, for keep_daily",
+    Tier.DATABASE: "the database",
+}
 
 
 class DroppedPath(Struct):
@@ -35,6 +45,8 @@ class Report(Struct, kw_only=True):
     dry_run: bool = False
     checkpoints: list[int] = []
     versions: int = 0
+    conversations: int = 0
+    """How many of the checkpoints that stay have lost their transcript."""
     paths: list[DroppedPath] = []
     """The paths that lose the most, by the size of their dropped versions."""
     limited_by: str | None = None
@@ -46,67 +58,46 @@ class Report(Struct, kw_only=True):
     warnings: list[str] = []
 
 
-class _LastRun(Struct):
-    started_ns: int = 0
-    finished: bool = True
-    failure: str = ""
-    store_bytes: int = 0
-    history_bytes: int = 0
-    pinned_bytes: int = 0
-    pressed_ns: int = 0
-    pressed_by: str = ""
-    pressed_versions: int = 0
-    pressed_checkpoints: int = 0
-
-
-def _last_run(store: Store) -> _LastRun:
-    return msgspec.json.decode(store.get_meta("gc", "{}"), type=_LastRun)
-
-
-def _remember(store: Store, run: _LastRun) -> None:
-    store.set_meta("gc", msgspec.json.encode(run).decode())
-
-
-def _allowance(store: Store, config: Config, history_bytes: int) -> tuple[int, str]:
-    """How much history may be kept, and the setting that says so."""
-    room = history_bytes + reclaim.free_space(store) - config.min_free_space
-    return min(
-        (config.max_store_size, "max_store_size"), (max(room, SPARED_BY_FLOOR), "min_free_space")
-    )
-
-
 def needs_gc(store: Store, config: Config) -> bool:
     if store.packs.collecting or store.checkpoints.latest() is None:
         return False
-    last = _last_run(store)
+    last = usage.last_run(store)
     since_ns = abs(time.time_ns() - last.started_ns)
     if not last.finished:
         return since_ns > (HOUR * 1e9 if last.failure else _RETRY_NS)
-    if since_ns > HOUR * 1e9 - _RETRY_NS:  # The recorder asks hourly, give or take.
+    period = min(max(config.keep_versions / _RUNS_PER_KEEPING, HOUR), DAY)
+    if last.failure or purge.is_unfinished(store):
+        period = HOUR
+    if since_ns > period * 1e9 - _RETRY_NS:  # The recorder asks hourly, give or take.
         return True
     grown = store.size() - last.store_bytes
-    allowed, _ = _allowance(store, config, last.history_bytes + grown)
-    if last.history_bytes + grown <= allowed:
+    unpinned = last.history_bytes - last.pinned_bytes
+    room, _ = weighing.rooms(store, config, last.pinned_bytes, unpinned + grown)
+    if grown > max(min(room.size // _RUNS_PER_FILLING, last.store_bytes // 2), _NOTABLE_GROWTH):
+        return True  # This also keeps what `status` says of the room up to date.
+    if unpinned + grown <= room.size and last.pinned_bytes <= config.max_store_size:
         return False
-    # What is pinned may exceed the limit, so look again only once something is different.
-    can_drop = last.history_bytes > max(allowed, last.pinned_bytes)
-    return can_drop or grown > allowed // 20 or since_ns > _RETRY_NS * 5
+    if config.max_store_size != last.limit or grown > config.max_store_size // _RUNS_PER_FILLING:
+        return True
+    # Nothing more could be dropped last time, but pins run out, and a disk may have filled since.
+    return since_ns > max(5 * _RETRY_NS, _REST_PER_RUN * last.duration_ns)
 
 
 def warnings(store: Store, config: Config) -> list[str]:
-    last = _last_run(store)
+    last = usage.last_run(store)
     found = [f"gc cannot free space: {last.failure}"] if last.failure else []
     if purge.is_unfinished(store):
         found.append("A purge has not yet erased all bytes. `ckptfs gc` finishes it.")
-    if last.pinned_bytes > config.max_store_size:
+    if last.limit == config.max_store_size < last.history_bytes:
         found.append(
-            f"History that is never dropped takes {last.pinned_bytes / MIB:.1f} MiB, more than"
-            " max_store_size. Delete named or imported checkpoints, or raise the limit."
+            f"History takes {last.history_bytes / MIB:.1f} MiB, more than max_store_size, because"
+            f" this is never dropped: {'; '.join(_pins_in_words(last))}."
         )
     if time.time_ns() - last.pressed_ns < DAY * 1e9:
+        talk = f", {last.pressed_conversations} transcript(s)" if last.pressed_conversations else ""
         found.append(
             f"To respect {last.pressed_by}, retention dropped {last.pressed_versions} version(s)"
-            f" and {last.pressed_checkpoints} checkpoint(s) early."
+            f"{talk} and {last.pressed_checkpoints} checkpoint(s) early."
         )
     if (free := reclaim.free_space(store)) < config.min_free_space:
         found.append(
@@ -114,6 +105,15 @@ def warnings(store: Store, config: Config) -> list[str]:
             " history is kept. Free some space."
         )
     return found
+
+
+def _pins_in_words(last: LastRun) -> Iterator[str]:
+    pins = [pin for pin in last.pins if pin.size > last.pinned_bytes // 10]
+    for pin in pins:
+        places = f" of {name_some((place for place, _ in pin.places), 3)}" if pin.places else ""
+        yield f"{pin.size / MIB:.1f} MiB{places} in {pin.reason}"
+    if not pins:
+        yield "the turn that is under way"
 
 
 def collect(store: Store, config: Config, *, thorough: bool = False) -> Steps[Report]:
@@ -130,155 +130,114 @@ def preview(store: Store, config: Config) -> Report:
     """What `collect` would do. Needs no lock; the sizes are estimates."""
     with store.snapshot():
         policy = Policy(store, config, time.time_ns())
-        weights = finish(_weigh(store, policy))
-        rank, report = _choose(store, config, weights)
-        report.dry_run = True
-        report.checkpoints = _doomed_checkpoints(policy, rank)
-        finish(_drop_versions(store, policy, rank, report))
-        report.freed_bytes = sum(size for each, size in weights.items() if each <= rank)
+        report = finish(_apply(store, config, policy, LastRun(), dry_run=True))
         report.store_bytes = max(store.size() - report.freed_bytes, 0)
         report.warnings = warnings(store, config)
     return report
 
 
 def _collect(store: Store, config: Config, thorough: bool) -> Steps[Report]:
-    run = _last_run(store)
+    run = usage.last_run(store)
     run.started_ns, run.finished = time.time_ns(), False
-    _remember(store, run)
+    usage.remember(store, run)
     size_before = store.size()
     policy = Policy(store, config, run.started_ns)
-    failure = ""
+    run.note_head(policy.head, policy.protected_since_ns)
     try:
-        weights = yield from _weigh(store, policy)
-        rank, report = _choose(store, config, weights)
-        yield from reviews.bring_up_to_date(store, policy.head if rank else policy.expired_until)
+        if policy.expired_until or _may_lack_room(store, config):
+            yield from reviews.bring_up_to_date(store, policy.head)
         reviews.drop_shelves(store, run.started_ns - int(config.keep_daily * 1e9))
-        yield from _drop(store, policy, rank, report)
-        _note_pressure(run, report)
-        _remember(store, run)
-        slack = min(config.max_store_size // 20, store.size() // (100 if thorough else 4))
-        if purge.is_unfinished(store):
-            yield from purge.erase_traces(store)
-        elif stuck := (yield from reclaim.reclaim(store, slack)):
-            failure = (
-                f"{len(stuck)} pack(s) could not be rewritten. Free 20 MiB on the store's disk,"
-                " or look for damage with `ckptfs verify`, then run `ckptfs gc`."
-            )
+        report = yield from _apply(store, config, policy, run, dry_run=False)
+        del policy
+        usage.remember(store, run)
+        unused_room = max(config.max_store_size - report.history_bytes, 0)
+        slack = min(unused_room // 2, store.size() // (100 if thorough else 4))
+        run.failure = yield from _free_disk(store, min(slack, config.max_store_size // 20))
     except Damaged as error:
         run.failure = f"{error.cause} {error.hint}"
-        _remember(store, run)
+        usage.remember(store, run)
         store.commit()
         raise
     report.store_bytes = store.size()
-    report.freed_bytes = max(size_before - report.store_bytes, 0)
-    run.finished, run.failure = True, failure
     # What was recorded meanwhile has not been weighed, and counts as growth.
-    expected = size_before - sum(size for each, size in weights.items() if each <= rank)
-    run.store_bytes = min(report.store_bytes, max(expected, 0))
-    run.history_bytes, run.pinned_bytes = report.history_bytes, weights[PINNED]
-    _remember(store, run)
+    run.store_bytes = min(report.store_bytes, max(size_before - report.freed_bytes + slack, 0))
+    run.finished, run.duration_ns = True, time.time_ns() - run.started_ns
+    usage.remember(store, run)
     reclaim.empty_log(store)
+    report.freed_bytes = max(size_before - report.store_bytes, 0)
     report.warnings = warnings(store, config)
     return report
 
 
-def _note_pressure(run: _LastRun, report: Report) -> None:
+def _may_lack_room(store: Store, config: Config) -> bool:
+    """It errs toward yes, by half the limit, since the store can grow while it is weighed."""
+    is_disk_low = reclaim.free_space(store) < 2 * config.min_free_space
+    return is_disk_low or 2 * store.size() > config.max_store_size
+
+
+def _apply(
+    store: Store, config: Config, policy: Policy, run: LastRun, *, dry_run: bool
+) -> Steps[Report]:
+    """Drop what has to go, and note in `run` what is left."""
+    yield from policy.survey()
+    weights = Weights(store, policy)
+    yield from weights.measure()
+    rank, setting = weighing.choose(store, config, weights)
+    rank = policy.between_turns(rank)
+    dropping = Dropping(store, policy, weights, rank, dry_run=dry_run)
+    yield from dropping.run()
+    has_dropped = dropping.checkpoints or dropping.versions or dropping.conversations
+    report = Report(
+        dry_run=dry_run,
+        checkpoints=dropping.checkpoints,
+        versions=dropping.versions.total(),
+        conversations=dropping.conversations,
+        paths=[
+            DroppedPath(path.decode(errors="backslashreplace"), dropping.versions[path], size)
+            for path, size in dropping.sizes.most_common(_LISTED_PATHS)
+        ],
+        limited_by=setting if has_dropped else None,
+        freed_bytes=weights.between(EXPIRED - 1, rank + 1),
+        history_bytes=weights.between(rank, CURRENT),
+    )
+    if not dry_run:
+        run.limit, run.history_bytes = config.max_store_size, report.history_bytes
+        _note_usage(run, weights, (yield from weights.by_path(rank)))
+        _note_pressure(run, report)
+    return report
+
+
+def _note_usage(run: LastRun, weights: Weights, sizes: Counter[tuple[Tier, bytes]]) -> None:
+    every: Counter[bytes] = Counter()
+    pinned: dict[Tier, Counter[bytes]] = {tier: Counter() for tier in _PIN_REASONS}
+    for (tier, path), size in sizes.items():
+        every[path] += size
+        if tier.rank() >= PINNED:
+            pinned[tier][path] = size
+    run.places = usage.largest_places(every)
+    run.pins = [
+        Pin(reason, weights.by_rank[tier.rank()], usage.largest_places(pinned[tier]))
+        for tier, reason in _PIN_REASONS.items()
+    ]
+
+
+def _note_pressure(run: LastRun, report: Report) -> None:
     if report.limited_by:
         if run.started_ns - run.pressed_ns > DAY * 1e9:
-            run.pressed_versions = run.pressed_checkpoints = 0
+            run.pressed_versions = run.pressed_checkpoints = run.pressed_conversations = 0
         run.pressed_ns, run.pressed_by = run.started_ns, report.limited_by
         run.pressed_versions += report.versions
         run.pressed_checkpoints += len(report.checkpoints)
+        run.pressed_conversations += report.conversations
 
 
-def _weigh(store: Store, policy: Policy) -> Steps[Counter[int]]:
-    """The bytes that each rank frees once all below it are gone."""
-    weights: Counter[int] = Counter()
-    ranks: dict[bytes, int] = {}
-    for rows in batches(store, "states", "node, born", STATE_COLUMNS):
-        for state in map(State._make, rows):
-            rank = policy.rank(state)
-            weights[policy.rank_of_rows(state, rank)] += _VERSION_ROW_BYTES
-            if state.content is not None and rank > ranks.get(state.content, EXPIRED):
-                ranks[state.content] = rank
-        yield
-    attachments = store.db.execute("SELECT line, checkpoint, content FROM attachments")
-    for line, number, content in attachments.fetchall():
-        rank = policy.checkpoint_ranks.get(number, PINNED) if line == LOCAL else PINNED
-        ranks[content] = max(rank, ranks.get(content, EXPIRED))
-    for rows in batches(store, "manifests", "hash"):
-        for (digest,) in rows:
-            if rank := ranks.get(digest, EXPIRED):
-                for part in reclaim.parts(store, digest):
-                    if rank > ranks.get(part, EXPIRED):
-                        ranks[part] = rank
-                yield
-    for rows in batches(store, "chunks", "hash", "stored"):
-        for digest, stored in rows:
-            weights[ranks.get(digest, EXPIRED)] += stored + _CHUNK_ROW_BYTES
-        yield
-    return weights
-
-
-def _choose(store: Store, config: Config, weights: Counter[int]) -> tuple[int, Report]:
-    """The rank up to which to drop."""
-    history = sum(size for rank, size in weights.items() if rank != CURRENT)
-    allowed, setting = _allowance(store, config, history)
-    history -= weights[EXPIRED]
-    chosen = EXPIRED
-    if history > allowed:
-        for rank in sorted(rank for rank in weights if EXPIRED < rank < PINNED):
-            chosen = rank
-            history -= weights[rank]
-            if history <= allowed * _REFILL:
-                break
-    return chosen, Report(history_bytes=history, limited_by=setting if chosen else None)
-
-
-def _doomed_checkpoints(policy: Policy, rank: int) -> list[int]:
-    return sorted(number for number, each in policy.checkpoint_ranks.items() if each <= rank)
-
-
-def _drop(store: Store, policy: Policy, rank: int, report: Report) -> Steps[None]:
-    for number in _doomed_checkpoints(policy, rank):
-        # Since the policy was made, it may have been named, or those after it deleted.
-        checkpoint = store.checkpoints.get(number)
-        if checkpoint and checkpoint.name is None and checkpoint != store.checkpoints.latest():
-            thinning.drop_checkpoint(store, checkpoint)
-            report.checkpoints.append(number)
-        yield
-    yield from _drop_versions(store, policy, rank, report)
-    yield from thinning.thin(store, Point(LOCAL, policy.horizon(rank)))
-    yield from thinning.thin_imported_lines(store)
-    yield from thinning.delete_thinned_rows(store)
-    yield from thinning.delete_unused_records(store, policy.cutoff_ns)
-
-
-def _drop_versions(store: Store, policy: Policy, rank: int, report: Report) -> Steps[None]:
-    """Take the bytes out of versions that no checkpoint has, and count them in the report."""
-    counts: Counter[bytes] = Counter()
-    sizes: Counter[bytes] = Counter()
-    unless_in_checkpoint = (
-        "UPDATE states SET content = NULL, not_kept = ? WHERE node = ? AND born = ? AND NOT EXISTS"
-        " (SELECT 1 FROM checkpoints c WHERE c.line = states.line"
-        " AND change >= born AND change < died)"
-    )
-    for rows in batches(store, "states", "node, born", STATE_COLUMNS):
-        for state in map(State._make, rows):
-            if state.content is None or policy.rank(state) > rank:
-                continue
-            paths = store.tree(Point(LOCAL, state.died - 1)).paths(state.node)
-            if not report.dry_run:
-                key = (NotKept.DROPPED, state.node, state.born)
-                if not store.db.execute(unless_in_checkpoint, key).rowcount:
-                    continue
-            report.versions += 1
-            for path in paths[:1]:
-                counts[path] += 1
-                sizes[path] += state.size
-            yield
-        yield
-    report.paths = [
-        DroppedPath(path.decode(errors="backslashreplace"), counts[path], size)
-        for path, size in sizes.most_common(_LISTED_PATHS)
-    ]
+def _free_disk(store: Store, slack: int) -> Steps[str]:
+    """Returns what has gone wrong, if anything."""
+    if purge.is_unfinished(store):
+        yield from purge.erase_traces(store)
+    elif stuck := (yield from reclaim.reclaim(store, slack)):
+        return (
+            f"{len(stuck)} pack(s) could not be rewritten. Free 20 MiB on the store's disk,"
+            " or look for damage with `ckptfs verify`, then run `ckptfs gc`."
+        )
+    return ""

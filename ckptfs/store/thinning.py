@@ -1,8 +1,11 @@
 """Dropping checkpoints, and the rows that only the moments between the others need."""
 
+from bisect import bisect_left
+from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
-from ckptfs.model import LOCAL, Checkpoint, Point
+from ckptfs.model import FIRST_COPY, LOCAL, Checkpoint, Point
 from ckptfs.store import mid_writes
 from ckptfs.store.steps import BATCH_ROWS, Steps, batches
 from ckptfs.store.store import Store
@@ -13,6 +16,13 @@ _SUMMARY_LENGTH = 200
 _HOLDS_ONLY_IN_THINNED = """died <= (
     SELECT before FROM thinned t WHERE t.line = {table}.line AND t.after < born
     ORDER BY t.after DESC LIMIT 1)"""
+
+
+class Life(NamedTuple):
+    """A version held at each change from `born` until just before `died`."""
+
+    born: int
+    died: int
 
 
 def drop_checkpoint(store: Store, checkpoint: Checkpoint) -> None:
@@ -26,14 +36,32 @@ def drop_checkpoint(store: Store, checkpoint: Checkpoint) -> None:
     store.checkpoints.delete(checkpoint)
 
 
-def thin(store: Store, horizon: Point) -> Steps[None]:
-    """Declare every moment before `horizon` unreadable, except those of checkpoints."""
+def moments_to_keep(
+    store: Store, checkpoints: list[int], lives: Sequence[Life], horizon: int
+) -> list[int]:
+    """The fewest changes that have to stay readable, beside the checkpoints', to hold each life."""
+    moments: list[int] = []
+    for born, died in sorted(lives, key=lambda life: life.died):
+        index = bisect_left(checkpoints, born)
+        is_in_checkpoint = index < len(checkpoints) and checkpoints[index] < died
+        if died <= horizon and not is_in_checkpoint and not (moments and moments[-1] >= born):
+            last_readable = readable_around(store, LOCAL, died)[0]
+            if last_readable >= born:
+                moments.append(last_readable)
+    return moments
+
+
+def thin(store: Store, horizon: Point, lives: Sequence[Life] = ()) -> Steps[None]:
+    """Declare every moment before `horizon` unreadable, except those of checkpoints and `lives`."""
     line, last = horizon.line, readable_around(store, *horizon)[1]
     query = "SELECT DISTINCT change FROM checkpoints WHERE line = ? AND change < ? ORDER BY change"
-    stops = [0, *(row[0] for row in store.db.execute(query, (line, last))), last]
-    journal = store.journal_of(line)
+    checkpoints = [row[0] for row in store.db.execute(query, (line, last))]
+    stops = sorted({0, *checkpoints, *moments_to_keep(store, checkpoints, lives, last), last})
+    declared = set(store.journal_of(line).thinned(0, last))
     for after, before in pairwise(stops):
-        if before - after > 1 and journal.thinned(after, before) != [(after, before)]:
+        # A single local change loses its record too, so that no part of a turn is left over.
+        has_records = before > FIRST_COPY if line == LOCAL else before - after > 1
+        if has_records and (after, before) not in declared:
             _declare(store, line, after, before)
         yield
 

@@ -1,6 +1,13 @@
-"""Turns: what one agent did for one prompt. They are read off the checkpoints of its hooks."""
+"""Turns: what one agent did for one prompt. They are read off the checkpoints of its hooks.
 
+A turn is whole or it is none: once retention has thinned its beginning, the hooks that are left of
+it are plain checkpoints.
+"""
+
+import time
 from collections.abc import Iterator
+from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
 from ckptfs.model import LOCAL, PROMPT_TRIGGERS, USER, Change, Checkpoint, Run, Trigger
@@ -9,6 +16,9 @@ from ckptfs.store.tree import NEVER
 
 _LONGEST_LAG_NS = 24 * 3600 * 10**9
 """A session that its first hook opens starts only when the recorder gets to that hook."""
+_LONGEST_TURN_NS = 24 * 3600 * 10**9
+_MOST_OVERLAPS = 50
+"""Agents that never rest all at once leave no boundary. Retention then cuts through a turn."""
 
 
 class _Session(NamedTuple):
@@ -69,9 +79,9 @@ class Turns:
         later = next(self._hooks(session, actor, (change, 0)), None)
         turn = None
         if earlier and earlier.trigger == Trigger.PROMPT:
-            turn = self.of_hook(earlier)
+            turn = self._if_whole(earlier)
         elif later and later.trigger == Trigger.TURN:
-            turn = self.of_hook(later)
+            turn = self._if_whole(later)
         known.append((earlier.change if earlier else 0, later.change if later else NEVER, turn))
         return turn
 
@@ -88,7 +98,7 @@ class Turns:
                 if earlier.trigger == Trigger.PROMPT:
                     break
         stop = opening if opening.trigger == Trigger.TURN else None
-        after = after if stop else opening.change
+        after = (after or self._start_of(hook.session)) if stop else opening.change
         end = stop
         for later in self._hooks(hook.session, actor, (opening.change, opening.id)):
             if later.trigger == Trigger.PROMPT or (stop and not _repeats(later, stop)):
@@ -101,11 +111,13 @@ class Turns:
 
     def get(self, number: int) -> Turn | None:
         found = self._store.checkpoints.get(number, self._line)
-        return self.of_hook(found) if found and is_hook(found) else None
+        return self._if_whole(found) if found and is_hook(found) else None
 
     def newest_first(self, session: str | None = None, actor: str | None = None) -> Iterator[Turn]:
         for hook in self._hooks(session, actor, (NEVER, 0), back=True):
-            if (turn := self.of_hook(hook)).id == hook.id:
+            if hook.change < self._thinned_until:
+                return
+            if (turn := self._if_whole(hook)) and turn.id == hook.id:
                 yield turn
 
     def under_way(self, actor: str, since_ns: int) -> Turn | None:
@@ -129,6 +141,58 @@ class Turns:
         # Agents that are started in the shell of `ckptfs run` share the person's session.
         agent = hook.details.get("conversation", {}).get("agent")
         return str(agent) if agent and actor == USER else actor
+
+    def boundary_before(self, change: int) -> int:
+        """The last change up to this one that is in the middle of no turn."""
+        boundary = change
+        for _ in range(_MOST_OVERLAPS):
+            if not (turns := self._across(boundary)):
+                return boundary
+            boundary = min(turn.after for turn in turns)
+        return change
+
+    def boundary_after(self, change: int) -> int | None:
+        """The first such change from this one on. None if a turn has yet to end."""
+        boundary = change
+        for _ in range(_MOST_OVERLAPS):
+            if not (turns := self._across(boundary)):
+                return boundary
+            if (boundary := max(map(self._last_change, turns))) == NEVER:
+                return None
+        return change
+
+    def _across(self, change: int) -> list[Turn]:
+        """The turns that have begun before a change, and go on after it."""
+        earlier = self._hooks(None, None, (change, 0), back=True)
+        if (newest := next(earlier, None)) is None:
+            return []
+        since_ns = newest.time_ns - _LONGEST_TURN_NS
+        hooks = [newest, *takewhile(lambda hook: hook.time_ns > since_ns, earlier)]
+        agents = {(hook.session, self.actor_of(hook)) for hook in hooks}
+        turns = filter(None, (self.at(change + 1, *agent) for agent in agents))
+        return [turn for turn in turns if turn.after < change < self._last_change(turn)]
+
+    def _last_change(self, turn: Turn) -> int:
+        """An agent that was interrupted or killed never says that its turn is over."""
+        is_fresh = time.time_ns() - turn.opening.time_ns < _LONGEST_TURN_NS
+        if turn.stop or (turn.ended_ns is None and is_fresh):
+            return turn.until
+        return max((change.id for change in self.changes(turn)), default=turn.after)
+
+    @cached_property
+    def _thinned_until(self) -> int:
+        """An imported line has nothing but its checkpoints, so thinning takes no turn from it."""
+        return self._store.journal.thinned_until() if self._line == LOCAL else 0
+
+    def _if_whole(self, hook: Checkpoint) -> Turn | None:
+        turn = self.of_hook(hook)
+        return turn if turn.after >= self._thinned_until else None
+
+    def _start_of(self, session: str) -> int:
+        """A change before all of a session's, for a first turn that no prompt has opened."""
+        started_ns = self._session(session).started_ns
+        is_cut = self._thinned_until and self._store.journal.is_thinned_since(started_ns)
+        return 0 if is_cut else self._thinned_until
 
     def _session(self, session: str) -> _Session:
         query = "SELECT actor, started_ns, ended_ns, explicit FROM sessions WHERE id = ?"

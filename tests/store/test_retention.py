@@ -8,15 +8,17 @@ from ckptfs.config import MIB, Config
 from ckptfs.errors import Damaged, NotFound
 from ckptfs.model import Entry, NotKept, PathClass
 from ckptfs.recorder import jobs
-from ckptfs.store import packs, reclaim, refs, retention
+from ckptfs.store import conversations, packs, reclaim, refs, retention, weighing
 from ckptfs.store.catalog import disk_usage
 from ckptfs.store.store import Store
 from tests.store.history import DAY, FILE, HOUR, History, assert_sound, contents, noise, run_steps
 
+SHORT = {"keep_versions": 86400, "keep_hourly": 7 * 86400, "keep_daily": 30 * 86400}
+
 
 def collect(store, between=lambda: None, **settings):
     store.commit()
-    config = Config(**{"min_free_space": 0} | settings)
+    config = Config(**{"min_free_space": 0} | SHORT | settings)
     report = run_steps(store, retention.collect(store, config, thorough=True), between)
     assert_sound(store)
     return report
@@ -27,17 +29,22 @@ def checkpoint_ids(store):
 
 
 def assert_whole(store, history):
-    """Checkpoints and the head are exact; any other tree is refused, or says what it lacks."""
-    exact = {checkpoint.change for checkpoint in store.checkpoints.newest_first()} | {history.head}
+    """Named checkpoints and the head are exact; another tree is refused, or says what it lacks."""
+    checkpoints = list(store.checkpoints.newest_first())
+    exact = {checkpoint.change for checkpoint in checkpoints if checkpoint.name} | {history.head}
+    readable = exact | {checkpoint.change for checkpoint in checkpoints}
     for change, expected in history.bytes_at.items():
         try:
             refs.resolve(store, f"v{change}")
         except NotFound:
-            assert change not in exact
+            assert change not in readable
             continue
         found = contents(store, change)
-        if change not in exact:
-            found = {p: expected[p] if d == NotKept.DROPPED else d for p, d in found.items()}
+        for path in [path for path, data in found.items() if data == NotKept.DROPPED]:
+            assert change not in exact and (
+                change not in readable or len(expected[path]) >= MIB // 2
+            )
+            found[path] = expected[path]
         assert found == expected
 
 
@@ -49,7 +56,7 @@ def test_checkpoints_thin_to_hourly_then_daily_then_go(store):
         history.write(b"a", b"%d" % history.head)
         history.save()
     ages = {each.id: time.time_ns() - each.time_ns for each in store.checkpoints.newest_first()}
-    preview = retention.preview(store, Config(min_free_space=0))
+    preview = retention.preview(store, Config(min_free_space=0, **SHORT))
     report = collect(store)
 
     def kept(youngest, oldest):
@@ -89,32 +96,57 @@ def test_a_checkpoint_still_says_who_and_what_once_thinned(store):
     assert store.db.execute("SELECT count(*) FROM runs").fetchone() == (0,)
 
 
-def test_pressure_takes_large_quiet_versions_then_others_then_checkpoints(store):
+def test_pressure_takes_output_then_large_files_then_transcripts_then_the_rest(store):
     history = History(store)
     made = {}
     for seed in range(3):
         made[b"small", seed] = history.write(b"small", noise(100_000, seed))
         made[b"big", seed] = history.write(b"big", noise(MIB, 10 + seed))
-        made[b"db", seed] = history.write(b"db", noise(MIB, 20 + seed), PathClass.QUIET)
-    history.save()
+        made[b"a.o", seed] = history.write(b"a.o", noise(MIB // 2, 20 + seed), PathClass.QUIET)
+    talk = history.save(details={"conversation": {}})
+    with store.transaction():
+        conversations.write(store, talk, noise(MIB // 2, 30), None)
+        conversations.write_message(store, talk, "the prompt")
     history.write(b"big", b"")
     history.save()
 
     def dropped():
-        return {
-            path for (path, _), at in made.items() if contents(store, at)[path] == NotKept.DROPPED
-        }
+        return [key for key, at in made.items() if contents(store, at)[key[0]] == NotKept.DROPPED]
 
-    assert collect(store, max_store_size=6 * MIB).limited_by is None
-    assert collect(store, max_store_size=4 * MIB).paths[0].path == "db"
-    assert dropped() == {b"db"}
-    collect(store, max_store_size=3 * MIB // 2)
-    assert dropped() == {b"db", b"big"}
-    assert checkpoint_ids(store) == [1, 2, 3]
-    report = collect(store, max_store_size=MIB // 2)
-    assert (report.checkpoints, report.limited_by) == ([1, 2], "max_store_size")
-    assert "dropped 7 version(s) and 2 checkpoint(s)" in report.warnings[0]
-    assert disk_usage(store.directory) < MIB + MIB // 2
+    assert collect(store, max_store_size=5 * MIB).limited_by is None
+    epoch = store.epoch
+    assert collect(store, max_store_size=9 * MIB // 2).paths[0].path == "a.o"
+    assert dropped() == [(b"a.o", 0), (b"a.o", 1)] and store.epoch > epoch
+    collect(store, max_store_size=2 * MIB)
+    assert {seed for path, seed in dropped() if path == b"big"} == {0, 1}
+    assert collect(store, max_store_size=MIB).conversations == 0
+    assert (b"big", 2) in dropped()
+    assert collect(store, max_store_size=MIB // 2).conversations == 1
+    assert "retention" in store.checkpoints.get(talk.id).details["conversation"]["not_kept"]
+    assert conversations.read_message(store, talk) == "the prompt"
+    assert checkpoint_ids(store) == [1, 2, 3] and b"small" not in dict(dropped())
+    report = collect(store, max_store_size=50_000)
+    assert report.limited_by == "max_store_size"
+    assert "dropped 7 version(s), 1 transcript(s) and 1 checkpoint(s)" in report.warnings[0]
+    assert disk_usage(store.directory) < MIB
+    assert_whole(store, history)
+
+
+def test_the_rows_of_a_busy_log_count_and_cost_nothing_else(store):
+    history, empty = History(store, files={b"a": b"first"}), store.size()
+    first = history.write(b"a", b"second")
+    history.write(b"a", b"third")
+    history.command("serve")
+    for number in range(6000):
+        history.write(b"dev.log", b"%d" % number, PathClass.QUIET)
+    history.save()
+    report = collect(store, max_store_size=300_000)
+    assert (report.checkpoints, [each.path for each in report.paths]) == ([], ["dev.log"])
+    # Half-empty pages are hard to foresee, so it can take a second round.
+    if retention.needs_gc(store, Config(max_store_size=300_000, min_free_space=0)):
+        assert collect(store, max_store_size=300_000).checkpoints == []
+    assert store.size() - empty < 300_000
+    assert contents(store, first) == {b"a": b"second"}
     assert_whole(store, history)
 
 
@@ -154,7 +186,7 @@ def test_files_just_deleted_wait_for_the_checkpoint_placed_before_that(store):
 
 
 def test_low_disk_space_is_pressure_too(store, monkeypatch):
-    monkeypatch.setattr(retention, "SPARED_BY_FLOOR", 2 * MIB)
+    monkeypatch.setattr(weighing, "SPARED_BY_FLOOR", 2 * MIB)
     history = History(store)
     for seed in range(5):
         history.write(b"a", noise(MIB, seed))

@@ -67,7 +67,7 @@ def test_deleted_lists_only_what_is_gone(store):
 
 
 def test_a_thinned_range_is_one_readable_version(store):
-    history = History(store, age=3 * DAY, files={b"a": b"1", b"gone": b"x"})
+    history = History(store, age=93 * DAY, files={b"a": b"1", b"gone": b"x"})
     history.save("start")
     history.write(b"a", b"2")
     history.rename(b"a", b"b")
