@@ -13,6 +13,7 @@ COMMANDS = {
     "attribution": ("attribution", "what it costs to find each change's actor"),
     "hooks": ("hooks", "what an agent's hook costs"),
     "upkeep": ("upkeep", "gc, verify and purge on a large store"),
+    "month": ("month", "the store and commands after 30 days of heavy use, beside the first day"),
     "sharing": ("sharing", "the memory of export and import, and the size of a push"),
     "search": ("search", "`search` beside `git log -S`"),
     "timeline": ("timeline", "the page's first screen, and a large diff"),
