@@ -1,5 +1,6 @@
 """The other files that hold a purged file's text: copies, which go with it, and the rest."""
 
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -33,7 +34,7 @@ def find(store: Store, paths: list[bytes], also: list[int]) -> Copies:
                 path in purged
                 or _is_plainly_a_copy(path, purged)
                 or (is_identical and not purged.isdisjoint(originals_of(path)))
-                or (has_lines and is_working_file(path))
+                or (has_lines and _is_stray_working_file(path, purged))
                 for path in lineage.names_of(store, node)
             )
 
@@ -56,8 +57,15 @@ def _is_plainly_a_copy(path: bytes, purged: set[bytes]) -> bool:
     return any(is_working_file(path) or path.startswith(original) for original in originals)
 
 
+def _is_stray_working_file(path: bytes, purged: set[bytes]) -> bool:
+    """Whether this is an editor's file that is named after no file, or lies in another folder."""
+    originals = originals_of(os.path.basename(path))
+    names = map(os.path.basename, purged)
+    return is_working_file(path) and not (originals and originals.isdisjoint(names))
+
+
 def _named_after(store: Store, purged: set[bytes]) -> set[int]:
-    names = {path.rpartition(b"/")[2] for path in purged}
+    names = set(map(os.path.basename, purged))
     is_named_after = cache(lambda name: not names.isdisjoint(originals_of(name)))
     return {node for name, node in surveys.every_name(store) if is_named_after(name)}
 

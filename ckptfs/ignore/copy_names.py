@@ -20,7 +20,8 @@ _WORKING_FORMS = _forms(
     rb"(.+)___jb_[a-z]+___",  # JetBrains
     rb"\.~lock\.(.+)#",  # LibreOffice
     rb"(.+?)\.?\w{6}\.bck",  # helix
-    rb"[%!].*[%!](.+)~",  # vim and emacs spell out the whole path in a folder for backups.
+    rb"%.*%(.+)",  # Vim and emacs spell out the whole path in a folder for undo files or backups.
+    rb"!.*!(.+)~",
 )
 _NAMELESS = re.compile(
     rb"\.sw[a-p]|sed(?![a-z]{6})[A-Za-z0-9]{6}|\.goutputstream-\w+|\.subl\w+\.tmp"
@@ -38,7 +39,7 @@ _BACKUP_FORMS = _forms(
 )
 # Most names are no copy's, and this tells so in one step.
 _CLUE = re.compile(
-    rb"(?i)[~#(]|\.sw|swp|swap|___|b[ac]?k|backup|orig|old|save|copy|rej|tmp|\d{4}|_\d"
+    rb"(?i)[~#(%]|\.sw|swp|swap|___|b[ac]?k|backup|orig|old|save|copy|rej|tmp|\d{4}|_\d"
 )
 _MOST_MARKS = 3
 

@@ -1,5 +1,6 @@
 """Feeds the recorder's changes to the rules, and writes checkpoints and sessions."""
 
+import re
 from collections import Counter, deque
 from functools import lru_cache
 
@@ -22,6 +23,10 @@ from ckptfs.recorder.triggers import MINUTE, SECOND, Cut, Event, Pending, Span
 from ckptfs.store import sessions
 from ckptfs.store.store import Store
 
+# A git directory can have any name, and its logs, refs, worktrees and submodules have HEADs too.
+_OWN_HEAD = re.compile(
+    rb"(?:.*/)?\.git/HEAD|(?!(?:.*/)?(?:logs|refs|worktrees|modules)/)(?:.*/)?HEAD", re.DOTALL
+)
 _MAX_EVENTS = 10_000
 """Of deletions, and of the rest. Every threshold is long passed by then."""
 _MAX_RUNS = 10_000
@@ -249,4 +254,4 @@ class Checkpointer:
 
 def _stands_for_repository(event: Event) -> bool:
     """HEAD goes when a repository does, and at no other time."""
-    return event.path == b".git/HEAD" or event.path.endswith(b"/.git/HEAD")
+    return bool(_OWN_HEAD.fullmatch(event.path))

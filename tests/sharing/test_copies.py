@@ -14,7 +14,7 @@ from tests.support import run_detached
 COPIES = [
     *(".env.swp", "..env.swo", ".env.un~", ".env~", ".env.~2~", "#.env#", ".env.save.1"),
     *(".env___jb_tmp___", "..env.kate-swp", "sedX1b2Qz", ".goutputstream-A1B2C3", ".env.orig"),
-    *(".env.bak", ".env.BAK~", ".env-2026-03-01", ".env copy", "undo/%home%me%.env~"),
+    *(".env.bak", ".env.BAK~", ".env-2026-03-01", ".env copy", "undo/%home%me%.env"),
     *("conf/.db.yml.swp", "conf/db.old.yml", "conf/db (1).yml", "conf/db_BACKUP_71.yml"),
     "data.bak/x",
 ]
@@ -123,6 +123,15 @@ def test_a_repository_that_a_release_recorded_as_normal_stays_at_home(repo, rele
     assert_stays_at_home(repo, first, save(), ["open-file"])
 
 
+def test_losing_such_a_repository_makes_a_checkpoint(mounted):
+    mounted.sh("git init -q --bare .bare")
+    mounted.save()
+    mounted.sh("echo token >>.bare/config")
+    mounted.sh("python3 -c 'import shutil; shutil.rmtree(\".bare\")'")
+    mounted.save()
+    assert "risky" in [each.trigger for each in Workspace(mounted.root).log()]
+
+
 def test_vims_swap_file_neither_leaves_nor_outlives_a_purge(mounted):
     mounted.repo().sh("echo .env >.gitignore; echo KEY=HUSH-12345 >.env")
     first = mounted.save()
@@ -142,7 +151,7 @@ def test_purge_takes_copies_and_names_every_other_holder(repo, lines):
     secret = "".join(f"KEY_{n}=sk-live-{n:04}-x\n" for n in range(lines))
     pasted = [f"pasted{n}" for n in range(20)]
     files = {"db.yml": secret, "db copy.yml": secret, "db.yml.bak": "KEY=older-secret-1\n"}
-    files |= {"sedX1b2Qz": secret + "#", "#db.yml#": "unsaved", ".other.swp": "other"}
+    files |= {"sedX1b2Qz": secret + "#", "#db.yml#": "unsaved", ".other.swp": secret + "x"}
     files |= {"db_old.yml": secret + "own", "old": "use older-secret-1", "plain": "sk-live"}
     files |= {name: f"{name}:sk-live-0000-x;" for name in pasted}
     for name, text in files.items():
@@ -151,7 +160,7 @@ def test_purge_takes_copies_and_names_every_other_holder(repo, lines):
     repo.save()
     preview = repo.json("purge", "-n", "db.yml")
     assert preview["paths"] == ["#db.yml#", "db copy.yml", "db.yml", "db.yml.bak", "sedX1b2Qz"]
-    assert preview["same_lines"] == sorted(["db_old.yml", "large", "old", *pasted])
+    assert preview["same_lines"] == sorted([".other.swp", "db_old.yml", "large", "old", *pasted])
     said = repo.ckptfs("purge", "db.yml").stdout
     assert all(name in said for name in preview["paths"] + preview["same_lines"])
     assert not holds_anywhere(repo.place.store, b"unsaved")

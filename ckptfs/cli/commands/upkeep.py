@@ -16,6 +16,8 @@ from ckptfs.workspace.gc import GcMixin
 from ckptfs.workspace.workspaces import WorkspacesMixin
 
 _SHOWN = 12
+_HOLDERS_SHOWN = 200
+"""Any path that still has a purged secret matters, but a common line can be in thousands."""
 _DRY_RUN = flag("-n", "--dry-run", help="say what would go, and change nothing")
 _YES = flag("-y", "--yes", help="do not ask")
 
@@ -159,9 +161,10 @@ def _render_purge(args: Arguments, purged: Purged) -> Iterator[str]:
         )
     for what, paths in (("The same bytes", purged.same_bytes), ("Its lines", purged.same_lines)):
         if paths:
-            # The list is not cut short, since any of these may be the one that matters.
             named = (output.path(path, args.root, args.directory) for path in paths)
-            yield f"{what} are still in the history of {output.some(named, len(paths))}."
+            yield f"{what} are still in the history of {output.some(named, _HOLDERS_SHOWN)}."
+            if len(paths) > _HOLDERS_SHOWN:
+                yield "--json lists them all."
     if purged.conversations:
         yield (
             f"The conversations of checkpoints {_some(purged.conversations)} still quote it."
