@@ -12,9 +12,9 @@ from typing import Any
 from ckptfs.config import WatchedConfig
 from ckptfs.daemon import writer
 from ckptfs.errors import CkptfsError, Damaged, NotMounted
-from ckptfs.health import running_version, worktrees
+from ckptfs.health import room, running_version, worktrees
+from ckptfs.health.results import Status, Unkept
 from ckptfs.history.open_workspace import OpenWorkspace
-from ckptfs.history.results import Status, Unkept
 from ckptfs.model import ChangeKind, NotKept
 from ckptfs.protocol import client
 from ckptfs.recorder import processes
@@ -74,6 +74,8 @@ def status(workspace: OpenWorkspace) -> Status:
 
             warnings += rolled_back.warnings(store, place.root)
         size, origin = store.size(), forks.origin(store)
+        undo_since, restore_since = room.undo_since(store), room.restore_since(store)
+        largest = room.largest(store)
     warnings += [
         f"The git worktree {tree} is not protected. Run `ckptfs mount {shlex.quote(tree)}`."
         for tree in worktrees.unprotected(place.root)
@@ -87,6 +89,9 @@ def status(workspace: OpenWorkspace) -> Status:
         baseline_done=live.get("baseline_done", latest is not None),
         progress=live.get("progress", {}),
         latest=latest.id if latest else None,
+        undo_since=undo_since,
+        restore_since=restore_since,
+        largest=largest,
         forked_from=f"{origin.root}:{origin.ref}" if origin else None,
         pending=live.get("pending", []),
         problems=problems,

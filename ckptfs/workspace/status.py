@@ -1,7 +1,7 @@
 """`status`."""
 
 from ckptfs.health import status
-from ckptfs.history.results import Status
+from ckptfs.health.results import Status
 from ckptfs.protocol import client
 from ckptfs.workspace.base import Base
 

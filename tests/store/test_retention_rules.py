@@ -97,6 +97,26 @@ def test_a_rebuilt_file_loses_its_own_old_copies_even_out_of_checkpoints(start, 
     assert (project.read("a"), project.read(artefact)) == (b"0\n", noise(MIB, 5))
 
 
+def test_status_says_how_far_undo_reaches_and_what_takes_the_room(start):
+    project = start(**SHORT)
+    project.turn("old", {"a": b"1\n"})
+    project.wait(3 * DAY)
+    for seed in range(2):
+        pages = {f"site/{n}/index.html": noise(50_000, f"{seed} {n}") for n in range(30)}
+        project.turn("build", pages | {"my [1].iso": noise(2 * MIB, seed)})
+    project.workspace.gc()
+    status = project.workspace.status()
+    assert status.restore_since[:10] < status.undo_since[:10]
+    assert [(each.path, each.ignore) for each in status.largest] == [
+        ("my [1].iso", "/my\\ \\[1].iso"),
+        ("site/", "/site/"),
+    ]
+    project.command({".ckptignore": "\n".join(each.ignore for each in status.largest).encode()})
+    status = project.workspace.status()
+    assert [each.path for each in status.not_kept] == ["my [1].iso", "site"]
+    assert [each.ignore for each in status.largest] == [None, None]
+
+
 def test_a_turn_whose_large_file_is_dropped_has_still_changed_it(start):
     project = start({"photo": noise(MIB)}, max_store_size="1MB")
     for seed in (1, 2):

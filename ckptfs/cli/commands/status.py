@@ -7,7 +7,7 @@ from typing import Any
 
 from ckptfs.cli import output
 from ckptfs.cli.command import Arguments, command, flag
-from ckptfs.history.results import Status
+from ckptfs.health.results import Status
 from ckptfs.wording import name_some
 from ckptfs.workspace.status import StatusMixin
 
@@ -41,6 +41,11 @@ def _status_lines(args: Arguments, status: Status) -> Iterator[str]:
         rows.append(("First copy", f"under way: {output.describe_counts(status.progress)}"))
     if status.latest:
         rows.append(("Latest", f"checkpoint {status.latest}"))
+    if status.undo_since and status.restore_since:
+        reach = f"back to {output.when(status.undo_since)}"
+        if status.restore_since[:10] < status.undo_since[:10]:
+            reach += f"; whole checkpoints back to {output.when(status.restore_since)}"
+        rows.append(("Undo", reach))
     if status.forked_from:
         rows.append(("Forked from", output.safe(status.forked_from)))
     if status.pending:
@@ -50,6 +55,11 @@ def _status_lines(args: Arguments, status: Status) -> Iterator[str]:
         by_reason[unkept.reason].append(unkept.path)
     rows += [("Not kept", f"{listing(paths)} ({reason})") for reason, paths in by_reason.items()]
     rows.append(("History", f"{output.size(status.store_bytes)} in {output.safe(status.store)}"))
+    for at, large in enumerate(status.largest):
+        text = f"{output.size(large.bytes)} of {listing([large.path])}"
+        if large.ignore:
+            text += f"; to stop keeping it, add to .ckptignore: {output.safe(large.ignore)}"
+        rows.append(("" if at else "Old copies", text))
     if args.verbose:
         groups = {"Processes": status.pids, "Counters": status.counters, "Timings": status.timings}
         for title, values in groups.items():

@@ -46,10 +46,11 @@ def gc(args: Arguments) -> None:
 
 def _render_gc(report: Report) -> Iterator[str]:
     dropped, freed = ("Would drop", "Would free") if report.dry_run else ("Dropped", "Freed")
-    if report.versions or report.checkpoints:
+    if report.versions or report.checkpoints or report.conversations:
         reason = f"to respect {report.limited_by}" if report.limited_by else "by age"
         counts = plural(report.versions, "version"), plural(len(report.checkpoints), "checkpoint")
-        yield f"{dropped} {counts[0]} and {counts[1]}, {reason}."
+        talk = f", {plural(report.conversations, 'transcript')}" if report.conversations else ""
+        yield f"{dropped} {counts[0]}{talk} and {counts[1]}, {reason}."
     else:
         yield "Nothing to drop."
     if report.checkpoints:

@@ -56,6 +56,8 @@ export async function statusView(_, signal) {
     Workspace: h("code", status.root),
     Store: h("code", status.store),
     "Disk use": `${bytes(status.store_bytes)}; the limit is ${bytes(status.max_store_size)} beyond one copy of the files`,
+    "Old copies": status.largest.map((each) => `${bytes(each.bytes)} of ${each.path}`).join(", "),
+    "Undo reaches back to": status.undo_since && new Date(status.undo_since).toLocaleString(),
     "Changed since the latest checkpoint": status.pending
       ? unsaved
       : status.pids.recorder
