@@ -20,7 +20,9 @@ _WORKING_FORMS = _forms(
     rb"(.+)___jb_[a-z]+___",  # JetBrains
     rb"\.~lock\.(.+)#",  # LibreOffice
     rb"(.+?)\.?\w{6}\.bck",  # helix
-    rb"%.*%(.+)",  # Vim and emacs spell out the whole path in a folder for undo files or backups.
+    # In a folder for undo files or backups, vim and emacs spell out the whole path.
+    # Neither `%name%.py` nor the URL-encoded `%C3%A9%C3%A9` is such a name.
+    rb"%(?![0-9a-f]{2}%)[^%]+%.+%(.+)",
     rb"!.*!(.+)~",
 )
 _NAMELESS = re.compile(

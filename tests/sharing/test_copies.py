@@ -24,6 +24,7 @@ OWN_FILES = [
     "a~",
     "sediments",
     "movie.swf",
+    "%name%.py",
     "log_backup",
     "conf/db.yml.j2",
 ]
