@@ -58,6 +58,8 @@ with tempfile.TemporaryDirectory(prefix="ckptfs-trial-") as top:
         cut_short += bool(result["cut_short"])
         if result["kind"] and args.brief:
             print(f"seed {result['seed']}: {result['detail'].splitlines()[0]}", flush=True)
+        elif result["cut_short"] and args.brief:
+            print(f"seed {result['seed']} ends early: {result['cut_short']!r}", flush=True)
         elif result["kind"] or len(args.seeds) == 1:
             print(describe(result), flush=True)
 for kind, seeds in sorted(failed.items(), key=lambda item: -len(item[1])):

@@ -97,8 +97,7 @@ class Day:
 
     def stop(self, agent):
         if prompt := self.prompts.pop(agent, None):
-            self.desk.stop(agent)
-            self.ask(questions.check_turn, agent, prompt, self.turns[prompt])
+            self.ask(questions.check_turn, agent, self.desk.stop(agent, prompt))
 
     def stop_all(self):
         for agent in AGENTS:

@@ -11,6 +11,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from pathlib import Path
 from unittest import mock
 
@@ -19,7 +20,7 @@ from ckptfs import Workspace
 from tests.trials.authorship.files import Files, read_texts
 
 TOOLS = Path(__file__).with_name("tools.sh")
-_PATIENCE = 120
+_PATIENCE = 60
 _MARKERS = {
     "user": {},
     "claude": {"CLAUDECODE": "1", "CLAUDE_CODE_SESSION_ID": "claude-session"},
@@ -52,10 +53,12 @@ class Desk:
         shutil.copytree(project, self.root)
         self.workspace = Workspace(self.root)
         self._roots = [self.root]
+        self._prompts = defaultdict(list)
 
     def __enter__(self):
         _restart_watchdog()
         self.workspace.mount()
+        self.workspace.config("warm_caches", False)  # That would start one more Python.
         self.workspace.save()
         return self
 
@@ -113,13 +116,15 @@ class Desk:
         self.note(f"prompt {agent} {shlex.quote(text)}")
         workspace = workspace or self.workspace
         self._hook(workspace, agent, hook_event_name="UserPromptSubmit", prompt=text)
-        return self._await_turn(workspace, agent, lambda turn: turn.prompt == text).id
+        self._prompts[workspace.root].append(text)
+        return self._await_turn(workspace, text, ended=False).id
 
-    def stop(self, agent, workspace=None):
+    def stop(self, agent, prompt, workspace=None):
+        """Ends a turn, and returns its row in the log."""
         self.note(f"stop {agent}")
         workspace = workspace or self.workspace
         self._hook(workspace, agent, hook_event_name="Stop")
-        self._await_turn(workspace, agent, lambda turn: turn.ended)
+        return self._await_turn(workspace, prompt, ended=True)
 
     def _hook(self, workspace, agent, **event):
         """Calls the program's entry point in this process, which spares the start of Python."""
@@ -135,13 +140,14 @@ class Desk:
         gc.unfreeze()
         _restart_watchdog()
 
-    def _await_turn(self, workspace, agent, is_ready):
+    def _await_turn(self, workspace, prompt, *, ended):
         """A hook does not wait for the recorder, and a real model takes longer than that."""
+        prompts = self._prompts[workspace.root]
         while True:
-            turns = [turn for turn in workspace.turns(limit=30) if turn.actor == agent]
-            if turns and is_ready(turns[0]):
-                return turns[0]
-            time.sleep(0.005)
+            for turn in workspace.turns(limit=len(prompts) - prompts.index(prompt)):
+                if turn.prompt == prompt and bool(turn.ended) == ended:
+                    return turn
+            time.sleep(0.01)
 
     def remount(self):
         self.note("remount")

@@ -71,6 +71,9 @@ class Line:
     in_fork: bool = False
     reformatted_by_agent: bool = False
     put_back: bool = False
+    """An agent has brought it back after the person took it out."""
+    displaced: bool = False
+    """It left as an agent put another back, so review may list the two together."""
     taken_out_by_person: bool = False
     forgotten: bool = False
     """Retention may have dropped the record of who wrote it."""
@@ -148,7 +151,7 @@ class Model:
         for file, path in new.items():
             self.names[file].add(path)
         if moves:
-            self._move(actor, changed, came)
+            self._move(actor, changed, came, went)
         elif actor in AGENTS:
             self.renamed_by_agent |= {file for file, path in old.items() if path in renames}
             for file in changed:
@@ -188,7 +191,7 @@ class Model:
                 self.lines[key] = Line(edit.actor, edit.prompt, edit.file, in_fork=edit.in_fork)
             self.lines[key].listed = Listed.MUST if by_agent else Listed.NOT
 
-    def _move(self, actor, changed, came):
+    def _move(self, actor, changed, came, went):
         for line in self.lines.values():
             if line.file in changed:
                 for removal in line.removals:
@@ -201,6 +204,8 @@ class Model:
                 self.agents[line.file].add(actor)
                 if line.listed is Listed.NOT:
                     line.listed, line.put_back = Listed.MAY, True
+                for key in went:
+                    self.lines[key].displaced |= self.lines[key].file == line.file
 
     def _format(self, actor, changed, after):
         self.formatted |= changed
@@ -288,7 +293,7 @@ class Model:
         standing = self.standing_removal(key)
         if standing and standing.listed is Listed.MUST:
             return Listed.MUST
-        if all(removal.listed is Listed.NOT for removal in line.removals):
+        if not line.displaced and all(removal.listed is Listed.NOT for removal in line.removals):
             return Listed.NOT
         return Listed.MAY
 

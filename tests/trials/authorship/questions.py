@@ -67,7 +67,7 @@ def read_review(workspace, model, **selection):
         files = {known for known, names in model.names.items() if file.path in names}
         for number, hunk in enumerate(file.hunks):
             added, removed, unspoken = sides[number]
-            is_rename = file.change == "renamed" and not hunk.patch.startswith("@@")
+            is_rename = file.change == "renamed" and file.old_path in hunk.patch
             hunks.append(
                 Hunk(
                     *(hunk.id, hunk.actor, file.path, number, files),
@@ -176,13 +176,13 @@ def is_left_in_peace(model, commands):
     return not others or (only_edits and not any(other.places & places for other in others))
 
 
-def check_turn(workspace, model, agent, prompt, turn):
+def check_turn(workspace, model, agent, row):
     """Checks the row and the diff of a turn that has just ended."""
+    prompt, turn = row.prompt, row.id
     commands = [command for command in model.commands if command.prompt == prompt]
     if not commands or any(command.forgotten for command in commands):
         return
-    rows = [row for row in workspace.turns(limit=30) if row.id == turn]
-    if [(row.actor, row.prompt) for row in rows] != [(agent, prompt)]:
+    if row.actor != agent:
         raise Fault("log misreports a turn", prompt, "ckptfs log --turns")
     if not is_left_in_peace(model, commands):
         return
@@ -200,7 +200,7 @@ def check_turn(workspace, model, agent, prompt, turn):
     )
     if any(command.moves and command.files for command in commands):
         return
-    in_log = {(file.path, file.change, file.old_path) for file in rows[0].files}
+    in_log = {(file.path, file.change, file.old_path) for file in row.files}
     in_diff = {(file.path, file.change, file.old_path) for file in workspace.diff(turn=turn)}
     in_log, in_diff = (
         {(path, str(change), old) for path, change, old in found if path.endswith(".py")}

@@ -93,6 +93,7 @@ def rename_to_ignored(day, actor):
     is_settled = any(model.lines[key].listed is Listed.NOT for key in model.now.order[path])
     is_shared = any(names & model.names[file] for f, names in model.names.items() if f != file)
     model.in_transit = {file}
+    model.names[file].add(f"{path}.bak")
     day.run(actor, f"mv {path} {path}.bak", moves=True)
     day.perhaps_check()
     if actor in AGENTS and is_settled and not is_shared:
@@ -141,12 +142,18 @@ def reformat(day, actor):
         day.ask(questions.check_file_is_listed, file, "review omits a reformatting")
 
 
+def _modified(day):
+    """Returns the files that differ from HEAD, but for names that two files have had."""
+    names = day.model.names.values()
+    changed = day.desk.git("diff", "--name-only", "--diff-filter=M", "HEAD").split()
+    present = [path for path in changed if path in day.model.now.order]
+    return [path for path in present if sum(path in known for known in names) == 1]
+
+
 def commit(day, actor, *, everything=False):
     if not day.desk.git("status", "--porcelain"):
         return
-    tracked = day.desk.git("diff", "--name-only", "--diff-filter=M", "HEAD").split()
-    # Part of a rename onto a used name would put one file into the commit twice.
-    tracked = [p for p in tracked if sum(p in names for names in day.model.names.values()) == 1]
+    tracked = _modified(day)
     command = f"git add -A; git commit -q --allow-empty -m step-{day.step}"
     if tracked and not everything and day.dice.chance("one file", 0.3):
         command = f"git commit -qm step-{day.step} {day.dice.pick('committed', tracked)}"
@@ -169,8 +176,7 @@ def stash_pop(day, actor):
 
 
 def discard(day, actor):
-    tracked = day.desk.git("diff", "--name-only", "--diff-filter=M", "HEAD").split()
-    tracked = [p for p in tracked if sum(p in names for names in day.model.names.values()) == 1]
+    tracked = _modified(day)
     if tracked:
         day.run_move(actor, f"git checkout -q HEAD -- {day.dice.pick('discarded', tracked)}")
 
@@ -224,7 +230,7 @@ def copy_round_trip(day, actor):
     if not (path := _movable(day)):
         return
     file, back = day.model.file_at(path), f'cp "$T/aside" {path}'
-    is_plain = day.model.names[file] == {path} and file in day.desk.git("ls-tree", "HEAD", path)
+    is_plain = path in _modified(day)
     way = day.dice.pick("way", ("reset", "try", "move") if is_plain else ("try", "move"))
     if way == "reset":
         away = f'cp {path} "$T/aside"; git checkout -q HEAD -- {path}'
@@ -242,10 +248,7 @@ def copy_round_trip(day, actor):
 
 def patch_round_trip(day, actor):
     model = day.model
-    changed = day.desk.git("diff", "--name-only", "--diff-filter=M", "HEAD").split()
-    paths = [path for path in changed if path in model.now.order]
-    paths = [p for p in paths if sum(p in names for names in model.names.values()) == 1]
-    if paths:
+    if paths := _modified(day):
         program = day.dice.pick("program", ("patch -sp1", "git apply"))
         away = f'git diff HEAD -- {" ".join(paths)} >"$T/patch"; {program} -R <"$T/patch"'
         _round_trip(day, actor, away, f'{program} <"$T/patch"', map(model.file_at, paths))
@@ -269,7 +272,7 @@ def fork(day, actor):
             desk.prompt(actor, prompt, forked)
         desk.run(actor, command, root=Path(forked.root))
         if prompt:
-            desk.stop(actor, forked)
+            desk.stop(actor, prompt, forked)
         desk.note('cd "$T/work"')
         edit(day, day.anybody())
         desk.note(f'ckptfs merge "$T/{name}"')
@@ -398,13 +401,13 @@ _WEIGHTS = {
     git_round_trip: 4,
     copy_round_trip: 3,
     patch_round_trip: 2,
-    fork: 0.6,
+    fork: 0.5,
     keep: 3,
     undo_hunks: 4,
     undo_turn: 5,
     undo_agent: 2,
     undo_last: 1.5,
-    remount: 0.6,
+    remount: 0.5,
     retention: 1,
 }
 SCENES = {scene.__name__: scene for scene in _WEIGHTS}

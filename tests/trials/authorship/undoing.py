@@ -203,6 +203,8 @@ def undo_move_to_ignored(desk, model, file, remembered):
         if {found.path, found.old_path} & model.names[file]
     ]
     ids = [hunk.id for found in listed for hunk in found.hunks]
+    if not ids:
+        return False
     desk.note(f"ckptfs review --undo-all -- {' '.join(found.path for found in listed)}")
     may_refuse = file in model.formatted or any(command.forgotten for command in model.commands)
     if not _attempt(
