@@ -73,8 +73,8 @@ def needs_gc(store: Store, config: Config) -> bool:
     grown = store.size() - last.store_bytes
     unpinned = last.history_bytes - last.pinned_bytes
     room, _ = weighing.rooms(store, config, last.pinned_bytes, unpinned + grown)
-    if grown > max(min(room.size // _RUNS_PER_FILLING, last.store_bytes // 2), _NOTABLE_GROWTH):
-        return True  # This also keeps what `status` says of the room up to date.
+    if grown > max(last.store_bytes // 2, _NOTABLE_GROWTH):
+        return True  # This keeps what `status` says of the room up to date.
     if unpinned + grown <= room.size and last.pinned_bytes <= config.max_store_size:
         return False
     if config.max_store_size != last.limit or grown > config.max_store_size // _RUNS_PER_FILLING:

@@ -1,7 +1,10 @@
 """How much each rank takes, how much room there is, and so up to which rank to drop."""
 
 import os
+from array import array
+from bisect import bisect_left, bisect_right
 from collections import Counter
+from itertools import accumulate
 from typing import NamedTuple
 
 from ckptfs.config import MIB, Config
@@ -39,13 +42,17 @@ class Weights:
         self._claims: dict[bytes, Claim] = {}
         self._rows: Counter[int] = Counter()
         self.by_rank: Counter[int] = Counter()
+        self.ranks: list[int] = []
+        """Those that have a weight, in order."""
+        self._totals = array("q")
 
     def frees(self, content: bytes, rank: int) -> bool:
         """Whether nothing above this rank needs the content."""
         return self._claims.get(content, _UNCLAIMED)[0] <= rank
 
     def between(self, above: int, below: int) -> int:
-        return sum(size for rank, size in self.by_rank.items() if above < rank < below)
+        first, end = bisect_right(self.ranks, above), bisect_left(self.ranks, below)
+        return self._totals[end] - self._totals[first]
 
     def measure(self) -> Steps[None]:
         yield from self._claim_for_versions()
@@ -62,7 +69,10 @@ class Weights:
                 self.by_rank[rank] += stored
                 self._rows[rank] += _CHUNK_ROW_BYTES
             yield
-        self._share_out_database()
+        yield from self._share_out_database()
+        self.ranks = sorted(self.by_rank)
+        yield
+        self._totals.extend(accumulate(map(self.by_rank.__getitem__, self.ranks), initial=0))
 
     def _claim(self, content: bytes, claim: Claim) -> None:
         if claim[0] > self._claims.get(content, _UNCLAIMED)[0]:
@@ -92,7 +102,7 @@ class Weights:
                 self._claim(content, (rank, b""))
             yield
 
-    def _share_out_database(self) -> None:
+    def _share_out_database(self) -> Steps[None]:
         """The rows' sizes are estimates, which are made to add up to the database's real size."""
         used = self._store.db.execute(_DATABASE_BYTES).fetchone()[0]
         # An estimate is at most doubled. What that leaves is in tables that dropping cannot shrink.
@@ -101,6 +111,7 @@ class Weights:
         while self._rows:
             rank, size = self._rows.popitem()
             self.by_rank[rank] += int(scale * size)
+            yield
 
     def by_path(self, dropped: int) -> Steps[Counter[tuple[Tier, bytes]]]:
         """The bytes of old copies that are left above a rank."""
@@ -145,11 +156,10 @@ def choose(store: Store, config: Config, weights: Weights) -> tuple[int, str | N
     left, expired = weights.between(EXPIRED, PINNED), weights.by_rank[EXPIRED]
     for_all, for_small = rooms(store, config, weights.between(PINNED - 1, CURRENT), left + expired)
     chosen, setting = EXPIRED, None
-    ranks = sorted(weights.by_rank)
     for room, above, below in ((for_all, EXPIRED, HISTORY), (for_small, HISTORY, PINNED)):
         if left <= room.size:
             break
-        for rank in (rank for rank in ranks if above < rank < below):
+        for rank in (rank for rank in weights.ranks if above < rank < below):
             chosen, setting = rank, room.setting
             left -= weights.by_rank[rank]
             if left <= room.size * _REFILL:

@@ -13,10 +13,25 @@ from ckptfs.store.store import Store
 SECOND = 10**9
 
 
+def skip_waiting(monkeypatch):
+    """Nothing is mounted and no power is cut, so thousands of commands need not check or sync."""
+    open_store = Store.__init__
+
+    def open_without_sync(store, *arguments, **options):
+        open_store(store, *arguments, **options)
+        store.db.execute("PRAGMA synchronous = OFF")
+
+    monkeypatch.setattr(Store, "__init__", open_without_sync)
+    monkeypatch.setattr(offline, "clear_dead_mount", lambda place: None)
+    for name in ("fsync", "fdatasync"):
+        monkeypatch.setattr(os, name, lambda descriptor: None)
+
+
 class Project:
     def __init__(self, folder, monkeypatch, files, **settings):
         self.root = folder.root
         self.skipped_ns = 0
+        skip_waiting(monkeypatch)
         real = time.time_ns
         # The clock starts just after an hour, so that a few commands share one hourly checkpoint.
         start_ns = 3601 * SECOND - real() % (3600 * SECOND)

@@ -119,11 +119,11 @@ def test_status_says_how_far_undo_reaches_and_what_takes_the_room(start):
 
 def test_a_turn_whose_large_file_is_dropped_has_still_changed_it(start):
     project = start({"photo": noise(MIB)}, max_store_size="1MB")
-    for seed in (1, 2):
+    for seed in (1, 2, 3):
         project.turn("retouch", {"photo": noise(MIB, seed)})
-    project.workspace.review_keep(hunks(project)["photo"])
-    assert project.workspace.gc().versions == 2
-    assert [row.changed for row in project.workspace.turns()] == ["~ photo"] * 2
+    project.workspace.gc()
+    assert project.kept("photo") == [noise(MIB), noise(MIB, 3)]
+    assert [row.changed for row in project.workspace.turns()] == ["~ photo"] * 3
 
 
 def test_a_copy_that_would_free_nothing_stays(start):
