@@ -13,6 +13,7 @@ from pathlib import Path
 import pygit2
 
 from ckptfs.model import FIRST_COPY, Change, ChangeKind, Checkpoint, Entry, PathClass, Run, Trigger
+from ckptfs.recorder.replay import FIRST_COPY_DONE
 from ckptfs.store import conversations, sessions
 from ckptfs.store.store import Store
 
@@ -203,7 +204,16 @@ def build(root: Path, days: int) -> None:
             agent.turn(number)
             if number % 100 == 0:
                 store.commit()
+        store.set_meta(FIRST_COPY_DONE, 1)
         store.commit()
+        _make_files_match(root, store, agent.outputs)
+
+
+def _make_files_match(root: Path, store: Store, outputs: dict[str, bytes]) -> None:
+    """Otherwise mounting would record every file as changed."""
     (root / "dist").mkdir()
-    for path, data in agent.outputs.items():
-        (root / path).write_bytes(data)
+    for name, data in outputs.items():
+        (root / name).write_bytes(data)
+    for path, entry in store.tree().walk():
+        (root / os.fsdecode(path)).chmod(stat.S_IMODE(entry.mode))
+        os.utime(root / os.fsdecode(path), ns=(entry.mtime_ns, entry.mtime_ns))

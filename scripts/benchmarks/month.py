@@ -28,10 +28,14 @@ MIB = 2**20
 def prepare(root: Path, days: int) -> Folder:
     if not root.exists():
         root.mkdir()
-        shell(f"git -C '{PROJECT}' archive {SOURCES} | tar x", root)
+        shell(
+            f"git -C '{PROJECT}' archive {SOURCES} | tar x; find . -type f -exec chmod 644 {{}} +",
+            root,
+        )
         shell("printf 'dist/\\ndev.log\\n' >>.gitignore; git init -qb main; git add -A", root)
         shell("git config gc.auto 0; git commit -qm first", root)
         heavy_use.build(root, days)
+        describe(Folder(root))
     return Folder(root)
 
 
@@ -43,6 +47,9 @@ def describe(folder: Folder) -> None:
             f" {store.checkpoints.latest().id:,} checkpoints in {store.size() / MIB:,.0f} MiB,"
             f" of which the database is {database / MIB:,.0f} MiB"
         )
+    # This also keeps the mount from beginning with a gc, beside what is to be timed.
+    seconds, work = whole([sys.executable, "-c", PROGRAM, "-C", str(folder.root), "gc"])
+    print(f"  gc: {seconds:.1f} s, {work:.1f} s of processor time", flush=True)
 
 
 def agent_turn(folder: Folder) -> None:
@@ -92,9 +99,5 @@ def main(parser: argparse.ArgumentParser) -> None:
         os.environ["CKPTFS_HOME"] = str(top / "stores")
         folders = [prepare(top / name, days) for name, days in (("first day", 1), ("day 30", 30))]
         for folder in folders:
-            describe(folder)
-            # Otherwise the mount would begin with a gc, which is to be timed by itself.
-            seconds, work = whole([sys.executable, "-c", PROGRAM, "-C", str(folder.root), "gc"])
-            print(f"  gc: {seconds:.1f} s, {work:.1f} s of processor time", flush=True)
             mounts.callback(folder.mount().unmount)
         compare(*folders, options.rounds)
