@@ -1,5 +1,6 @@
 """The records that the recorder has read and not yet applied, indexed by what they are about."""
 
+import math
 import stat
 import time
 from collections import deque
@@ -28,6 +29,9 @@ from ckptfs.protocol.records import (
 
 Placed = tuple[int, Record]
 """A record, with the position where it ends."""
+COARSEST_TICK_NS = 2_000_000_000
+"""Some file systems keep times in whole seconds, or in even ones."""
+_KERNEL_TICK_NS = 10_000_000
 _SETTLE_PATIENCE = 2.0
 _REPLACEMENT_PATIENCE = 20.0
 
@@ -84,7 +88,9 @@ class Backlog:
         self.position = position
         self.shared = shared
         self.queue: deque[Placed] = deque()
-        self.losses: deque[tuple[int, Lost]] = deque()
+        self.losses: deque[tuple[int, Lost, int]] = deque()
+        """Each hole's position and record, and the time of the last record before it."""
+        self._last_time_ns = 0
         self.moves = 0
         """How many records have been read that say where something has gone."""
         self._by_inode: dict[int, deque[Placed]] = {}
@@ -120,7 +126,9 @@ class Backlog:
             names.setdefault(name, deque()).append((position, item))
         self.moves += isinstance(record, Moved | Removed | Located)
         if isinstance(record, Lost):
-            self.losses.append((position, record))
+            self.losses.append((position, record, self._last_time_ns))
+        else:
+            self._last_time_ns = getattr(record, "time_ns", self._last_time_ns)
 
     def advance(self) -> None:
         """Move past the first record of the queue."""
@@ -143,7 +151,18 @@ class Backlog:
         return counters.gap_reason(self.shared[counters.LOST_ERRNO]) if is_lost else ""
 
     def has_hole(self, after: int, before: int) -> bool:
-        return any(after < position < before for position, _ in self.losses)
+        return any(after < position < before for position, *_ in self.losses)
+
+    def may_hide_write(self, mtime_ns: int, after: int, before: float = math.inf) -> bool:
+        """Whether a hole between two positions began within the clock's tick of this mtime.
+
+        A write in that hole may then have left the file's mtime as it was.
+        """
+        starts = [lost.from_ns or ns for at, lost, ns in self.losses if after < at < before]
+        if before == math.inf and self.shared[counters.LOST_SINCE]:
+            starts.append(self.shared[counters.LOST_SINCE])
+        tick_ns = _KERNEL_TICK_NS if mtime_ns % 10**9 else COARSEST_TICK_NS
+        return any(start - tick_ns < mtime_ns <= start for start in starts)
 
     def mentions(self, inode: int) -> bool:
         return inode in self._by_inode

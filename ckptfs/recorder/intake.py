@@ -42,7 +42,7 @@ class Intake:
 
     def version(self, item: Item, place: Place, prefix: Sequence[Piece]) -> bytes | NotKept:
         """Exactly what the server sealed."""
-        was_cut_off = any(lost.rebooted for _, lost in self._past.backlog.losses)
+        was_cut_off = any(lost.rebooted for _, lost, _ in self._past.backlog.losses)
         try:
             return self._take(item, place, prefix, real=not was_cut_off)
         except Missing as missing:

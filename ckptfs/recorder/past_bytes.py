@@ -139,6 +139,8 @@ class PastFile:
             seen = item_before(record, inode)
             if is_touched and (is_open or not seen) and backlog.has_hole(previous, position):
                 return _Since(patches, False, set(), True)
+            if backlog.losses and backlog.may_hide_write(look[1], previous, position):
+                return _Since(patches, False, set(), True)
             previous = position
             if seen:
                 if seen.stamp.of_content != look:
@@ -164,7 +166,9 @@ class PastFile:
                     return _Since(patches, True, looks, True)
             looks.add(look)
         # Two writes within one tick of the clock look alike, and the second may be in the hole.
-        return _Since(patches, False, set() if is_open and backlog.hole else looks, is_touched)
+        if backlog.hole and (is_open or backlog.may_hide_write(look[1], previous)):
+            return _Since(patches, False, set(), True)
+        return _Since(patches, False, looks, is_touched)
 
     def _overlay(
         self, data: bytes, patches: list[tuple[int, Preserved]], start: int, end: int

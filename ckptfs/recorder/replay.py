@@ -3,7 +3,7 @@
 import json
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import msgspec
 
@@ -28,6 +28,7 @@ from ckptfs.model import (
 from ckptfs.protocol import records
 from ckptfs.protocol.records import ROOT, Item
 from ckptfs.recorder import saving, skipping
+from ckptfs.recorder.backlog import COARSEST_TICK_NS
 from ckptfs.recorder.checkpointer import Checkpointer
 from ckptfs.recorder.first_copy import FirstCopy
 from ckptfs.recorder.head import Directory
@@ -316,6 +317,7 @@ class Replay:
             from_ns = record.from_ns or self._recorded_ns or self.store.created_ns
             if record.rebooted:
                 from_ns = self._distrust_the_disk(from_ns)
+            self.head.inodes.doubt_changed_since(from_ns - COARSEST_TICK_NS)
             self.store.add_gap(Gap(min(from_ns, record.time_ns), record.time_ns, record.reason))
             self.end_open_versions()
             self._recorded_ns = record.time_ns
@@ -353,13 +355,17 @@ class Replay:
             self.save(SaveRequest(trigger=Trigger.RECOVERED, if_changed=True), self._recorded_ns)
         self.head.classifier.forget(b"")
         self.sweeper.rule_files.trusts_marks = False
-        yield from self.sweep([ROOT])
+        # What is found keeps that time, so that a checkpoint just before it lies within the gap.
+        yield from self._sweep([ROOT], self.blame_outside)
         self.sweeper.rule_files.trusts_marks = True
         if bookmark:
             self.save(SaveRequest(trigger=Trigger.OUTSIDE, if_changed=True), time_ns)
 
     def sweep(self, directories: list[int]) -> Iterator[bool]:
-        yield from self.sweeper.scan(directories, self.prepare_for_outside)
+        return self._sweep(directories, self.prepare_for_outside)
+
+    def _sweep(self, directories: list[int], prepare: Callable[[], None]) -> Iterator[bool]:
+        yield from self.sweeper.scan(directories, prepare)
         skipping.apply_rules(self.sweeper, settled=True)
         self._note_rest()
 

@@ -198,9 +198,14 @@ class OpenVersions:
             self._seal(version)
 
     def end_versions_below(self, folder: int) -> None:
-        """What is in a folder may leave the history when that moves."""
-        for inode in self.dirs.below(folder, self.open):
-            self._cut(self.open[inode])
+        """What is in a folder may leave the history when that moves.
+
+        A file with several names may have one there that the server has not seen.
+        """
+        below = set(self.dirs.below(folder, self.open))
+        for inode, version in list(self.open.items()):
+            if inode in below or version.st.st_nlink > 1:
+                self._cut(version)
 
     def _end_rule_versions(self) -> None:
         while self._open_rules:
