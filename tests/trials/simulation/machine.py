@@ -28,8 +28,11 @@ class _Calls:
 
 
 class Machine:
-    def __init__(self, rng):
+    def __init__(self, rng, tick):
         self.rng = rng
+        self.tick = tick
+        """How coarse the times of files are, in nanoseconds; 0 gives each change its own."""
+        self._ctimes = {}
         self.uptime = 1000 * SECOND
         self.clock_offset = 1_800_000_000 * SECOND
         self.boots = 0
@@ -49,6 +52,25 @@ class Machine:
 
     def sleep(self, seconds):
         self.uptime += int(seconds * SECOND)
+
+    def file_time(self):
+        now = self.now()
+        return now - now % self.tick if self.tick else now
+
+    def wait_for_next_tick(self):
+        self.uptime += self.tick
+
+    def _with_coarse_ctime(self, call):
+        """No call sets a ctime, so each real one stands for the tick in which it was first seen."""
+
+        def hooked(*args, **keywords):
+            st = call(*args, **keywords)
+            if (key := (st.st_ino, st.st_ctime_ns)) not in self._ctimes:
+                self._ctimes[key] = self.file_time()
+            kind, (fields, extras) = st.__reduce__()
+            return kind(fields, extras | {"st_ctime_ns": self._ctimes[key]})
+
+        return hooked
 
     def number(self, inode):
         """tmpfs never reuses an inode number, so the seed decides when that happens."""
@@ -73,7 +95,7 @@ class Machine:
             self._server_step()
             result = call(*args, **keywords)
             if stamps:  # The real clock's ticks would make runs differ.
-                os.utime(args[0], ns=(0, self.now()))
+                os.utime(args[0], ns=(0, self.file_time()))
             self._server_step()
             return result
 
@@ -96,13 +118,23 @@ class Machine:
 
     @contextlib.contextmanager
     def running(self):
+        looking = ("stat", "lstat", "fstat") if self.tick else ()
+        with contextlib.ExitStack() as stack:
+            for name in looking:
+                hooked = self._with_coarse_ctime(getattr(os, name))
+                stack.enter_context(mock.patch.object(os, name, hooked))
+            for (owner, name), value in self._patches().items():
+                stack.enter_context(mock.patch.object(owner, name, value))
+            yield
+
+    def _patches(self):
         changing = ("rename", "unlink", "rmdir", "mkdir", "symlink", "link", "chmod", "utime")
         calls = _Calls(
             **{name: self._mortal(getattr(os, name)) for name in changing},
             **{name: self._mortal(getattr(os, name), True) for name in ("pwrite", "ftruncate")},
         )
         hook = self._interruptible
-        patches = {
+        return {
             (time, "time_ns"): self.now,
             (time, "time"): lambda: self.now() / SECOND,
             (time, "monotonic"): lambda: self.uptime / SECOND,
@@ -129,10 +161,6 @@ class Machine:
             (past_bytes, "BLOCK"): 256,
             (spool, "SEGMENT_SIZE"): 3000,
         }
-        with contextlib.ExitStack() as stack:
-            for (owner, name), value in patches.items():
-                stack.enter_context(mock.patch.object(owner, name, value))
-            yield
 
 
 def _open_inodes():

@@ -22,6 +22,8 @@ TROUBLES = (
     "kill recorder", "crash", "power cut", "damage", "overlap", "rules", "marks", "links",
 )  # fmt: skip
 _FOREVER = 2**63
+_TICKS = (0, SECOND // 100, 0, SECOND)
+"""Before Linux 6.13 the times of files move with the kernel's tick, and on some disks by seconds."""
 
 
 class Scenario:
@@ -29,8 +31,11 @@ class Scenario:
         self.rng = rng = random.Random(seed)
         # Each seed has only some of the troubles, so that no one of them hides the others.
         self.troubles = {name for name in TROUBLES if rng.random() < 0.3}
+        tick = _TICKS[seed % len(_TICKS)]
+        if tick:
+            self.troubles.add(f"ticks of {tick / SECOND} s")
         self.trace = [f"seed {seed}: {', '.join(sorted(self.troubles))}"]
-        self.machine = Machine(rng)
+        self.machine = Machine(rng, tick)
         self.root = os.path.join(scratch, "work")
         self.model = Model(self.root, self.machine.number)
         self.mount = None
@@ -89,7 +94,8 @@ class Scenario:
 
     def _step(self):
         rng, machine = self.rng, self.machine
-        machine.sleep(rng.choice([0.001, 0.001, 0.02, 0.15, 0.4, 1.5, 6]))
+        if not machine.tick or rng.random() < 0.3:
+            machine.sleep(rng.choice([0.001, 0.001, 0.02, 0.15, 0.4, 1.5, 6]))
         if self.may("clock", 0.04):
             self.say("the clock jumps")
             machine.clock_offset += rng.choice([-1, 1]) * rng.choice([30, 86400 * 365]) * SECOND

@@ -76,6 +76,8 @@ class Work:
             self._link: 2 * ("links" in troubles), self._exchange: "links" in troubles,
             self._change_rules: 2 * ("rules" in troubles), self._mark: 2 * ("marks" in troubles),
         }  # fmt: skip
+        if self._machine.tick:  # These matter only when little time passes between changes.
+            operations |= {self._rewrite_newest: 12, self._write_across_a_move: 2}
         (operation,) = rng.choices(list(operations), list(operations.values()))
         if self._thread is None or rng.random() < 0.6:
             self._machine.living_threads.discard(self._thread)
@@ -121,6 +123,22 @@ class Work:
         handle = self._open(path, False)
         size = len(self._model.now[path].data)
         self._write(*handle, self._rng.choice([0, size // 2, size]), self._data())
+
+    def _rewrite_newest(self):
+        """With its size kept, within one tick, the file looks just as it did."""
+        files = self._model.now
+        newest = max((file.mtime_ns for file in files.values() if file.is_file), default=0)
+        path = self._pick(lambda file: file.is_file and file.data and file.mtime_ns == newest)
+        if path not in files:
+            raise FileNotFoundError
+        self._write(*self._open(path, False), 0, self._data()[: len(files[path].data)])
+
+    def _write_across_a_move(self):
+        folder = self._pick(lambda file: file.is_dir)
+        handle = self._open(folder + b"/" + self._rng.choice(_FILES), True)
+        self._write(*handle, 0, self._data())
+        self._rename(folder)
+        self._write(*handle, 0, self._data())
 
     def _truncate(self):
         path = self._file()
@@ -217,6 +235,8 @@ class Work:
             self._overwrite(folder + b"/f")
 
     def outside(self):
+        """An edit in the same tick as another can pass for it, as docs/limits.md says."""
+        self._machine.wait_for_next_tick()
         rng, root = self._rng, os.fsencode(self._scenario.root) + b"/"
         is_mounted = bool(self._mount and self._mount.server)
         way = rng.choice(["write"] * 3 + ["patch", "mkdir", "mkdir", "remove", "rename"])
@@ -239,7 +259,8 @@ class Work:
                 with open(os.open(root + path, flags, 0o644), "wb") as file:
                     file.write(rng.choice(_RULES) if way == "rules" else self._data())
                     self._model.written_outside.add(os.fstat(file.fileno()).st_ino)
-                os.utime(root + path, ns=(0, self._machine.now()))
+                os.utime(root + path, ns=(0, self._machine.file_time()))
         self._model.observe()
+        self._machine.wait_for_next_tick()
         if way == "rules":
             self._model.excuse_skipped(self._scenario.caught_up_ns)
