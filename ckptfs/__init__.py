@@ -5,7 +5,6 @@ if TYPE_CHECKING:
     from ckptfs.workspace import Workspace
 
 __all__ = ["Workspace"]
-__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> "type[Workspace]":

@@ -7,7 +7,6 @@ import io
 import os
 import sys
 
-from ckptfs import __version__
 from ckptfs.cli import output, sandbox
 from ckptfs.cli.command import DECLARED, Arguments, UsageError
 from ckptfs.cli.grammar import load, parser_for, split_at_command
@@ -15,6 +14,7 @@ from ckptfs.cli.table import ALIASES, COMMANDS, GROUPS
 from ckptfs.errors import BadInput, CkptfsError
 from ckptfs.protocol import client
 from ckptfs.store import location
+from ckptfs.version import VERSION
 
 FAILED = 1
 USAGE = 2
@@ -72,7 +72,7 @@ def _run(words: list[str]) -> int:
         print(_overview())
         return 0 if name else USAGE
     if name == "--version":
-        print("ckptfs", __version__)
+        print("ckptfs", VERSION)
         return 0
     if name == "--complete":
         from ckptfs.cli.completion import answer

@@ -14,13 +14,13 @@ import subprocess
 import time
 from typing import Any
 
-from ckptfs import __version__
 from ckptfs.daemon import flusher, fusermount
 from ckptfs.daemon.pins_and_notices import PinsAndNotices
 from ckptfs.errors import CkptfsError
 from ckptfs.protocol import client, process
 from ckptfs.server import memory
 from ckptfs.store import location
+from ckptfs.version import VERSION
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +75,7 @@ class Keeper:
 
     def _start(self, child: Child) -> None:
         descriptors = {"root": self._given["root"], "shared": self._shared}
-        settings: dict[str, Any] = {"version": __version__}
+        settings: dict[str, Any] = {"version": VERSION}
         if child is self._server:
             self._held.take_pins()
             settings["pinned"] = list(self._held.pins.items())

@@ -8,7 +8,7 @@ from xml.sax.saxutils import escape
 
 import xxhash
 
-from ckptfs import __version__
+from ckptfs.version import VERSION
 
 IDENTIFIER = "ckptfs.ckptfs"
 _SOURCE = Path(__file__).with_name("extension")
@@ -46,7 +46,7 @@ def build(program: str) -> bytes:
     """`program` becomes the default of `ckptfs.path`: an editor's PATH is seldom the shell's."""
     files = _files()
     package = json.loads(files["package.json"])
-    package |= {"version": __version__, "fingerprint": fingerprint()}
+    package |= {"version": VERSION, "fingerprint": fingerprint()}
     package["contributes"]["configuration"]["properties"]["ckptfs.path"]["default"] = program
     files["package.json"] = json.dumps(package, indent=2).encode()
     texts = {key: escape(value) for key, value in package.items() if isinstance(value, str)}

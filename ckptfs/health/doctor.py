@@ -8,7 +8,7 @@ import stat
 from collections.abc import Callable, Iterator
 from importlib import import_module
 
-from ckptfs import __version__, config
+from ckptfs import config
 from ckptfs.daemon.admission import check_admitted
 from ckptfs.daemon.fusermount import check_fuse
 from ckptfs.errors import CkptfsError, NotFound, Refused
@@ -19,6 +19,7 @@ from ckptfs.history.results import Check
 from ckptfs.protocol import client, process
 from ckptfs.store import location
 from ckptfs.store.store import Store
+from ckptfs.version import VERSION
 
 _COMPILED_LIBRARIES = (
     "pyfuse3",
@@ -31,7 +32,7 @@ _COMPILED_LIBRARIES = (
 
 
 def checks(workspace: OpenWorkspace) -> Iterator[Check]:
-    system = f"ckptfs {__version__}, {platform.system()} {platform.release()}"
+    system = f"ckptfs {VERSION}, {platform.system()} {platform.release()}"
     system += f", Python {platform.python_version()}"
     yield Check("system", True, f"{system}, SQLite {sqlite3.sqlite_version}")
     yield _check("libraries", _libraries)
