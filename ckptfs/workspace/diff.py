@@ -67,7 +67,3 @@ class DiffMixin(Base):
         """What a selection did, and nothing that others did: the reverse of undoing it."""
         asked = Selection(ref, turn, by, session, since, command, as_paths(paths))
         return diff.changes(self._open, asked, all=all)
-
-    def change_of(self, ref: str | int, paths: Sequence[str] = (), *, all: bool = False) -> Diff:
-        """What one checkpoint, or one change, did."""
-        return self.changes(ref, paths, all=all)
