@@ -190,7 +190,19 @@ def confirm(question: str, without_terminal: str = "") -> bool:
             raise Refused(f"There is no terminal on which to ask: {question}", without_terminal)
         return False
     print(safe(question), "[y/N] ", end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+    return read_answer().strip().lower() in ("y", "yes")
+
+
+def read_answer() -> str:
+    """Wait for a line from the terminal.
+
+    Python would not notice a Ctrl-C that came just before it began to read, so it waits in spells.
+    """
+    from select import select
+
+    while not select([sys.stdin], [], [], 0.1)[0]:
+        pass
+    return sys.stdin.readline()
 
 
 @contextmanager

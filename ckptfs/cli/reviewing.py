@@ -117,7 +117,7 @@ def _ask(earlier: str) -> str:
     question += f" (was: {_ANSWERS[earlier]})? " if earlier else "? "
     while True:
         print(output.style(question, "bold", "blue"), end="", flush=True)
-        if not (line := sys.stdin.readline()):
+        if not (line := output.read_answer()):
             return "q"
         typed = line.strip()
         if typed in ("K", "U", "S"):
