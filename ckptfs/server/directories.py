@@ -188,6 +188,7 @@ class LiveTree(LiveFiles):
         run = versions.run_of(self._caller.thread) if watched else 0
         if watched:
             versions.writers.before_removal(self._caller.thread)
+        versions.around_index_lock(name, run, self._caller.thread)
         versions.dirs.before_losing_name(Place(parent, name))
         item = self._before_removal(Place(parent, name), named)
         directory = self.nodes.directory(parent)
@@ -221,6 +222,7 @@ class LiveTree(LiveFiles):
         if target and source.st.st_size > LARGE and nodes.is_open(inode):
             # ext4 does this inside a rename that replaces a file.
             self._parking.prepare(_start_writing_back, source.descriptor)
+        versions.around_index_lock(old.name, run, self._caller.thread)
         for folder in folders:
             versions.end_versions_below(folder)
         versions.end_version(inode)

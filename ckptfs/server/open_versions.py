@@ -168,6 +168,15 @@ class OpenVersions:
                 self._next_costly_seal = max(now, self._next_costly_seal) + cost * _SECONDS_PER_BYTE
             self._cut(version)
 
+    def around_index_lock(self, name: bytes, run: int, thread: int) -> None:
+        """Git takes or gives up this lock around its work on the files, even within one command.
+
+        In `edit && git reset --hard` that is the last instant with the edit, and in
+        `git stash pop && edit` the last with only git's bytes.
+        """
+        if run and name == b"index.lock":
+            self._make_instant(run, thread, 0)
+
     def _seal_paused(self, run: int) -> None:
         """End what other commands have finished writing, so that the journal keeps their order."""
         now = time.monotonic()
@@ -340,9 +349,7 @@ class OpenVersions:
     def made(self, place: Place, item: Item, st: os.stat_result, run: int, thread: int) -> None:
         """`run` is 0 if it is not recorded."""
         self.open.pop(item.inode, None)
-        if run and place.name == b"index.lock":
-            # In `edit && git reset --hard`, this is the last instant that has the edit.
-            self._make_instant(run, thread, 0)
+        self.around_index_lock(place.name, run, thread)
         self.dirs.placed(
             item.inode, self._write(Made(time.time_ns(), run, *place, item)) if run else 0
         )

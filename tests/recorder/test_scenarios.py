@@ -36,6 +36,13 @@ def test_edits_before_git_reset(folder):
     assert folder.versions("a") == [b"v1\n", b"one\n", b"two\n", b"v1\n"]
 
 
+@pytest.mark.parametrize("git", ["stash pop -q", "checkout -q stash -- a"])
+def test_what_git_wrote_is_a_version_apart_from_the_edit_after_it(folder, git):
+    folder.repo().sh("echo two >a; git stash -q")
+    folder.mount().sh(f"git {git} && echo three >>a")
+    assert folder.versions("a") == [b"v1\n", b"two\n", b"two\nthree\n"]
+
+
 def test_git_clean_during_the_first_copy(folder):
     folder.repo().sh(
         "printf '.env\\ndocs/\\n' >.git/info/exclude; echo secret >.env; mkdir docs;"
