@@ -160,9 +160,10 @@ class RecordedDirs:
     def watches_file(self, node: Placed, st: os.stat_result) -> bool:
         if not node.parent:
             return node.inode == ROOT or st.st_nlink > 0
-        return self.watches(node.parent, node.name, node.inode) or (
-            st.st_nlink > 1 and not stat.S_ISDIR(st.st_mode)
-        )
+        has_other_names = st.st_nlink > 1 and not stat.S_ISDIR(st.st_mode)
+        if has_other_names and self._unmarked:  # It may be changed through a name in any of them.
+            self._give_up_marks(set(self._unmarked))
+        return self.watches(node.parent, node.name, node.inode) or has_other_names
 
     def below(self, folder: int, inodes: Iterable[int]) -> list[int]:
         """Those that the kernel has forgotten may be anywhere."""

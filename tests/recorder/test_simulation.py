@@ -8,6 +8,13 @@ import pytest
 from tests.trials.simulation.safeguards import SAFEGUARDS
 
 SEEDS_EACH = 200
+NOTICED_AT = {
+    "real-instants": 61,
+    "versions-in-moved-folders": 31,
+    "writes-hidden-in-a-tick": 91,
+    "clock-put-back": 44,
+}
+"""Where to start looking for a seed that fails without a safeguard, so as to find one at once."""
 
 
 def simulate(request, first, seeds, *more):
@@ -34,10 +41,11 @@ def test_a_seed_replays_exactly(request, seed):
 @pytest.mark.timeout(300)
 @pytest.mark.parametrize("safeguard", SAFEGUARDS)
 def test_it_notices_a_missing_safeguard(request, safeguard):
-    assert "Wrong(" in simulate(request, 0, 1000, "--without", safeguard).stdout
+    first = NOTICED_AT.get(safeguard, 0)
+    assert "Wrong(" in simulate(request, first, 1000, "--without", safeguard).stdout
 
 
 def test_a_server_killed_while_it_writes_to_a_deleted_file_leaves_no_gap(request):
-    done = simulate(request, 4394, 1)
-    assert "write [] 3 b'<21><21>' 80\nthe server is killed\n" in done.stdout
-    assert done.returncode == 0, done.stdout
+    command = [sys.executable, "-m", "tests.trials.simulation.killed_writer"]
+    outcomes = subprocess.check_output(command, cwd=request.config.rootpath, text=True)
+    assert set(outcomes.splitlines()) == {"killed None", "lived None"}

@@ -23,7 +23,7 @@ TROUBLES = (
 )  # fmt: skip
 _FOREVER = 2**63
 _TICKS = (0, SECOND // 100, 0, SECOND)
-"""Before Linux 6.13 the times of files move with the kernel's tick, and on some disks by seconds."""
+"""Files' times may move with the kernel's tick, and on some file systems by whole seconds."""
 
 
 class Scenario:
@@ -73,8 +73,7 @@ class Scenario:
             for _ in range(self.rng.randrange(12)):
                 self.work.outside()
             self._mount()
-            for _ in range(self.rng.choice([15, 40, 70])):
-                self._step()
+            self.play()
             self._finish()
             with Store(self.place.store) as store:
                 query = "SELECT id, kind, path, old_path, node FROM changes"
@@ -83,6 +82,10 @@ class Scenario:
         finally:
             self._kill_all()
             os.close(self._root)
+
+    def play(self):
+        for _ in range(self.rng.choice([15, 40, 70])):
+            self._step()
 
     def _inodes_in_use(self):
         found = set()
@@ -307,10 +310,10 @@ class Scenario:
 _ENDINGS = ("remount", "crash", "power cut", "damage")
 
 
-def simulate(seed):
+def simulate(seed, kind=Scenario):
     """Returns the story, and what was wrong with its outcome if anything."""
     scratch = tempfile.mkdtemp(dir="/dev/shm", prefix="ckptfs-simulation-")
-    scenario = Scenario(seed, scratch)
+    scenario = kind(seed, scratch)
     places = {"HOME": scratch, "CKPTFS_HOME": f"{scratch}/home"}
     try:
         with mock.patch.dict(os.environ, places), scenario.machine.running():

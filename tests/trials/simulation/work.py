@@ -140,6 +140,14 @@ class Work:
         self._rename(folder)
         self._write(*handle, 0, self._data())
 
+    def write_after_deleting(self, server_dies_in):
+        self._thread = self._scenario.new_command("server", "serve")
+        handle = self._open(b"deleted", True)
+        self._write(*handle, 0, b"large" * 100)
+        self._remove(b"deleted")
+        self._machine.server_dies_in = server_dies_in
+        self._write(*handle, 3, self._data())
+
     def _truncate(self):
         path = self._file()
         node = self._mount.find(path)
