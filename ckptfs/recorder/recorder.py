@@ -65,6 +65,8 @@ class Recorder:
                 self._directory, self.acknowledged, self._shared, ended_ns
             )
         self.past = Past(self._root, self.backlog)
+        if isinstance(self.backlog, ConvertingBacklog):
+            self.backlog.item_today = self.past.item_today
         root_path = process.path_of(self._root)
         self.replay = Replay(self.store, self.past, self._config, root_path)
         self.replay.sweeper.faulty = self._faults.inodes
@@ -95,8 +97,6 @@ class Recorder:
 
     def _prepare(self) -> None:
         self.store.begin()
-        if isinstance(self.backlog, ConvertingBacklog):
-            self.backlog.look_at_unsealed_files(self.past)
         head = self.replay.head
         if self.first_copy_done and head.inodes.get(ROOT) is None:
             head.bind_root()
@@ -196,8 +196,7 @@ class Recorder:
         store.commit()
         self._changes_committed = store.db.total_changes
         self.acknowledged = position
-        is_whole = not (replay.sweeper.unsealed or replay.head.changed_rules or self.comparing)
-        self._complete_at = (position, replay.head.change) if is_whole else None
+        self._complete_at = None
         self.first_copy_done = self.first_copy_done or bool(store.get_meta(FIRST_COPY_DONE))
         self.past.close_directories()
         skipped, replay.head.skipped = replay.head.skipped, {}
@@ -208,6 +207,9 @@ class Recorder:
                 os.unlink(os.path.join(self._directory, replay.spent_files.pop()))
         from_scratch, self._declares_all = self._declares_all, False
         self.on_commit(Acknowledge(position, skipped, from_scratch), reached)
+        # Only now does a checkpoint have what goes with it, such as its conversation.
+        if not (replay.sweeper.unsealed or replay.head.changed_rules or self.comparing):
+            self._complete_at = (position, replay.head.change)
 
     def change_if_current(self) -> int | None:
         """The newest change, if the store already has all that was written. For any thread."""

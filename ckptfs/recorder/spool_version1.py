@@ -5,13 +5,13 @@ was never sealed. Such a record is made up from the next sight of the file, prov
 file's ctime shows that it was last changed while that release's server ran.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from msgspec import structs
 
 from ckptfs.protocol.records import Item, Lost, Opened, Place, RunSeen, Sealed, Written
 from ckptfs.recorder.backlog import Backlog, Placed, inodes_in, item_before
-from ckptfs.recorder.past import Past
 
 _SLACK_NS = 2_000_000_000
 
@@ -22,6 +22,8 @@ class ConvertingBacklog(Backlog):
         super().__init__(directory, position, shared)
         self._trusted_until_ns = ended_ns + _SLACK_NS
         self._unsealed: dict[int, Place] = {}
+        self._looked_at: set[int] = set()
+        self.item_today: Callable[[Place], Item | None] = lambda place: None
 
     def add(self, placed: Placed) -> None:
         record = placed[1]
@@ -40,11 +42,13 @@ class ConvertingBacklog(Backlog):
             record.run = structs.replace(record.run, session=session, process=process)
         super().add(placed)
 
-    def look_at_unsealed_files(self, past: Past) -> None:
+    def refresh(self) -> None:
         """Where no later record shows a file that was left open, the file itself must."""
-        for inode, place in self._unsealed.items():
+        super().refresh()
+        for inode in self._unsealed.keys() - self._looked_at:
+            self._looked_at.add(inode)
             with suppress(OSError):
-                if (item := past.item_today(place)) and item.inode == inode:
+                if (item := self.item_today(self._unsealed[inode])) and item.inode == inode:
                     self._add_written(item)
 
     def _add_written(self, item: Item) -> None:

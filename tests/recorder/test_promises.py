@@ -285,6 +285,18 @@ def recorder_of(folder):
     os.close(root)
 
 
+def test_a_reader_waits_for_what_goes_with_a_checkpoint(folder):
+    """A hook's conversation is attached in `on_commit`, just after its checkpoint is committed."""
+    folder.configure().sync()
+    with recorder_of(folder) as recorder:
+        recorder.drain()
+        answers = []
+        recorder.on_commit = lambda *_: answers.append(recorder.change_if_current())
+        recorder.store.begin()
+        recorder.commit()
+        assert answers == [None] and recorder.change_if_current() == 1
+
+
 def leave_backlog(folder, script):
     with folder.mount().paused("recorder"):
         folder.sh(script)
