@@ -7,6 +7,11 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
 
+def plural(number: int, noun: str, nouns: str = "") -> str:
+    """Put a number before its noun, as in `1 file` and `2,000 files`."""
+    return f"{number:,} {noun if number == 1 else nouns or noun + 's'}"
+
+
 def and_more(count: int) -> str:
     return f"and {count:,} more"
 

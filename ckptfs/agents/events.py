@@ -24,7 +24,7 @@ _KINDS = {
 }
 
 
-class Event:
+class HookEvent:
     """`kind` is start, end, prompt, turn or compact; or empty for one that needs nothing done."""
 
     def __init__(self, agent: str, payload: dict[str, Any]) -> None:
@@ -50,7 +50,7 @@ class Event:
         }
         self.text = _valid(text.get(self.kind, "")[:MAX_TEXT])
         self.note = ""
-        """For the model, along with the prompt."""
+        """The note is given to the model along with the prompt."""
         self._name = field("hook_event_name")
         if field("agent_id") and self.kind != "compact":
             self.kind = ""  # A subagent works within its parent's turn.

@@ -13,7 +13,7 @@ class Rewrite(NamedTuple):
     file: str
     data: bytes
     paths: list[str]
-    """Those that are newly listed, or no longer."""
+    """These paths are newly listed, or no longer listed."""
 
 
 def rewrite(project: Project, agent: str, paths: list[str], *, remove: bool) -> Rewrite | None:

@@ -18,7 +18,10 @@ def check_budget(budget: int) -> None:
 
 
 def briefing(ref: str, talk: Conversation, changes: Sequence[tuple[str, str]], budget: int) -> str:
-    """At most `budget` tokens of four bytes. `changes` holds each file's (change, path)."""
+    """Write a briefing of at most `budget` tokens of four bytes.
+
+    `changes` has (change, path) pairs.
+    """
     room = budget * _BYTES_PER_TOKEN
     prompts = [message for message in talk.messages if message.role == "user"]
     title = f"# Hand-off from checkpoint {_clip(ref, 40)}\n"

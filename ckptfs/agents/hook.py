@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 
-from ckptfs.agents.events import Event
+from ckptfs.agents.events import HookEvent
 from ckptfs.attribution.identity import clean_name, identify
 from ckptfs.errors import CkptfsError, Damaged, NotFound, NotMounted
 from ckptfs.protocol import client
@@ -27,7 +27,7 @@ _NOTICE_LIFE = 7 * 86400
 _SHELLS = (b"sh", b"bash", b"dash", b"zsh", b"fish")
 
 
-def find_place(event: Event) -> location.Location:
+def find_place(event: HookEvent) -> location.Location:
     *first, last = event.folders or ["."]
     for folder in first:
         try:
@@ -37,7 +37,7 @@ def find_place(event: Event) -> location.Location:
     return location.find(last)
 
 
-def is_duplicate(event: Event) -> bool:
+def is_duplicate(event: HookEvent) -> bool:
     """Whether Cursor will send this event to its own hook too."""
     for folder in event.folders if event.borrowed else ():
         try:
@@ -49,8 +49,8 @@ def is_duplicate(event: Event) -> bool:
     return False
 
 
-def report(event: Event, place: location.Location) -> dict[str, Any]:
-    """The fields of a `recording.Report`."""
+def report(event: HookEvent, place: location.Location) -> dict[str, Any]:
+    """The fields of a `recording.HookReport`."""
     me = identify(os.getpid(), agent=event.agent, session=event.session)
     path = event.transcript and os.path.abspath(os.path.expanduser(event.transcript))
     is_file = os.path.isfile(path)
@@ -71,7 +71,7 @@ def report(event: Event, place: location.Location) -> dict[str, Any]:
     }
 
 
-def handle(event: Event) -> str:
+def handle(event: HookEvent) -> str:
     """Returns what the user should be told, if anything. It may also set `event.note`."""
     try:
         place = find_place(event)
@@ -97,7 +97,7 @@ def handle(event: Event) -> str:
     return notice
 
 
-def _send(event: Event, place: location.Location, fields: dict[str, Any]) -> None:
+def _send(event: HookEvent, place: location.Location, fields: dict[str, Any]) -> None:
     arguments: dict[str, Any]
     if event.kind == "start":
         started = {key: fields[key] for key in ("actor", "session", "process")}
@@ -115,7 +115,7 @@ def _send(event: Event, place: location.Location, fields: dict[str, Any]) -> Non
         pass  # The request is with the recorder, which is busy.
 
 
-def _note(event: Event, place: location.Location, fields: dict[str, Any]) -> str:
+def _note(event: HookEvent, place: location.Location, fields: dict[str, Any]) -> str:
     """Every plan makes and removes a file in the store's folder. Until then, nobody is asked."""
     stamp = str(os.stat(place.store).st_mtime_ns)
     path = _told(event, f"plans-{os.path.basename(place.store)[-20:]}")
@@ -139,7 +139,7 @@ def _note(event: Event, place: location.Location, fields: dict[str, Any]) -> str
     return str(text)
 
 
-def _warning(event: Event, place: location.Location) -> str:
+def _warning(event: HookEvent, place: location.Location) -> str:
     if _is_underneath(place):
         return _once(
             event,
@@ -174,7 +174,7 @@ def _is_underneath(place: location.Location) -> bool:
         return False
 
 
-def _once(event: Event, topic: str, text: str) -> str:
+def _once(event: HookEvent, topic: str, text: str) -> str:
     """`text`, the first time that a session meets `topic`."""
     if not event.can_tell_user:
         return ""
@@ -186,7 +186,7 @@ def _once(event: Event, topic: str, text: str) -> str:
     return f"ckptfs: {text}"
 
 
-def _told(event: Event, topic: str) -> str:
+def _told(event: HookEvent, topic: str) -> str:
     """The file that says what a session has been told of a topic."""
     name = f"{event.agent}-{topic}-{event.session.encode().hex()[:200]}"
     return os.path.join(location.home(), "told", name)

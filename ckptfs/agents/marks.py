@@ -18,19 +18,19 @@ class Mark(msgspec.Struct, kw_only=True):
     """Kept as `details["conversation"]`."""
 
     agent: str = ""
-    """Empty for a file given to `save --conversation`."""
+    """The agent is empty for a file given to `save --conversation`."""
     session: str = ""
     """The agent's own id."""
     transcript: str = ""
     role: str = ""
     time: str = ""
     index: int | None = None
-    """Of the message that made the checkpoint, counted from 0."""
+    """This is the index of the message that made the checkpoint, counted from 0."""
     size: int = 0
     digest: str = ""
-    """Of the `size` bytes that are stored."""
+    """The digest covers the `size` bytes that are stored."""
     complete: bool = True
-    """False while the transcript has yet to show that it has caught up."""
+    """A mark is incomplete until the transcript shows that it has caught up."""
     not_kept: str = ""
 
 

@@ -24,7 +24,7 @@ _REVISITED = 4
 _ROLES: dict[str, str] = {Trigger.PROMPT: "user", Trigger.TURN: "assistant"}
 
 
-class Report(msgspec.Struct, kw_only=True):
+class HookReport(msgspec.Struct, kw_only=True):
     """What a hook passes on."""
 
     agent: str
@@ -39,7 +39,7 @@ class Report(msgspec.Struct, kw_only=True):
     """The transcript is a copy, to be deleted once it is stored."""
 
 
-def record(store: Store, checkpoint: int, report: Report) -> None:
+def record(store: Store, checkpoint: int, report: HookReport) -> None:
     found = store.checkpoints.get(checkpoint)
     try:
         if found:
@@ -50,7 +50,7 @@ def record(store: Store, checkpoint: int, report: Report) -> None:
                 os.unlink(report.transcript)
 
 
-def _record(store: Store, checkpoint: Checkpoint, report: Report) -> None:
+def _record(store: Store, checkpoint: Checkpoint, report: HookReport) -> None:
     session = sessions.get(store, report.session)
     # A session's end can overtake its checkpoints, which wait their turn in the spool.
     has_ended = session and (session.ended_ns or 0) > checkpoint.time_ns
@@ -88,7 +88,7 @@ def _record(store: Store, checkpoint: Checkpoint, report: Report) -> None:
     _put_mark(store, checkpoint, mark)
 
 
-def close(store: Store, report: Report) -> None:
+def close(store: Store, report: HookReport) -> None:
     """End a session. Its transcript is whole by now."""
     data, not_kept = _read(store, report)
     if not not_kept and (latest := store.checkpoints.latest()):
@@ -98,13 +98,13 @@ def close(store: Store, report: Report) -> None:
         sessions.end(store, session.id)
 
 
-def _recent(store: Store, report: Report, last_id: int) -> list[tuple[Checkpoint, Mark]]:
+def _recent(store: Store, report: HookReport, last_id: int) -> list[tuple[Checkpoint, Mark]]:
     found = conversations.up_to(store, LOCAL, last_id, report.session, _REVISITED)
     pairs = ((checkpoint, marks.mark_of(checkpoint)) for checkpoint in found)
     return [(found, mark) for found, mark in pairs if mark and mark.session == report.own_session]
 
 
-def _read(store: Store, report: Report) -> tuple[bytes, str]:
+def _read(store: Store, report: HookReport) -> tuple[bytes, str]:
     """The transcript, and why it is not kept."""
     settings = config.load(store.directory)
     if not settings.keep_conversations:

@@ -67,7 +67,7 @@ def note(store: Store, session: str, actor: str, told: int | None) -> tuple[str,
 
 
 def _effects(store: Store, plans: list[tuple[Checkpoint, Run]]) -> dict[bytes, _Effect]:
-    """By path. An undo that was itself undone has none."""
+    """Return what the plans did to each path. An undo that was itself undone did nothing."""
     found: dict[bytes, _Effect] = {}
     for plan, run in plans:
         changes = store.journal.changes_of_run(run.id)
@@ -99,7 +99,7 @@ def _line(store: Store, path: bytes, effect: _Effect) -> str:
     for verb, some in (("took out", old - new), ("put back", new - old)):
         if some:
             quote = mask(next(iter(some)).decode(errors="replace"))[:_LONGEST_QUOTE]
-            more = f" and {some.total() - 1:,} more line(s)" * (some.total() > 1)
+            more = f" and {some.total() - 1:,} more line(s)" if some.total() > 1 else ""
             words.append(f"{verb} {quote!r}{more}")
     return f"- {name}: {'; '.join(words) or 'changed'}"
 

@@ -9,7 +9,7 @@ from ckptfs import config
 from ckptfs.agents import AGENTS, adapters, marks
 from ckptfs.agents.adapters import plain
 from ckptfs.agents.marks import Mark
-from ckptfs.agents.transcript import Origin, Said
+from ckptfs.agents.transcript import Said, SavedConversation
 from ckptfs.errors import NotFound
 from ckptfs.model import LOCAL, Checkpoint, Point, Trigger
 from ckptfs.store import conversations, refs
@@ -23,7 +23,7 @@ class Message(Struct):
     """`user`, `assistant`, `tool` for a result, or `system`."""
     content: str
     tool: str | None
-    """Set for a tool call, whose content is its arguments."""
+    """The tool is set for a tool call, whose content is its arguments."""
     time: str | None
 
 
@@ -136,7 +136,7 @@ def fork_conversation(place: Location, store: Store, checkpoint: Checkpoint) -> 
     """Make a new session that ends where the checkpoint does. Returns the command to resume it."""
     holder, mark, data, _ = _load(store, checkpoint)
     folder = os.path.dirname(mark.transcript)
-    origin = Origin(
+    origin = SavedConversation(
         data, place.root, refs.ref_of(store, checkpoint), folder if os.path.isdir(folder) else None
     )
     # Transcripts also hold permission and sandbox settings, which are not for others to choose.

@@ -65,7 +65,7 @@ class Entry:
     keys: list[str]
     value: dict[str, Any] | None
     defaults: dict[str, Any] = field(default_factory=dict)
-    """Set only where the user has not chosen a value."""
+    """These values are set only where the user has not chosen one."""
 
     def apply(self, document: Document, remove: bool) -> None:
         tables = [document]
@@ -90,7 +90,7 @@ class Entry:
 
 @dataclass
 class Hooks:
-    """One item in the list of each event under `hooks`."""
+    """The settings get one item in the list of each event under `hooks`."""
 
     path: str
     agent: str

@@ -18,7 +18,7 @@ MAX_SETTINGS_SIZE = 32 * 1024**2
 _NOTHING_CHANGED = "Nothing was changed. Correct the file, then run this again."
 
 _Texts = dict[str, str | None]
-"""Each file's text by its path; None if it does not exist."""
+"""This maps each file's path to its text, or to None if it does not exist."""
 
 
 class SettingsChange(Struct):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ckptfs.errors import CkptfsError
 
-Record = dict[str, Any]
+JsonObject = dict[str, Any]
 ODD_SHAPE = (AttributeError, LookupError, TypeError, ValueError, OverflowError)
 """What reading a record of an unknown shape can raise."""
 
@@ -16,11 +16,14 @@ ODD_SHAPE = (AttributeError, LookupError, TypeError, ValueError, OverflowError)
 class Line(NamedTuple):
     start: int
     end: int
-    record: Record
+    record: JsonObject
 
 
 class Said(NamedTuple):
-    """One message. A tool call is the assistant's and names the tool; its result has role tool."""
+    """This is one message.
+
+    A tool call is the assistant's and names the tool; its result has role tool.
+    """
 
     role: str
     text: str
@@ -30,7 +33,7 @@ class Said(NamedTuple):
     end: int = 0
 
 
-class Origin(NamedTuple):
+class SavedConversation(NamedTuple):
     """What a fork starts from."""
 
     data: bytes
@@ -41,7 +44,7 @@ class Origin(NamedTuple):
 
 
 def lines(data: bytes) -> Iterator[Line]:
-    """Each line that holds a JSON object. Torn and foreign lines are passed over."""
+    """Yield each line that holds a JSON object. Half-written and foreign lines are passed over."""
     start = 0
     while start < len(data):
         end = data.find(b"\n", start) + 1 or len(data)
@@ -55,13 +58,13 @@ def lines(data: bytes) -> Iterator[Line]:
 
 
 def whole_lines(data: bytes) -> bytes:
-    """Without a torn last line. One that lacks only its line end gets it."""
+    """Drop a half-written last line. A last line that lacks only its line end gets it."""
     length = data.rfind(b"\n") + 1
     return data + b"\n" if any(lines(data[length:])) else data[:length]
 
 
 def read_file(path: str, limit: int) -> bytes:
-    """Empty unless `path` is a readable, regular file: a pipe would stall the recorder."""
+    """Read `path` only if it is a readable, regular file: a pipe would stall the recorder."""
     try:
         if os.path.isfile(path):
             with open(path, "rb") as file:
@@ -72,7 +75,7 @@ def read_file(path: str, limit: int) -> bytes:
 
 
 def document_as_lines(data: bytes) -> bytes:
-    """One object with `messages`, as a line of what does not change and a line per message."""
+    """Turn one object with `messages` into a line for the rest of it and a line per message."""
     try:
         document = json.loads(data)
         history = document.pop("messages")
@@ -82,11 +85,11 @@ def document_as_lines(data: bytes) -> bytes:
         return whole_lines(data)
 
 
-def encode(records: Iterable[Record]) -> bytes:
+def encode(records: Iterable[JsonObject]) -> bytes:
     return "".join(json.dumps(record, separators=(",", ":")) + "\n" for record in records).encode()
 
 
-def collect(source: Iterable[Line], read: Callable[[Record], Iterable[Said]]) -> list[Said]:
+def collect(source: Iterable[Line], read: Callable[[JsonObject], Iterable[Said]]) -> list[Said]:
     """The messages that `read` finds in each line, with their place and the record's time."""
     found = []
     for start, end, record in source:

@@ -86,7 +86,7 @@ class _Finding(NamedTuple):
     writer: Program
     key: _Key
     text: str
-    """Empty if the command is known already."""
+    """The command line is empty if the command is known already."""
 
 
 class Attributor:

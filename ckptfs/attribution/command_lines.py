@@ -130,7 +130,7 @@ def _unwrap(script: str) -> str:
 
 
 def _as_typed(argv: Sequence[str], name: str) -> Sequence[str]:
-    """Without what a `#!` line and the search along PATH have put in front."""
+    """Return the arguments without what a `#!` line and the search along PATH put in front."""
     if len(argv) > 1 and is_interpreter(argv[0]):
         script = argv[1]
         installed = script.startswith("/") and script.rpartition("/")[0].endswith("bin")

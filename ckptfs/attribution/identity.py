@@ -50,7 +50,7 @@ _SHELLS = ("sh", "bash", "dash", "ash", "zsh", "ksh", "mksh", "fish", "csh", "tc
 class Identity(NamedTuple):
     actor: str
     session: str
-    """Empty if the environment names none."""
+    """The session is empty if the environment names none."""
     process: str
     """The agent's own process, if it is among the ancestors.
 
@@ -142,7 +142,8 @@ class Agents:
         paths = [argv[0]]
         if is_shell(argv):
             kind, operand = shell_operand(argv)
-            paths += [operand] * (kind == "file")
+            if kind == "file":
+                paths.append(operand)
         elif is_interpreter(argv[0]):
             paths += [word for word in argv[1:8] if not word.startswith("-")][:1]
         for path in paths:

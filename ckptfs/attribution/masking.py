@@ -91,7 +91,7 @@ def _is_taken(fed: re.Match[str]) -> bool:
 
 
 def token_patterns() -> list[re.Pattern[str]]:
-    """Those that are sure enough for source code and prose. Each has a group `secret`."""
+    """Return the patterns that are safe to use on code and prose. Each has a group `secret`."""
     return _compiled(_TOKENS, re.NOFLAG)
 
 

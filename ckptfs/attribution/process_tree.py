@@ -12,7 +12,7 @@ _MAX_ENVIRONMENT_BYTES = 2 * 1024 * 1024
 
 
 def read_proc(pid: int, name: str, limit: int = 4096) -> bytes:
-    """Empty if the process is gone, or is not ours to read."""
+    """Read a file of /proc. The result is empty if the process is gone or not ours to read."""
     try:
         descriptor = os.open(f"/proc/{pid}/{name}", os.O_RDONLY)
         try:
@@ -24,7 +24,7 @@ def read_proc(pid: int, name: str, limit: int = 4096) -> bytes:
 
 
 def read_environment(pid: int) -> bytes:
-    """With a NUL before and after each variable."""
+    """Return a process's environment, with a NUL before and after each variable."""
     block = read_proc(pid, "environ", 64 * 1024)
     if len(block) == 64 * 1024:
         block = read_proc(pid, "environ", _MAX_ENVIRONMENT_BYTES)
@@ -32,7 +32,7 @@ def read_environment(pid: int) -> bytes:
 
 
 class Program:
-    """One process, for as long as it runs one program. Fields are those of proc_pid_stat(5)."""
+    """A process counts as one program until it execs. Fields are those of proc_pid_stat(5)."""
 
     __slots__ = (
         "agent", "argv", "forked", "group", "image", "key", "name", "parent", "parent_pid", "pid",
@@ -46,7 +46,7 @@ class Program:
         self.name = head.partition(b"(")[2].decode(errors="replace")
         self.parent_pid, self.group, self.session, self.terminal = map(int, fields[1:5])
         self.forked = bool(int(fields[6]) & _FORKED_WITHOUT_EXEC)
-        """Still a copy of its parent, as a subshell is, or a shell about to become a command."""
+        """The process is still a copy of its parent: a subshell, or a shell before its exec."""
         self.started = int(fields[19])
         """Clock ticks since boot."""
         self.key = f"{pid}.{self.started}"

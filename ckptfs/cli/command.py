@@ -30,7 +30,7 @@ class Arguments(argparse.Namespace):
     """A command's own options, and those that all commands share."""
 
     directory: str
-    """From -C, or else the current directory; absolute."""
+    """This is the absolute path given with -C, or else of the current directory."""
     json: bool
     rest: list[str]
     """What follows `--`, for a command that declares `rest`."""

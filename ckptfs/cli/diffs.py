@@ -44,7 +44,7 @@ def coloured(pieces: Iterable[bytes]) -> Iterator[str]:
 def _label(args: Arguments, file: FileDiff) -> str:
     names = filter(None, (file.old_path, file.path))
     shown = (output.path(name, args.root, args.directory) for name in names)
-    return " → ".join(shown) + "/" * (file.type == "directory")
+    return " → ".join(shown) + ("/" if file.type == "directory" else "")
 
 
 def _remark(file: FileDiff) -> str:
@@ -87,7 +87,8 @@ def with_counts(args: Arguments, files: list[FileDiff]) -> list[str]:
         is_binary = file.added is None and file.type != "directory" and not file.not_kept
         sizes = " → ".join(output.size(n) for n in (file.old_size, file.size) if n is not None)
         bars = bar("+", file.added, "green") + bar("-", file.removed, "red")
-        remarks = (bars, f"binary, {sizes}" * is_binary, output.style(_remark(file), "dim"))
+        binary = f"binary, {sizes}" if is_binary else ""
+        remarks = (bars, binary, output.style(_remark(file), "dim"))
         lines = "" if file.added is None else f"{file.added + (file.removed or 0):,}"
         rows.append(
             (output.change(file.change), _label(args, file), lines, " ".join(filter(None, remarks)))

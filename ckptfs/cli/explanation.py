@@ -64,7 +64,8 @@ def _intent(intent: Intent, most: int | None) -> Iterator[str]:
         yield f"Intent: unclear; the best guess is {kind}, {intent.confidence:.0%} sure"
     evidence = intent.evidence if intent.likely or most is None else []
     yield from _field("evidence", map(safe, evidence), most)
-    yield from _field("features", [safe(", ".join(intent.features))] * bool(intent.features), most)
+    if intent.features:
+        yield from _field("features", [safe(", ".join(intent.features))], most)
     steps = [step.description for step in intent.refactorings if step.kind in ("extract", "inline")]
     yield from _field("refactoring", (safe(s) for s in steps if s not in evidence), most)
     yield from _field("decisions", map(safe, intent.decisions), most)
@@ -85,11 +86,11 @@ def _files(found: Explanation, most: int | None) -> Iterator[list[str]]:
     for file in sorted(found.files, key=lambda file: file.rank):
         if (file.folded and most) or renamed.get(file.path) in together:
             continue
+        change = "" if file.change == "modified" else file.change
+        has_lines = file.lines_added or file.lines_deleted
         facts = [
-            file.change * (file.change != "modified")
-            + f" from {file.old_path}" * bool(file.old_path),
-            f"+{file.lines_added} -{file.lines_deleted}"
-            * bool(file.lines_added or file.lines_deleted),
+            f"{change} from {file.old_path}" if file.old_path else change,
+            f"+{file.lines_added} -{file.lines_deleted}" if has_lines else "",
             file.cosmetic and f"{file.cosmetic} only",
             file.note,
         ]
@@ -127,7 +128,7 @@ def _impact(found: Explanation, most: int | None) -> Iterator[str]:
     is_told = any(each.text == impact.reason for each in found.highlights)
     yield f"Impact: {level}" if is_told else f"Impact: {level}; {safe(impact.reason)}"
     fields: dict[str, list[str]] = {
-        "layers": [safe(", ".join(impact.layers))] * bool(impact.layers),
+        "layers": [safe(", ".join(impact.layers))] if impact.layers else [],
         "patterns": [
             f"{_sign(p.change)} {safe(f'{p.name} ({p.symbol})')}" for p in impact.patterns
         ],

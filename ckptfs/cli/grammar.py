@@ -25,7 +25,7 @@ def load(name: str) -> Command:
 
 
 def _import_msgspec() -> None:
-    """Without `typing_extensions`, which is optional to it and takes as long again to import."""
+    """Import msgspec without `typing_extensions`, which it can do without and is slow to load."""
     if "typing_extensions" not in sys.modules:
         sys.modules["typing_extensions"] = None  # type: ignore[assignment]
         try:

@@ -9,7 +9,7 @@ import os
 import sys
 
 from ckptfs.agents import AGENTS
-from ckptfs.agents.events import Event
+from ckptfs.agents.events import HookEvent
 
 MAX_INPUT = 16 * 1024**2
 _DEADLINE = 5
@@ -25,7 +25,7 @@ def run_hook(words: list[str], directory: str | None) -> int:
             words, directory = words[:at] + words[at + 2 :], words[at + 1]
         data = _read_input()
         if words[0].lower() in AGENTS and data:
-            _answer(Event(words[0].lower(), json.loads(data)), directory)
+            _answer(HookEvent(words[0].lower(), json.loads(data)), directory)
     except BaseException:
         if os.environ.get("CKPTFS_DEBUG"):
             sys.excepthook(*sys.exc_info())
@@ -46,7 +46,7 @@ def _read_input() -> bytes:
     return b""
 
 
-def _answer(event: Event, directory: str | None) -> None:
+def _answer(event: HookEvent, directory: str | None) -> None:
     if not event.kind:
         return
     from ckptfs.agents import hook

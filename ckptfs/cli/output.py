@@ -11,6 +11,7 @@ from contextlib import contextmanager
 
 from ckptfs.errors import Refused
 from ckptfs.wording import name_some
+from ckptfs.wording import plural as plural
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ def path(name: str, root: str, directory: str) -> str:
 
 
 def shorten(text: str, limit: int) -> str:
-    """On one line, and cut to `limit` characters. Not yet `safe`."""
+    """Put text on one line and cut it to `limit` characters. The result is not yet `safe`."""
     line = " ".join(text.split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
@@ -101,10 +102,6 @@ def table(rows: Iterable[Sequence[str]], right: Sequence[int] = (), indent: str 
 
 def some(items: Iterable[object], limit: int = 8) -> str:
     return name_some(map(safe, items), limit)
-
-
-def plural(number: int, noun: str, nouns: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else nouns or noun + 's'}"
 
 
 def size(number: float) -> str:
@@ -158,7 +155,7 @@ def print_lines(lines: Iterable[str], *, page: bool = False) -> None:
 
 
 def columns() -> int:
-    """Of the terminal that standard output is. `shutil` has this too, but is slow to import."""
+    """Return the terminal's width. `shutil` has this too, but is slow to import."""
     given = os.environ.get("COLUMNS", "")
     return (given.isdecimal() and int(given)) or os.get_terminal_size(1).columns or 80
 

@@ -16,7 +16,7 @@ def program() -> str:
     if os.environ.get("TERM") == "dumb":
         return ""
     has_less = any(os.access(f"{folder}/less", os.X_OK) for folder in os.get_exec_path())
-    return os.environ.get("CKPTFS_PAGER", os.environ.get("PAGER", "less" * has_less))
+    return os.environ.get("CKPTFS_PAGER", os.environ.get("PAGER", "less" if has_less else ""))
 
 
 def show(command: str, lines: Iterable[str]) -> None:

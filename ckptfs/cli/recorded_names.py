@@ -12,7 +12,7 @@ from ckptfs.store.store import Store
 from ckptfs.store.turns import Turns
 
 Candidates = dict[str, str]
-"""Each with its description, in the order to show."""
+"""This maps each candidate to its description, in the order to show."""
 Source = Callable[[Store, str], Candidates]
 
 _NEWEST = 20
@@ -90,4 +90,4 @@ SOURCES: dict[str, Source] = {
     "turn": _turns,
     "line": _lines,
 }
-"""By an option's `metavar`, or else its `dest`."""
+"""A source of candidates is found by an option's `metavar`, or else by its `dest`."""

@@ -4,7 +4,7 @@ import io
 from contextlib import redirect_stderr, redirect_stdout
 
 from ckptfs.agents import hook, recording
-from ckptfs.agents.events import Event
+from ckptfs.agents.events import HookEvent
 from ckptfs.cli import output
 from ckptfs.cli.dispatch import dispatch
 from ckptfs.daemon import writer
@@ -17,7 +17,7 @@ USAGE = "Usage: /ckpt save [name] | list | restore <name> | delete <name>"
 _LISTED = 20
 
 
-def serve(event: Event, arguments: str) -> str:
+def serve(event: HookEvent, arguments: str) -> str:
     verb, name = [*_unquoted(arguments).split(None, 1), "", ""][:2]
     verb, name = verb.lower(), _unquoted(name)
     try:
@@ -48,7 +48,7 @@ def _run(place: Location, *words: str) -> str:
     return printed.getvalue().rstrip()
 
 
-def _save(event: Event, place: Location, name: str) -> str:
+def _save(event: HookEvent, place: Location, name: str) -> str:
     if name:
         with Store(place.store) as store:
             store.checkpoints.check_name_is_free(name)

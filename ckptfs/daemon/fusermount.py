@@ -49,7 +49,8 @@ def attach(place: Location, *, allow_other: bool) -> int:
     """Mount, and return the FUSE device's descriptor. Nothing serves it yet."""
     source = place.store.replace("\\", "\\\\").replace(",", "\\,")
     needed = ["default_permissions", "subtype=ckptfs", f"fsname={source}"]
-    needed += ["allow_other"] * allow_other
+    if allow_other:
+        needed.append("allow_other")
     wanted = ["noatime"]
     if os.geteuid() == 0:
         flags = os.statvfs(place.root).f_flag

@@ -139,7 +139,7 @@ class Keeper:
             self._shut_down()
 
     def _replace_the_dead(self) -> bool:
-        """False once the mount is to end."""
+        """Restart a child that has died, and return False once the mount is to end."""
         for child in (self._server, self._recorder):
             assert child.process is not None
             status = child.process.poll()

@@ -74,7 +74,7 @@ def install_unit(place: Location, allow_other: bool) -> None:
         home=_quote(f"CKPTFS_HOME={location.home()}"),
         lock=_argument(os.path.join(place.store, "mount.lock")),
         program=f"{_quote(sys.executable)} -P -m ckptfs",
-        options=_ALLOW_OTHER * allow_other,
+        options=_ALLOW_OTHER if allow_other else "",
         root=_argument(place.root),
         patience=_PATIENCE,
         target=_TARGET,
@@ -130,7 +130,7 @@ def remove_unit(place: Location) -> None:
 
 
 def _quote(word: str) -> str:
-    """As systemd.syntax(7) and systemd.unit(5) want it."""
+    """Quote a word as systemd.syntax(7) and systemd.unit(5) want it."""
     plain = re.sub(rb'[^ -~]|["\\]', lambda match: b"\\x%02x" % match[0][0], os.fsencode(word))
     return '"' + plain.decode().replace("%", "%%") + '"'
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     Result = TypeVar("Result")
 
 _unmounted_runs: dict[int, Run] = {}
-"""By thread: who is making the changes that the next sweep of a plain folder will find."""
+"""This holds, by thread, who makes the changes that a plain folder's next sweep will find."""
 
 
 def save(

@@ -34,7 +34,7 @@ def install(*, remove: bool, dry_run: bool) -> SetupReport:
     if not editors:
         raise NotFound(
             f"No editor is on the PATH: none of {', '.join(EDITORS)}.",
-            "Run this in the editor's own terminal." + f" Or {_BY_HAND}" * (not remove),
+            "Run this in the editor's own terminal." + ("" if remove else f" Or {_BY_HAND}"),
         )
     report = SetupReport(NAME, [], [])
     for editor in editors.values():

@@ -57,7 +57,7 @@ def state(workspace: Workspace) -> dict[str, object]:
 
 
 def mount(workspace: Workspace, host: int, force: bool = False) -> dict[str, object]:
-    """Also names what is left in the folder as it was, and that the editor can start afresh.
+    """Mount, and name the processes left underneath that the editor can start afresh.
 
     `shells` run nothing. `helpers`, such as language servers, descend from the process `host`.
     """

@@ -21,7 +21,7 @@ from ckptfs.workspace import Workspace
 
 
 def serve(render: Callable[[Explanation], Iterable[str]]) -> None:
-    """Until the input ends, and then until the requests in hand are done."""
+    """Answer requests until the input ends, and then finish those in hand."""
     os.chdir("/")  # It must not stand in the workspace.
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # What a library or a child prints is no answer.

@@ -41,7 +41,7 @@ def changes(workspace: Workspace, selection: Selection | None, since: str | None
 
 
 def content(workspace: Workspace, path: str, source: dict[str, Any]) -> bytes:
-    """One side of a diff: a file at a REF, around a selection, or without what awaits review."""
+    """Return one side of a diff: a file at a REF, around a selection, or without its open hunks."""
     with workspace.as_stored() as now:
         if "ref" in source:
             return _read(workspace, path, source["ref"])
@@ -71,7 +71,7 @@ def _side(diff: Diff, path: str, side: str) -> bytes:
 
 
 def _without_hunks(workspace: Workspace, path: str, now: str) -> bytes:
-    """Only to look at: the patches are text, so bytes that are not UTF-8 are replaced."""
+    """This is only for display: patches are text, so bytes that are not UTF-8 are replaced."""
     file = next((f for f in workspace.review([path]) if path == (f.old_path or f.path)), None)
     if file is None:
         return _read(workspace, path, now)

@@ -38,7 +38,7 @@ def _files() -> dict[str, bytes]:
 
 
 def fingerprint() -> str:
-    """By which an installed extension knows that ckptfs has been upgraded since."""
+    """An installed extension knows by this fingerprint that ckptfs has been upgraded since."""
     return xxhash.xxh3_64_hexdigest(b"".join(_files().values()))
 
 

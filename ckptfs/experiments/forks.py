@@ -19,7 +19,7 @@ from ckptfs.history.resolving import workspace_at
 from ckptfs.model import LOCAL, Entry, NotKept, Point, Trigger
 from ckptfs.restore.checkout import check_out
 from ckptfs.store import location, refs, versions
-from ckptfs.store.forks import Merge, Origin, note_origin, origin
+from ckptfs.store.forks import ForkOrigin, Merge, note_origin, origin
 from ckptfs.store.location import Location
 from ckptfs.store.store import Store
 from ckptfs.store.tree import Tree
@@ -54,7 +54,7 @@ def fork(place: Location, store: Store, ref: str, directory: str) -> Fork:
         for path in [os.path.join(root, name) for name in os.listdir(root)] if existed else [root]:
             remove_tree(path)
         raise
-    came_from = msgspec.to_builtins(Origin(place.root, ref, store.uuid))
+    came_from = msgspec.to_builtins(ForkOrigin(place.root, ref, store.uuid))
     mounted = mounting.mount(new.root)
     writer.save(
         mounted.place,

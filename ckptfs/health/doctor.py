@@ -20,6 +20,7 @@ from ckptfs.protocol import client, process
 from ckptfs.store import location
 from ckptfs.store.store import Store
 from ckptfs.version import VERSION
+from ckptfs.wording import plural
 
 _COMPILED_LIBRARIES = (
     "pyfuse3",
@@ -107,4 +108,4 @@ def _store(place: location.Location) -> str:
         raise Refused(f"Other users can reach {directory}.", "Run `chmod 700` on it.")
     with Store(directory) as store:
         count = len(store.checkpoints.ids_and_names())
-    return f"{directory}, {count:,} checkpoint{'s' * (count != 1)}"
+    return f"{directory}, {plural(count, 'checkpoint')}"

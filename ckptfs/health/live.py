@@ -28,7 +28,7 @@ from ckptfs.store.verify import LiveComparison
 
 _BLOCK = 1024**2
 Looks = dict[bytes, tuple[int, bytes]]
-"""For each path that differs from the newest state: its real ctime, and the name of its bytes."""
+"""This holds the real ctime and the content's name of each path that differs from the store."""
 
 
 def compare(place: Location, store: Store) -> LiveComparison:

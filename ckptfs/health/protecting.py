@@ -70,7 +70,7 @@ def _is_in_unit(place: Location) -> bool:
 
 
 def _can_move_into_unit(place: Location) -> bool:
-    """That takes a remount, which would strand whoever is inside."""
+    """Moving into the unit takes a remount, which would strand whoever is inside."""
     if _is_in_unit(place) or not persistence.systemd_answers() or mounted_later(place.root):
         return False
     return not any(use.through_mount for use in processes.uses(place.root))

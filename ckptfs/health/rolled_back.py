@@ -23,7 +23,7 @@ _UNSTORED_NS = 60 * 10**9
 
 
 def warnings(store: Store, root: str) -> Iterator[str]:
-    """Each ends with the command that mends it, and lasts until those files change."""
+    """Each warning ends with the command that mends it, and lasts until those files change."""
     for gap in [gap for gap in store.gaps() if gap.reason == MACHINE_STOPPED][-_MOST_CUTS:]:
         first, last = _sweep_after(store, gap)
         if store.journal.thinned(first, last):

@@ -15,7 +15,7 @@ _TEXT = b"kept\n"
 
 
 def run() -> str:
-    """In a process of its own, since the store's home comes from the environment."""
+    """The trial runs in a process of its own, since the store's home comes from the environment."""
     done = subprocess.run(
         process.python(__name__),
         capture_output=True,

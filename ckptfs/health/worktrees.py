@@ -7,7 +7,7 @@ from ckptfs.store import location
 
 
 def unprotected(root: str) -> list[str]:
-    """Those that no mount covers."""
+    """Return the repository's worktrees that no mount covers."""
     git = os.path.join(root, ".git")
     git = os.path.join(root, _line(git).removeprefix("gitdir:").strip() or ".git")
     common = os.path.realpath(os.path.join(git, _line(f"{git}/commondir")))

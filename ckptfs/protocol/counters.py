@@ -36,7 +36,7 @@ INTENDED_AFTER = 14
 REQUESTS = 64
 """One count per FUSE opcode starts here."""
 INTENT_AT = 2048
-"""In bytes."""
+"""The pending record starts at this byte of the shared page."""
 
 
 def attach(descriptor: int = -1) -> memoryview:

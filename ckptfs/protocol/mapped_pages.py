@@ -19,8 +19,9 @@ def flush(root: int, shared: memoryview) -> None:
         mount = os.open(process.path_of(root), os.O_RDONLY | os.O_DIRECTORY)
         try:
             # Once it is detached, this would be the whole disk underneath.
-            is_mounted = os.fstat(mount).st_dev != os.fstat(root).st_dev
-            for _ in range(_MAX_ROUNDS * is_mounted):
+            if os.fstat(mount).st_dev == os.fstat(root).st_dev:
+                return
+            for _ in range(_MAX_ROUNDS):
                 written = shared[counters.MAPPED_WRITES]
                 _libc.syncfs(mount)
                 os.fstatvfs(mount)

@@ -14,7 +14,7 @@ from ckptfs.model import Run, Stamp
 ROOT = 1
 INODE_LIMIT = 1 << 62
 RUNS_REMEMBERED = 1000
-"""By server and recorder alike. A command that outlasts this many others gets a new `RunSeen`."""
+"""Server and recorder remember this many runs. An older one gets a new `RunSeen`."""
 
 
 def inode_of(st: os.stat_result, root_device: int) -> int:
@@ -43,7 +43,7 @@ class Item(NamedTuple):
     links: int
     target: bytes | None = None
     content: bytes | None = None
-    """Set in place of preserving its bytes: the name under which the store has them."""
+    """The store has the file's bytes under this name, so they were not preserved."""
 
     @property
     def stamp(self) -> Stamp:
@@ -84,7 +84,7 @@ class Lost(_Record, tag=1):
     """Nothing could be recorded for a while."""
 
     from_ns: int
-    """0 for as long ago as the last change before it."""
+    """The gap began at this time; 0 means just after the last change before it."""
     time_ns: int
     reason: str
     rebooted: bool = False
@@ -177,7 +177,7 @@ class Preserved(_Record, tag=11):
     still_written: bool = False
     """The file is a hard link to the inode, so later writes show in it."""
     checksum: int | None = None
-    """Of a file that is a copy."""
+    """The checksum is given if the spool file is a copy and not a link."""
 
 
 class Doomed(AtName, tag=14):

@@ -89,7 +89,7 @@ class Backlog:
         self.shared = shared
         self.queue: deque[Placed] = deque()
         self.losses: deque[tuple[int, Lost, int]] = deque()
-        """Each hole's position and record, and the time of the last record before it."""
+        """Each hole is here with its position, and the time of the last record before it."""
         self._last_time_ns = 0
         self.moves = 0
         """How many records have been read that say where something has gone."""
@@ -104,7 +104,7 @@ class Backlog:
                 self.add(placed)
 
     def settle(self) -> None:
-        """Like `refresh`, but includes the request that is being served right now."""
+        """Read what the server has added, including for the request that it is serving now."""
         busy = self.shared[counters.BUSY]
         if busy % 2:
             # If the server died in an operation, only its replacement can say so.
@@ -192,7 +192,7 @@ class Backlog:
     ) -> dict[bytes, Item | None]:
         """What was at the names that have changed since this position."""
         names = self._by_name.get(directory, {})
-        wanted = names if only is None else [only] * (only in names)
+        wanted = names if only is None else names.keys() & {only}
         firsts = ((name, *names[name][0]) for name in wanted)
         return {name: item for name, at, item in firsts if until is None or at <= until}
 

@@ -19,7 +19,7 @@ from ckptfs.model import (
     Trigger,
 )
 from ckptfs.recorder import triggers
-from ckptfs.recorder.triggers import MINUTE, SECOND, Cut, Event, Pending, Span
+from ckptfs.recorder.triggers import MINUTE, SECOND, Cut, PathChange, Pending, Span
 from ckptfs.store import sessions
 from ckptfs.store.store import Store
 
@@ -28,9 +28,9 @@ _OWN_HEAD = re.compile(
     rb"(?:.*/)?\.git/HEAD|(?!(?:.*/)?(?:logs|refs|worktrees|modules)/)(?:.*/)?HEAD", re.DOTALL
 )
 _MAX_EVENTS = 10_000
-"""Of deletions, and of the rest. Every threshold is long passed by then."""
+"""At most this many deletions are held, and as many other changes. No rule needs more."""
 _MAX_RUNS = 10_000
-_MAX_TORN = 500
+_MAX_MID_WRITE_RANGES = 500
 _MAX_TEXT_BYTES = 2 * MIB
 _MAX_REPLAYED = 2_000
 
@@ -40,10 +40,10 @@ class Checkpointer:
 
     def __init__(self, store: Store, config: Config) -> None:
         self.config = config
-        self.torn: list[tuple[int, int]] = []
+        self.mid_write_ranges: list[tuple[int, int]] = []
         """Ranges of changes after which the journal is not the whole tree of any instant."""
         self._store = store
-        self._events: list[Event] = []
+        self._events: list[PathChange] = []
         self._counts = [0, 0]
         self._spans: dict[int, Span] = {}
         self._working: set[int] = set()
@@ -84,9 +84,9 @@ class Checkpointer:
             self._spans[run.id] = Span(run, number, number, time_ns, time_ns)
         if kind not in (ChangeKind.TOUCHED, ChangeKind.FIRST_COPY):
             if old_path is not None:
-                self._note(Event(number, time_ns, run.id, old_path, path_class, new, None))
+                self._note(PathChange(number, time_ns, run.id, old_path, path_class, new, None))
             before = None if kind is ChangeKind.RENAMED else old
-            self._note(Event(number, time_ns, run.id, path, path_class, before, new))
+            self._note(PathChange(number, time_ns, run.id, path, path_class, before, new))
         elif new and new.is_dir and new.not_kept == NotKept.SKIPPED:
             # A virtual environment has a few files before the one that gives it away.
             inside = path + b"/"
@@ -94,7 +94,7 @@ class Checkpointer:
         if run.id in self._working:
             self._changed_ns = time_ns
 
-    def _note(self, event: Event) -> None:
+    def _note(self, event: PathChange) -> None:
         path_class, is_deletion = event.path_class, event.after is None
         if path_class is PathClass.SKIPPED or triggers.is_temporary(event.path):
             return
@@ -111,20 +111,25 @@ class Checkpointer:
             self._counts[is_deletion] += 1
             self._events.append(event)
 
-    def note_torn(self, change: int) -> None:
-        """Every change is, until `at_rest` says otherwise."""
-        joins = self.torn and (self.torn[-1][1] == change - 1 or len(self.torn) >= _MAX_TORN)
-        self.torn.append((self.torn.pop()[0] if joins else change, change))
+    def note_mid_write(self, change: int) -> None:
+        """Every change counts as made in the middle of a write, until `at_rest` says otherwise."""
+        ranges = self.mid_write_ranges
+        joins = ranges and (ranges[-1][1] == change - 1 or len(ranges) >= _MAX_MID_WRITE_RANGES)
+        ranges.append((ranges.pop()[0] if joins else change, change))
 
     def at_rest(self, change: int) -> None:
         """No version is open, and the newest change ends all that one operation did."""
-        if self.torn and self.torn[-1][1] == change:
-            first, _ = self.torn.pop()
-            self.torn += [(first, change - 1)] * (first < change)
+        ranges = self.mid_write_ranges
+        if ranges and ranges[-1][1] == change:
+            first, _ = ranges.pop()
+            if first < change:
+                ranges.append((first, change - 1))
 
     def _whole_by(self, change: int) -> int:
         """The newest change, up to this one, after which the journal is one real instant."""
-        return next((first - 1 for first, last in self.torn if first <= change <= last), change)
+        return next(
+            (first - 1 for first, last in self.mid_write_ranges if first <= change <= last), change
+        )
 
     def set_clock(self, now_ns: int) -> None:
         """Whatever seems to lie in the future happened before the clock was put back."""
@@ -184,7 +189,9 @@ class Checkpointer:
         return added
 
     def checkpointed(self, checkpoint: Checkpoint) -> None:
-        self.torn = [(first, last) for first, last in self.torn if last > checkpoint.change]
+        self.mid_write_ranges = [
+            (first, last) for first, last in self.mid_write_ranges if last > checkpoint.change
+        ]
         self._drop_until(checkpoint.change)
 
     def _pending(self, now_ns: int) -> Pending:
@@ -252,6 +259,6 @@ class Checkpointer:
         return sum(map(abs, lines[0].values()))
 
 
-def _stands_for_repository(event: Event) -> bool:
+def _stands_for_repository(event: PathChange) -> bool:
     """HEAD goes when a repository does, and at no other time."""
     return bool(_OWN_HEAD.fullmatch(event.path))

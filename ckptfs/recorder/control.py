@@ -134,7 +134,7 @@ class Control:
         self, send: Send, request: dict[str, Any], rescan: bool, wait: bool = True, **options: Any
     ) -> Reached | None:
         loop, server = self._loop, self._server
-        if rescan or loop.sweeps.schedule.is_wary:
+        if rescan or loop.sweeps.schedule.expects_outside_edits:
             swept = loop.sweeps.request()
             server.revalidate(wait=wait)
             if wait:
@@ -183,7 +183,7 @@ class Control:
         thread: int = 0,
         command: str | None = None,
     ) -> dict[str, int]:
-        if not (rescan or wipe_spool or thread or self._loop.sweeps.schedule.is_wary):
+        if not (rescan or wipe_spool or thread or self._loop.sweeps.schedule.expects_outside_edits):
             self._server.flush_mapped_pages()
             if (change := self._loop.recorder.change_if_current()) is not None:
                 return {"change": change, "run": 0}

@@ -9,7 +9,7 @@ from ckptfs.model import join
 from ckptfs.protocol.records import ROOT, Item
 from ckptfs.recorder.head import Directory
 from ckptfs.recorder.packer import Packer
-from ckptfs.recorder.past import Past
+from ckptfs.recorder.past import PastTree
 from ckptfs.recorder.reconcile import Sweeper
 
 BATCH_FILES = 200
@@ -21,7 +21,7 @@ _File = tuple[Directory, bytes, Item]
 class FirstCopy:
     """The packer works on one batch while the one before is stored and the next is listed."""
 
-    def __init__(self, sweeper: Sweeper, past: Past) -> None:
+    def __init__(self, sweeper: Sweeper, past: PastTree) -> None:
         self._sweeper = sweeper
         self._past = past
         self._packer: Packer | None = None

@@ -54,7 +54,7 @@ class Head:
         self._next_node = 0
 
     def directory(self, inode: int) -> Directory | None:
-        """None unless the journal has it, and keeps what it holds."""
+        """Return a directory, or None unless the journal has it and keeps what it holds."""
         if (found := self._directories.get(inode)) is None:
             if len(self._directories) > _MAX_CACHED:
                 self._forget_directories()
@@ -149,7 +149,7 @@ class Head:
             self._record(ChangeKind.TOUCHED if same else ChangeKind.MODIFIED, path, old, new)
 
     def set_directory_time(self, directory: Directory, mtime_ns: int) -> None:
-        """Not a change of its own: it joins the newest one, unless a checkpoint has that."""
+        """Set a folder's mtime as part of the newest change, unless a checkpoint has that."""
         entry = self.tree.entry(directory.node)
         if entry is None or entry.mtime_ns == mtime_ns:
             return

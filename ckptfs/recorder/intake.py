@@ -11,7 +11,7 @@ from ckptfs.config import MIB, Config
 from ckptfs.errors import Damaged
 from ckptfs.model import Entry, NotKept
 from ckptfs.protocol.records import Item, Place
-from ckptfs.recorder.past import Past
+from ckptfs.recorder.past import PastTree
 from ckptfs.recorder.past_bytes import Disturbed, Missing, PastFile
 from ckptfs.store.content import MAX_CHUNK, Packed, Piece, cut
 from ckptfs.store.store import Gap, Store
@@ -23,12 +23,12 @@ _LOST_VERSION = "a file changed or went before its version could be read"
 
 
 class Intake:
-    def __init__(self, store: Store, past: Past, config: Config) -> None:
+    def __init__(self, store: Store, past: PastTree, config: Config) -> None:
         self.config = config
         self.files_read = 0
         self.bytes_read = 0
         self.packed: dict[int, list[Packed]] = {}
-        """By inode: files that have been read already, as they were at this position."""
+        """These files, by inode, have been read already, as they were at this position."""
         self._store = store
         self._past = past
 
@@ -41,7 +41,7 @@ class Intake:
             return []
 
     def version(self, item: Item, place: Place, prefix: Sequence[Piece]) -> bytes | NotKept:
-        """Exactly what the server sealed."""
+        """Store exactly the bytes that the server sealed, or say why they are not kept."""
         was_cut_off = any(lost.rebooted for _, lost, _ in self._past.backlog.losses)
         try:
             return self._take(item, place, prefix, real=not was_cut_off)
@@ -49,7 +49,7 @@ class Intake:
             return missing.reason
 
     def as_found(self, item: Item, place: Place) -> tuple[Item, bytes | NotKept]:
-        """That, or else what has since been made of it on no record."""
+        """Store a file as `item` shows it, or as it is now if it was changed on no record."""
         for _ in range(_READ_ATTEMPTS):
             try:
                 return item, self._take(item, place, (), real=True)

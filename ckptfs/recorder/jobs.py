@@ -60,7 +60,7 @@ class Jobs:
         return steps_of(self._store, self._operations[name], arguments)
 
     def start(self, steps: Steps) -> Future[Any]:
-        """For any thread."""
+        """Queue an operation. Any thread may call this."""
         future: Future[Any] = Future()
         self.waiting.append((steps, future))
         self._wake()

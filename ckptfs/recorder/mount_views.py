@@ -36,7 +36,7 @@ def mounted_later(root: str) -> list[str]:
 
 
 class Window(NamedTuple):
-    """At `seen`, a mount shows the part of the workspace that is called `path` here."""
+    """A mount shows, at `seen`, the part of the workspace that is called `path` here."""
 
     mount: Mount
     seen: str
@@ -58,7 +58,7 @@ class Views:
         self._by_namespace: dict[tuple[str, str], list[Window]] = {}
 
     def _find_parts(self, table: list[Mount]) -> Iterator[tuple[str, str, str]]:
-        """Each file system of the workspace: its device, its folder there, and its path here."""
+        """Yield the device, the folder on it and the path here of each file system inside."""
         root = self._root
         own = _own_mount(table, root)
         later = [own, *_descendants(table, own)] if own else []
@@ -87,7 +87,7 @@ class Views:
         return found
 
     def of(self, pid: str) -> list[Window]:
-        """With paths as /proc gives them for that process. Raises OSError if it is not ours."""
+        """Return a process's windows, by its own paths. Raises OSError if it is not ours."""
         base = os.readlink(f"/proc/{pid}/root")
         key = os.readlink(f"/proc/{pid}/ns/mnt"), base
         if key not in self._by_namespace:

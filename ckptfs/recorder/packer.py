@@ -46,7 +46,7 @@ class Packer:
             self._process.stdin.flush()
 
     def answer(self) -> dict[int, list[Packed]]:
-        """By inode, the chunks of those that still looked as given once they had been read."""
+        """Return, by inode, the chunks of the files that did not change while they were read."""
         assert self._process.stdout
         try:
             return dict(pickle.load(self._process.stdout))

@@ -20,7 +20,7 @@ GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENXIO)
 """What opening a name gives when it no longer leads to that file."""
 
 
-class Past:
+class PastTree:
     def __init__(self, root: int, backlog: Backlog) -> None:
         self.backlog = backlog
         self.directory_place: Callable[[int], Place | None] = lambda inode: None

@@ -27,14 +27,14 @@ from ckptfs.protocol.records import (
     item_of,
 )
 from ckptfs.recorder.backlog import item_before
-from ckptfs.recorder.past import Past
+from ckptfs.recorder.past import PastTree
 
 BLOCK = 4 * 1024**2
 _ATTEMPTS = 50
 
 
 class Missing(Exception):
-    """These bytes cannot be had."""
+    """A file's bytes at this position cannot be had."""
 
     def __init__(self, reason: NotKept = NotKept.GAP) -> None:
         self.reason = reason
@@ -52,15 +52,15 @@ class _Since(NamedTuple):
     """What the backlog says has happened to one range of a file."""
 
     patches: list[tuple[int, Preserved]]
-    """Oldest first."""
+    """The preserved ranges are in the order of the spool, oldest first."""
     is_covered: bool
     looks: set[tuple[int, int]]
-    """Each size and mtime at which the real file and the patches together give the range."""
+    """At each of these sizes and mtimes, the real file and the patches give the range."""
     is_touched: bool
 
 
 class PastFile:
-    def __init__(self, past: Past, item: Item, place: Place) -> None:
+    def __init__(self, past: PastTree, item: Item, place: Place) -> None:
         self._past = past
         self._backlog = past.backlog
         self._item = item

@@ -23,7 +23,7 @@ class Process(NamedTuple):
 class Use(NamedTuple):
     process: Process
     path: str
-    """As it is called here, whatever the process calls it."""
+    """The path is the one used here, whatever the process calls it."""
     kind: str
     """`cwd`, `directory`, `read`, or `write`, which includes locks and shared writable maps."""
     through_mount: bool
@@ -110,7 +110,7 @@ def _mappings(pid: str, windows: list[Window]) -> Iterator[_Found]:
 
 
 def bound_elsewhere(root: str) -> list[str]:
-    """In words, the bind mounts through which the files underneath can be changed."""
+    """Describe the bind mounts through which the files underneath can be changed."""
     found = set()
     for path, pid in Views(root).bound_elsewhere():
         with contextlib.suppress(OSError):
@@ -125,7 +125,7 @@ def _distinct(found: Iterator[Use]) -> list[Process]:
 def underneath(
     root: str, *, cwd_only: bool = False, ignore: frozenset[int] = frozenset()
 ) -> tuple[list[Process], list[Process]]:
-    """Those that write or lock files underneath the mount, and those that merely stand there."""
+    """Return the processes that write or lock files underneath, and those that stand there."""
     found = [
         use
         for use in uses(root, cwd_only=cwd_only)

@@ -14,7 +14,7 @@ from ckptfs.model import Change, Entry, NotKept, Stamp, join
 from ckptfs.protocol.records import ROOT, Item, Place, Sealed
 from ckptfs.recorder.head import Directory, Head
 from ckptfs.recorder.intake import Intake
-from ckptfs.recorder.past import GONE, Past
+from ckptfs.recorder.past import GONE, PastTree
 from ckptfs.recorder.rule_files import RuleFiles
 from ckptfs.store import mid_writes
 from ckptfs.store.content import Piece
@@ -49,7 +49,7 @@ class Sweeper:
     def __init__(
         self,
         store: Store,
-        past: Past,
+        past: PastTree,
         config: Config,
         root_path: str,
         observe: Callable[[Change, Entry | None, Entry | None], None],

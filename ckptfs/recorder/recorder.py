@@ -17,7 +17,7 @@ from ckptfs.protocol.messages import Acknowledge
 from ckptfs.protocol.records import ROOT
 from ckptfs.recorder import failures, unsaved
 from ckptfs.recorder.backlog import Backlog
-from ckptfs.recorder.past import Past
+from ckptfs.recorder.past import PastTree
 from ckptfs.recorder.replay import FIRST_COPY_DONE, Replay
 from ckptfs.recorder.saving import Reached
 from ckptfs.recorder.spool_version1 import ConvertingBacklog
@@ -64,7 +64,7 @@ class Recorder:
             self.backlog = ConvertingBacklog(
                 self._directory, self.acknowledged, self._shared, ended_ns
             )
-        self.past = Past(self._root, self.backlog)
+        self.past = PastTree(self._root, self.backlog)
         if isinstance(self.backlog, ConvertingBacklog):
             self.backlog.item_today = self.past.item_today
         root_path = process.path_of(self._root)
@@ -124,7 +124,7 @@ class Recorder:
         self._times_full = 0
 
     def drain(self) -> None:
-        """With no server left: store the rest of the spool, end what is open, and empty it."""
+        """Store the rest of the spool, end what is open, and empty it. No server may be left."""
         shared = self._shared
         shared[counters.BUSY] = shared[counters.WRITING] = shared[counters.LOST_SINCE] = 0
         end = max(spool.end_of(self._directory), shared[counters.SPOOL_END], self.acknowledged)
@@ -241,7 +241,7 @@ class Recorder:
         self._prepared = (self.backlog.position, self.pending()) if is_short else None
 
     def pending_if_current(self) -> list[str] | None:
-        """For any thread."""
+        """Return the unsaved paths if they are worked out already. Any thread may call this."""
         prepared = self._prepared
         return prepared[1] if prepared and prepared[0] == self._shared[counters.SPOOL_END] else None
 

@@ -32,7 +32,7 @@ from ckptfs.recorder.backlog import COARSEST_TICK_NS
 from ckptfs.recorder.checkpointer import Checkpointer
 from ckptfs.recorder.first_copy import FirstCopy
 from ckptfs.recorder.head import Directory
-from ckptfs.recorder.past import Past
+from ckptfs.recorder.past import PastTree
 from ckptfs.recorder.reconcile import Sweeper, Unsealed
 from ckptfs.recorder.saving import Reached, SaveRequest
 from ckptfs.store import mid_writes
@@ -50,13 +50,13 @@ class _Unfinished(msgspec.Struct):
     """What the next recorder needs to know, beside the unsealed versions."""
 
     rules: set[bytes] = set()
-    torn: list[tuple[int, int]] = []
+    mid_write_ranges: list[tuple[int, int]] = msgspec.field(default_factory=list, name="torn")
     runs: list[Run] = []
     recorded_ns: int = 0
 
 
 class Replay:
-    def __init__(self, store: Store, past: Past, config: Config, root_path: str) -> None:
+    def __init__(self, store: Store, past: PastTree, config: Config, root_path: str) -> None:
         self.store = store
         self.past = past
         self.backlog = past.backlog
@@ -75,10 +75,13 @@ class Replay:
         stored = store.get_meta(_UNSEALED, b"\x80")
         self.sweeper.unsealed.update(msgspec.msgpack.decode(stored, type=dict[int, Unsealed]))
         unfinished = msgspec.msgpack.decode(store.get_meta(_UNFINISHED, b"\x80"), type=_Unfinished)
-        self.head.changed_rules, self.checkpointer.torn = unfinished.rules, unfinished.torn
+        self.head.changed_rules, self.checkpointer.mid_write_ranges = (
+            unfinished.rules,
+            unfinished.mid_write_ranges,
+        )
         self._seen = {run.id: run for run in unfinished.runs}
         self._recorded_ns = unfinished.recorded_ns or self.head.last_time_ns
-        """Of the last record applied."""
+        """This is the time of the last record that was applied."""
 
     def before_commit(self) -> None:
         unsealed = self.sweeper.unsealed
@@ -87,7 +90,7 @@ class Replay:
         # Their commands are in the journal, where a purge can reach them.
         runs = [msgspec.structs.replace(run, command="") for run in runs]
         unfinished = _Unfinished(
-            self.head.changed_rules, self.checkpointer.torn, runs, self._recorded_ns
+            self.head.changed_rules, self.checkpointer.mid_write_ranges, runs, self._recorded_ns
         )
         self.store.set_meta(_UNSEALED, msgspec.msgpack.encode(unsealed))
         self.store.set_meta(_UNFINISHED, msgspec.msgpack.encode(unfinished))
@@ -119,7 +122,7 @@ class Replay:
         if change.run != self._outside.id and self._outside.id in self._admitted:
             self._outside = Run(0, OUTSIDE)
         self.outside_changes += run.actor == OUTSIDE and change.kind is not ChangeKind.TOUCHED
-        self.checkpointer.note_torn(change.id)
+        self.checkpointer.note_mid_write(change.id)
         self.checkpointer.observe(change, run, old, new)
 
     def apply_next(self) -> Iterator[bool] | None:
@@ -297,7 +300,9 @@ class Replay:
                 head.move((source, record.name, entry), (target, record.new_name, other))
             elif other:
                 head.exchange((source, record.name, entry), (target, record.new_name, other))
-            folders = [(entry, record.item), *[(other, record.replaced)] * record.exchanged]
+            folders: list[tuple[Entry | None, Item | None]] = [(entry, record.item)]
+            if record.exchanged:
+                folders.append((other, record.replaced))
             moved = [(it.node, item.inode) for it, item in folders if it and item and it.is_dir]
         if source := head.directory(record.parent):
             sweeper.reconcile(source, record.name, record.replaced if record.exchanged else None)

@@ -7,7 +7,7 @@ from ckptfs.errors import Damaged
 from ckptfs.ignore.classifier import REBUILDABLE_MARKS
 from ckptfs.protocol.records import Item, Place
 from ckptfs.recorder.head import Head
-from ckptfs.recorder.past import Past
+from ckptfs.recorder.past import PastTree
 from ckptfs.recorder.past_bytes import Missing, PastFile
 from ckptfs.store.inode_index import MARKED
 
@@ -17,7 +17,7 @@ _LARGEST = 256 * 1024**2
 class RuleFiles:
     head: Head
 
-    def __init__(self, past: Past, unsealed: Container[int]) -> None:
+    def __init__(self, past: PastTree, unsealed: Container[int]) -> None:
         self.trusts_marks = True
         """A folder that `pyvenv.cfg` made skipped stays so when that goes: most are being deleted.
 

@@ -6,12 +6,12 @@ from ckptfs.protocol import counters, process
 from ckptfs.recorder import processes
 from ckptfs.recorder.server_link import ServerLink
 
-_WARY_INTERVAL = 3.0
-_WARY_TIME = 60.0
+_FREQUENT_INTERVAL = 3.0
+_FREQUENT_FOR = 60.0
 """How long a sweep that found something keeps the next ones frequent."""
 _CALM_INTERVAL = 600.0
 # Large workspaces are swept less often, so that it takes at most this share of the time.
-_WARY_SHARE = 0.03
+_FREQUENT_SHARE = 0.03
 _CALM_SHARE = 0.001
 
 
@@ -23,10 +23,10 @@ class SweepSchedule:
         self._server = server
         self._shared = shared
         self._stale_seen = shared[counters.STALE_SEEN]
-        self._wary_until = 0.0
+        self._frequent_until = 0.0
         self._last_ended = time.monotonic()
         self._cost = 0.0
-        self._was_wary = False
+        self._expected_outside_edits = False
         self._began: tuple[float, int] | None = None
         self._look_for_processes()
 
@@ -37,25 +37,25 @@ class SweepSchedule:
         self._is_bound_elsewhere = bool(processes.bound_elsewhere(self._server.root_path))
 
     @property
-    def is_wary(self) -> bool:
+    def expects_outside_edits(self) -> bool:
         return (
             bool(self.underneath)
             or self._is_bound_elsewhere
-            or time.monotonic() < self._wary_until
+            or time.monotonic() < self._frequent_until
             or self._stale_seen != self._shared[counters.STALE_SEEN]
-            or (self._began is not None and self._was_wary)
+            or (self._began is not None and self._expected_outside_edits)
         )
 
     def due_in(self) -> float:
-        if self.is_wary:
-            interval = max(_WARY_INTERVAL, self._cost / _WARY_SHARE)
+        if self.expects_outside_edits:
+            interval = max(_FREQUENT_INTERVAL, self._cost / _FREQUENT_SHARE)
         else:
             interval = max(_CALM_INTERVAL, self._cost / _CALM_SHARE)
         return self._last_ended + interval - time.monotonic()
 
     def sweep_begins(self, outside_changes: int) -> None:
         # Processes first: what one did before it left is then covered by this sweep.
-        self._was_wary = self.is_wary
+        self._expected_outside_edits = self.expects_outside_edits
         self._began = (time.process_time(), outside_changes)
         self._stale_seen = self._shared[counters.STALE_SEEN]
         self._look_for_processes()
@@ -68,5 +68,5 @@ class SweepSchedule:
         self._last_ended = time.monotonic()
         self._cost = time.process_time() - began
         if outside_changes > changes_before:
-            self._wary_until = self._last_ended + _WARY_TIME
+            self._frequent_until = self._last_ended + _FREQUENT_FOR
         return self._cost

@@ -30,7 +30,10 @@ class Sweeps:
         self._requests: deque[Future[None]] = deque()
 
     def request(self) -> Future[None]:
-        """For any thread. Done once a whole sweep that began after this call has ended."""
+        """Ask, from any thread, for a whole sweep.
+
+        The future is done when one has begun and ended.
+        """
         future: Future[None] = Future()
         self._requests.append(future)
         self._wake()
@@ -43,7 +46,7 @@ class Sweeps:
         )
 
     def abandon(self) -> None:
-        """Those who wait get the next one."""
+        """Give up the sweep under way. Callers that wait for it get the next one."""
         self._sweep = None
         self.schedule.sweep_ended(self._recorder.replay.outside_changes)
         self._requests.extend(self._waiters)

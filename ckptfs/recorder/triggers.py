@@ -18,7 +18,7 @@ _TEMPORARY = re.compile(
 )
 
 
-class Event(NamedTuple):
+class PathChange(NamedTuple):
     """What one change did to one path. A rename is two events."""
 
     change: int
@@ -53,9 +53,9 @@ class Cut(NamedTuple):
 class Pending(NamedTuple):
     """All since the latest checkpoint."""
 
-    events: Sequence[Event]
+    events: Sequence[PathChange]
     spans: Sequence[Span]
-    """In the order of their first change."""
+    """The commands are in the order of their first change."""
     allowance: int
     """How many more checkpoints this minute has room for."""
     marked: Container[int] = ()
@@ -75,9 +75,9 @@ def is_eager(config: Config, actor: str) -> bool:
     return config.mode == "agent" or (config.mode == "auto" and actor not in (USER, OUTSIDE))
 
 
-def net(events: Iterable[Event]) -> list[Event]:
-    """One event for each path that ends up different."""
-    merged: dict[bytes, Event] = {}
+def net(events: Iterable[PathChange]) -> list[PathChange]:
+    """Reduce the changes to one for each path that ends up different."""
+    merged: dict[bytes, PathChange] = {}
     for event in events:
         first = merged.get(event.path)
         merged[event.path] = event._replace(before=first.before) if first else event
@@ -96,21 +96,21 @@ def _is_file(entry: Entry | None) -> bool:
     return entry is not None and not entry.is_dir
 
 
-def _deleted(events: Iterable[Event]) -> list[Event]:
+def _deleted(events: Iterable[PathChange]) -> list[PathChange]:
     return [event for event in events if _is_file(event.before) and event.after is None]
 
 
-def _destroys_in_bulk(effect: Sequence[Event], config: Config) -> bool:
+def _destroys_in_bulk(effect: Sequence[PathChange], config: Config) -> bool:
     deleted = _deleted(effect)
     lost_repository = any(event.path_class is PathClass.REPOSITORY for event in deleted)
     return lost_repository or len(deleted) >= config.bulk_threshold
 
 
-def _normal(events: Iterable[Event]) -> list[Event]:
+def _normal(events: Iterable[PathChange]) -> list[PathChange]:
     return [event for event in events if event.path_class is PathClass.NORMAL]
 
 
-def matters(events: Sequence[Event], config: Config) -> bool:
+def matters(events: Sequence[PathChange], config: Config) -> bool:
     effect = net(events)
     return bool(_normal(effect)) or _destroys_in_bulk(effect, config)
 
@@ -124,7 +124,7 @@ def _most_within(times: Sequence[int], seconds: float) -> int:
     return most
 
 
-def many_lines(effect: Sequence[Event], config: Config, count_lines: CountLines) -> bool:
+def many_lines(effect: Sequence[PathChange], config: Config, count_lines: CountLines) -> bool:
     moved = {e.before.content for e in effect if e.before and not e.after}
     moved &= {e.after.content for e in effect if e.after and not e.before}
     total = 0
@@ -137,18 +137,18 @@ def many_lines(effect: Sequence[Event], config: Config, count_lines: CountLines)
     return False
 
 
-def many_files(effect: Sequence[Event], config: Config) -> bool:
+def many_files(effect: Sequence[PathChange], config: Config) -> bool:
     times = sorted(e.time_ns for e in effect if _is_file(e.before) or _is_file(e.after))
     return _most_within(times, config.files_window) >= config.files_threshold
 
 
-def burst(events: Sequence[Event], config: Config) -> bool:
+def burst(events: Sequence[PathChange], config: Config) -> bool:
     times = sorted(event.time_ns for event in events if _is_file(event.after))
     return _most_within(times, config.burst_window) >= config.burst_threshold
 
 
 def eager_trigger(
-    events: Sequence[Event], config: Config, count_lines: CountLines
+    events: Sequence[PathChange], config: Config, count_lines: CountLines
 ) -> Trigger | None:
     """The first rule, of those that need only a moment's quiet, that these changes meet."""
     events = _normal(events)
@@ -165,7 +165,7 @@ def eager_trigger(
     return Trigger.BURST if burst(events, config) else None
 
 
-def _risky_cut(span: Span, events: Sequence[Event], config: Config) -> tuple[Cut, bool] | None:
+def _risky_cut(span: Span, events: Sequence[PathChange], config: Config) -> tuple[Cut, bool] | None:
     """The place before a run's damage, and whether to mark it even if a checkpoint is there."""
     run = span.run
     if run.is_ours:
@@ -191,7 +191,7 @@ def _risky_cut(span: Span, events: Sequence[Event], config: Config) -> tuple[Cut
 
 
 def risky_cuts(pending: Pending, config: Config) -> list[tuple[Cut, bool]]:
-    by_run: dict[int, list[Event]] = {}
+    by_run: dict[int, list[PathChange]] = {}
     for event in pending.events:
         if event.run not in pending.marked:
             by_run.setdefault(event.run, []).append(event)

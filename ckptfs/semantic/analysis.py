@@ -85,7 +85,7 @@ class Analysis:
             return self._databases.parsed.get(source, path, content)
 
     def is_ready_for(self, source: Source) -> bool:
-        """False if `project` would first have to index a large tree, which takes a while."""
+        """Return False if `project` would first have to index a large tree, which takes a while."""
         with self._explaining_failures():
             return bool(self._databases.graph.state) or not source.is_large
 

@@ -23,7 +23,7 @@ _CALLS = ("call", "new")
 
 class Named(Struct, frozen=True):
     path: str
-    """Empty for a base class that is not in the workspace."""
+    """The path is empty for a base class that is not in the workspace."""
     name: str
 
 
@@ -31,13 +31,13 @@ class Callee(Struct, frozen=True):
     path: str
     name: str
     line: int
-    """Of the call."""
+    """This is the line of the call."""
     certain: bool
 
 
-class Step(Named, frozen=True):
+class ChainLink(Named, frozen=True):
     certain: bool = True
-    """Of the call that leads to it from the step before."""
+    """This says whether the call from the link before is sure to lead here."""
 
 
 class SymbolUses(Struct):
@@ -58,7 +58,7 @@ class Inheritance(Struct, frozen=True):
 class Coupling(Struct):
     path: str
     symbols: list[str]
-    """Those of the dependency that are used."""
+    """These symbols of the dependency are used."""
     uses: int
     strength: float
 
@@ -82,7 +82,7 @@ class Deps(Struct, kw_only=True):
     cohesion: float | None = None
     coupling: list[Coupling] = []
     symbols: list[SymbolUses] = []
-    call_chains: list[list[Step]] = []
+    call_chains: list[list[ChainLink]] = []
     inheritance: list[Inheritance] = []
 
 
@@ -249,7 +249,7 @@ class _FileReport:
             self._callees[caller] = list(found.values())
         return self._callees[caller]
 
-    def _chains(self, with_callers: bool) -> list[list[Step]]:
+    def _chains(self, with_callers: bool) -> list[list[ChainLink]]:
         """Each callee is followed once, so the chains cover the call tree without repeating it."""
         starts = [Named(self.path, symbol.name) for symbol in self.deps.symbols]
         called = {
@@ -260,13 +260,13 @@ class _FileReport:
         if with_callers:
             chains = [chain[::-1] for chain in _walk(starts, self._callers)] + chains
         return [
-            [Step(chain[0].path, chain[0].name), *starmap(self._step, pairwise(chain))]
+            [ChainLink(chain[0].path, chain[0].name), *starmap(self._step, pairwise(chain))]
             for chain in dict.fromkeys(map(tuple, chains))
         ]
 
-    def _step(self, caller: Named, callee: Named) -> Step:
+    def _step(self, caller: Named, callee: Named) -> ChainLink:
         calls = (c for c in self._calls(caller) if (c.path, c.name) == (callee.path, callee.name))
-        return Step(callee.path, callee.name, any(call.certain for call in calls))
+        return ChainLink(callee.path, callee.name, any(call.certain for call in calls))
 
     def _callers(self, callee: Named) -> list[Named]:
         found = (Named(r.path, r.symbol) for r in self._users(callee) if r.how in _CALLS)

@@ -43,7 +43,8 @@ def _mermaid(names: list[str], edges: list[tuple[str, str]], own: list[str]) -> 
 def _dot(names: list[str], edges: list[tuple[str, str]], own: list[str]) -> Iterator[str]:
     ids = {name: '"' + re.sub(r'["\\]', r"\\\g<0>", _printable(name)) + '"' for name in names}
     yield from ("digraph deps {", "  rankdir=LR;", "  node [shape=box];")
-    yield from (f"  {node}{' [style=bold]' * (name in own)};" for name, node in ids.items())
+    for name, node in ids.items():
+        yield f"  {node} [style=bold];" if name in own else f"  {node};"
     yield from (f"  {ids[a]} -> {ids[b]};" for a, b in edges)
     yield "}"
 

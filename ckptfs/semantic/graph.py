@@ -3,10 +3,10 @@
 from collections import deque
 from collections.abc import Callable, Iterable
 
-Step = Callable[[str], Iterable[str]]
+Neighbours = Callable[[str], Iterable[str]]
 
 
-def reachable(step: Step, starts: Iterable[str], limit: int | None = None) -> dict[str, int]:
+def reachable(step: Neighbours, starts: Iterable[str], limit: int | None = None) -> dict[str, int]:
     """Up to `limit` nodes other than the starts, nearest first, each with its distance."""
     distances = dict.fromkeys(starts, 0)
     queue = deque(distances)
@@ -22,7 +22,7 @@ def reachable(step: Step, starts: Iterable[str], limit: int | None = None) -> di
     return found
 
 
-def shortest_path(step: Step, start: str, goal: str) -> list[str] | None:
+def shortest_path(step: Neighbours, start: str, goal: str) -> list[str] | None:
     """The nodes on the way, both ends included."""
     came_from = {start: start}
     queue = deque([start])

@@ -29,7 +29,7 @@ def path_keys(path: str) -> list[str]:
 
 
 def existence_key(path: str) -> str:
-    """Without the extension, since resolvers try many."""
+    """The key is the path without its extension, since resolvers try many."""
     return f"exists {path.rpartition('.')[0] or path}"
 
 
@@ -55,7 +55,7 @@ def ancestors(path: str) -> Iterator[str]:
 
 
 def nearest(candidates: list[str], path: str) -> list[str]:
-    """Those that share the most leading directories with `path`."""
+    """Return the candidates that share the most leading directories with `path`."""
     parts = path.split("/")
     shared = {c: len(posixpath.commonprefix([parts, c.split("/")])) for c in candidates}
     most = max(shared.values(), default=0)
@@ -76,7 +76,7 @@ class Lookup:
         return next(filter(self.exists, paths), None)
 
     def text(self, path: str) -> str:
-        """Empty if there is no such file."""
+        """Return a file's text, or nothing if there is no such file."""
         self.asked.add(content_key(path))
         return (self._files.read(path) or b"").decode("utf-8-sig", errors="replace")
 

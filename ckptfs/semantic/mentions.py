@@ -80,7 +80,7 @@ def attach_uses(
 
 
 def _names(code: bytes, captured: Captures) -> tuple[dict[int, int], dict[int, Any]]:
-    """By where each name starts: where it ends, and its `Usage` or else `variable`."""
+    """Return, by where each name starts, where it ends, and its `Usage` or else `variable`."""
     ends: dict[int, int] = {}
     hows: dict[int, str] = {}
     for how in _MENTIONS:
@@ -134,7 +134,7 @@ def _owners(
 
 @cache
 def _last_bytes(accessors: tuple[str, ...]) -> frozenset[int]:
-    """Those that can stand right before the name of a member."""
+    """Return the bytes that can stand right before the name of a member."""
     return frozenset(ord(sign[-1]) for sign in (*accessors, "\t"))
 
 

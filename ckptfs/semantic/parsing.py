@@ -43,7 +43,7 @@ def parse(path: str, data: bytes) -> Structure:
         language = LANGUAGES["cpp"]
     try:
         with collecting.paused():
-            return _Reader(language, data).read()
+            return _StructureBuilder(language, data).read()
     except TimeoutError:
         return Structure(language.name, TOO_COMPLEX)
 
@@ -62,7 +62,7 @@ def _plain_name(text: str) -> str:
     return re.sub(r"\s*(::|\\)\s*", ".", _TYPE_ARGUMENTS.sub("", text)).strip(".*& ")
 
 
-class _Reader:
+class _StructureBuilder:
     def __init__(self, language: Language, data: bytes) -> None:
         self.language = language
         self.data = data
@@ -261,5 +261,5 @@ class _Reader:
 
 
 def _within(spans: list[Span], start: int, end: int) -> list[Span]:
-    """Those of the sorted spans that start in a range."""
+    """Return those of the sorted spans that start in a range."""
     return spans and spans[bisect_left(spans, (start,)) : bisect_left(spans, (end,))]

@@ -59,7 +59,7 @@ class Project:
         return self._indexed_content(path)
 
     def read(self, path: str) -> bytes | None:
-        """None if there is no such file, or it is too large."""
+        """Return a file's bytes, or None if there is no such file or it is too large."""
         content = self.content(path)
         return None if content is None else self.source.read(content, MAX_FILE_SIZE)
 
@@ -235,7 +235,7 @@ class Project:
 
 
 def _storable(dependencies: Iterable[Dependency]) -> _Resolved:
-    """With paths as bytes, since a file's name need not be valid Unicode."""
+    """Paths are stored as bytes, since a file's name need not be valid Unicode."""
     return [
         (Dependency(d.statement, [], d.package), list(map(os.fsencode, d.paths)))
         for d in dependencies

@@ -27,7 +27,7 @@ class Symbol(Struct, array_like=True, gc=False):
     """Qualified within its file, as `Class.method`. Overloads share a name."""
     kind: Kind
     line: int
-    """That of its name."""
+    """This is the line of the symbol's name."""
     start_line: int
     end_line: int
     start: int
@@ -61,15 +61,15 @@ class Symbol(Struct, array_like=True, gc=False):
 
 class Import(Struct, array_like=True, gc=False):
     module: str
-    """As written: `..models`, `./cart`, `crate::store::Tree`, `java.util.List`."""
+    """The module is as written: `..models`, `./cart`, `crate::store::Tree`, `java.util.List`."""
     line: int
     names: dict[str, str] = {}
-    """Each name it binds here, and what the module calls it; `*` stands for the whole module.
+    """This maps each name that the import binds to the module's own; `*` is the whole module.
 
     A wildcard import is `{"*": "*"}`.
     """
     form: str = ""
-    """Empty, or `type`, `reexport`, `dynamic`, `mod`, `static`, `system` or `relative`.
+    """The form is empty, or `type`, `reexport`, `dynamic`, `mod`, `static`, `system` or `relative`.
 
     Resolvers add `implicit`, for a name that needs no import, and `linked`, for a C function.
     """
@@ -77,17 +77,17 @@ class Import(Struct, array_like=True, gc=False):
 
 class Structure(Struct, array_like=True, gc=False):
     language: str = ""
-    """Empty for a file in no known language."""
+    """The language is empty if it is not a known one."""
     note: str = ""
     """Why the file was passed over (`binary`, `minified`, `too large`, `too complex`),
     or `syntax errors`."""
     package: str = ""
     symbols: list[Symbol] = []
-    """In order of appearance, so each comes after its parent."""
+    """Symbols are in order of appearance, so each comes after its parent."""
     imports: list[Import] = []
     exports: list[str] = []
     uses: list[Use] = []
-    """Those outside every symbol."""
+    """These uses lie outside every symbol."""
     marks: list[tuple[int, int, int]] = []
     """Comments, strings and block ends, from which `tokens.tokens` works."""
     aliases: dict[str, str] = {}

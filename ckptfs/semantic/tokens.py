@@ -69,7 +69,7 @@ def remark(comment: bytes) -> bytes:
 
 
 class Code:
-    """Some ranges of a file, equal to any others with the same tokens.
+    """Code is some ranges of a file, and equals any other code with the same tokens.
 
     Most of what is compared has not been touched, so the bytes are tried first.
     """
@@ -107,7 +107,7 @@ class FileCode:
 
     @cached_property
     def bodies(self) -> list[Code]:
-        """For each symbol, all of it but its name and the symbols inside it."""
+        """Return each symbol's code without its name and the symbols inside it."""
         symbols = self.structure.symbols
         inner = defaultdict(list)
         for symbol in symbols:

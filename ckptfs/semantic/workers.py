@@ -26,7 +26,7 @@ Job = tuple[str, bytes, *tuple[Any, ...]]
 FILES_PER_WORKER = 50
 """Fewer are done sooner than a process starts."""
 MAX_SECONDS = 30.0
-"""Of processor time for one file."""
+"""One file may take this much processor time."""
 _MAX_MEMORY = 2 * 1024**3
 _NICENESS = 10
 _BATCH_FILES, _BATCH_BYTES = 50, 256 * 1024
@@ -111,7 +111,7 @@ class _Pool:
 
 
 def _ask(worker: subprocess.Popen[bytes], question: object) -> list[Any] | None:
-    """None if the worker has ended."""
+    """Return a worker's answer, or None if the worker has ended."""
     assert worker.stdin and worker.stdout
     try:
         worker.stdin.write(pickle.dumps(question))

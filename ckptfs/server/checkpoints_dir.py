@@ -25,12 +25,12 @@ from ckptfs.server.request import Caller, Settings
 from ckptfs.server.wire import FOREVER, Attributes, Found
 from ckptfs.store import refs
 from ckptfs.store.checkpoints import check_name
-from ckptfs.store.content import Reader
+from ckptfs.store.content import ContentReader
 from ckptfs.store.store import Store
 from ckptfs.store.tree import Tree
 
 VIEW = INODE_LIMIT
-"""Set in every node id of the view, and in none of the live tree."""
+"""This bit is set in every node id of the view, and in none of the live tree."""
 TOP = VIEW | 1
 _CONTROL = VIEW | 2
 _FIRST_ALIAS = 1 << 29
@@ -112,7 +112,7 @@ class View:
         # A random start, so that ids from before a restart are not mistaken for new ones.
         self._last_slot = _FIRST_ALIAS + random.randrange(1 << 28)
         self._rendered: dict[_Rendered, IO[bytes]] = {}
-        self._readers: dict[bytes, Reader] = {}
+        self._readers: dict[bytes, ContentReader] = {}
         self._listing: tuple[int, list[tuple[int, bytes, Entry | None]]] = (0, [])
 
     def _attributes(
@@ -155,7 +155,7 @@ class View:
         return tree, entry
 
     def _cache_briefly(self, name: bytes = b"") -> int:
-        """Without this, each path below a checkpoint would cost two requests."""
+        """Let the kernel cache a name, or each path below a checkpoint would cost two requests."""
         now = time.monotonic_ns()
         if now > self._shared[counters.VIEW_CACHED_UNTIL]:
             self._cached_names.clear()

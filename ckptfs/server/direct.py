@@ -18,7 +18,7 @@ from ckptfs.server.request import Caller, Settings
 from ckptfs.server.wire import ATTR_REPLY, BODY, ENTRY_REPLY, REPLY, Found
 
 Handler = Callable[[int, int, int], bytes | memoryview | None]
-"""From a request's id, node and length to its reply."""
+"""A handler takes a request's id, node and length, and returns its reply."""
 _MAX_LISTING = 64 * 1024
 """A longer one would hold up other requests."""
 

@@ -36,7 +36,7 @@ def _start_writing_back(descriptor: int) -> None:
 
 class LiveTree(LiveFiles):
     def mknod(self, parent: int, name: bytes, mode: int, device: int) -> Found:
-        """Also serves `open(O_CREAT)`: the kernel falls back to it, and then sends no release."""
+        """Make a node. The kernel falls back to this for `open(O_CREAT)`, and sends no release."""
         if stat.S_ISREG(mode):
             return self._make(parent, name, lambda at: os.open(name, _CREATE, mode, dir_fd=at))
         return self._make(parent, name, lambda at: os.mknod(name, mode, device, dir_fd=at))

@@ -274,7 +274,7 @@ class LiveFiles:
         return [os.fsencode(name) for name in os.listxattr(self._xattr_target(inode))]
 
     def setxattr(self, inode: int, name: bytes, value: bytes | None) -> None:
-        """None removes it. An ACL is an extended attribute, and can change the mode."""
+        """A value of None removes the attribute. An ACL is one too, and can change the mode."""
         node = self.nodes.to_change(inode)
         descriptor = self.nodes.descriptor(node)
         before = os.fstat(descriptor)

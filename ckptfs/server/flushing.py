@@ -31,7 +31,7 @@ class Flushing:
         del self._waiting[thread]
 
     def read_answers(self) -> bool:
-        """False once the keeper is gone."""
+        """Read the keeper's answers, and return False once the keeper is gone."""
         with contextlib.suppress(BlockingIOError):
             with contextlib.suppress(ConnectionError):
                 while answers := self._keeper.recv(4096):

@@ -89,7 +89,7 @@ class Nodes:
         return node.successor or node
 
     def to_change(self, inode: int) -> Node:
-        """Like `get`, but of a hard link that a change would split off, it gives the copy."""
+        """Return the node to change: its copy, if overlayfs would split this hard link off."""
         node = self.get(inode)
         if self.on_overlay:
             if node.parent and overlay.may_split(os.fstat(self.descriptor(node))):
@@ -179,7 +179,7 @@ class Nodes:
         return [(node.parent, node.name), *self.other_names.get(node.inode, ())]
 
     def stat_at(self, node: Node, parent: int, name: bytes) -> os.stat_result | None:
-        """None unless that name still leads to the node."""
+        """Return what is at a name, or None if that name no longer leads to the node."""
         with contextlib.suppress(OSError):
             directory = self.directory(parent)
             st = _searching(directory, partial(os.lstat, name, dir_fd=directory))
@@ -226,7 +226,10 @@ class Nodes:
             self.other_names.pop(node.inode, None)
 
     def adopt_pins(self, pins: dict[int, int]) -> None:
-        """After `rediscover`, which shows whether each has really lost its name."""
+        """Take over the keeper's pins.
+
+        Call `rediscover` first, to show which files have no name.
+        """
         for inode, descriptor in pins.items():
             if inode in self.all:
                 os.close(descriptor)

@@ -63,7 +63,7 @@ class OpenVersion:
 
     @property
     def is_blank(self) -> bool:
-        """Just created or truncated, or not written yet: no version, unless it stays so."""
+        """A file that was only created or truncated is no version, unless it stays so."""
         return not (self.written and self.st.st_size)
 
 
@@ -133,7 +133,7 @@ class OpenVersions:
     # Who is writing.
 
     def run_of(self, thread: int, inode: int = 0) -> int:
-        """It may set the request aside, so call it before changing anything."""
+        """Return a thread's run. This may set the request aside, so call it before any change."""
         if thread == MAPPED:
             if version := self.open.get(inode):
                 self.writers.wrote(inode, version.run, version.thread)

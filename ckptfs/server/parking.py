@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 
 
 class Parked(BaseException):
-    """Not an error: the request will be served later."""
+    """The request was set aside and will be served later. This is no error."""
 
 
 class Waiting:
@@ -29,7 +29,7 @@ class Waiting:
         self.since = time.monotonic()
         self.outcome: Outcome[Any] | None = None
         self.deadline: float | None = None
-        """Set while the request waits for the recorder rather than for a thread."""
+        """The deadline is set while the request waits for the recorder and not for a thread."""
         self.interruptible = False
         self.prepared = False
 
@@ -40,7 +40,7 @@ class Parking:
         self.ready: deque[Waiting] = deque()
         self.wake_up = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self.resumed: Waiting | None = None
-        """Set while a request is being served for a second time."""
+        """This is set while a request is being served for a second time."""
         self.copy_request: Callable[[], tuple[int, bytes]] = lambda: (0, b"")
 
     def _park(self, *, interruptible: bool) -> Waiting:

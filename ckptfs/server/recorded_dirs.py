@@ -47,7 +47,7 @@ class RecordedDirs:
         self._directory_mtime = directory_mtime
         self._skipped: dict[int, Place] = {}
         self._kept: dict[int, bool] = {}
-        """For each directory met lately, whether it lies outside all that is skipped."""
+        """This says of each directory met lately whether it lies outside all that is skipped."""
         self._located: set[int] = set()
         self._changed_directories: set[int] = set()
         self._placed_at: dict[int, int] = {}
@@ -166,7 +166,7 @@ class RecordedDirs:
         return self.watches(node.parent, node.name, node.inode) or has_other_names
 
     def below(self, folder: int, inodes: Iterable[int]) -> list[int]:
-        """Those that the kernel has forgotten may be anywhere."""
+        """Return the inodes below a folder, and any that the kernel forgot and so may be there."""
         return [it for it in inodes if it not in self._nodes or folder in self._way_up(it)]
 
     def _way_up(self, directory: int, known: Container[int] = ()) -> dict[int, Placed]:
@@ -222,8 +222,9 @@ class RecordedDirs:
         if record.new_parent != record.parent:
             self.directory_changed(record.new_parent)
             # The recorder may have to follow it into a place that it skips, and so does not know.
-            for directory in (record.new_parent, record.parent)[: 1 + record.exchanged]:
-                self._locate(directory, known=())
+            self._locate(record.new_parent, known=())
+            if record.exchanged:
+                self._locate(record.parent, known=())
 
     def directory_changed(self, directory: int) -> None:
         self._changed_directories.add(directory)

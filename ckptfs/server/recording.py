@@ -16,7 +16,7 @@ from ckptfs.server.open_versions import OpenVersions
 from ckptfs.server.parking import Parking
 from ckptfs.server.recorded_dirs import RecordedDirs
 from ckptfs.server.request import Caller
-from ckptfs.server.undo_log import Intent, UndoLog
+from ckptfs.server.undo_log import PendingRecord, UndoLog
 from ckptfs.server.writers import Writers
 from ckptfs.store.inode_index import InodeIndex
 from ckptfs.store.store import Store
@@ -77,7 +77,7 @@ class Recording:
         if record := self.undo_log.intended():
             self._record_if_done(record)
 
-    def _record_if_done(self, record: Intent) -> None:
+    def _record_if_done(self, record: PendingRecord) -> None:
         parent, name = record.parent, record.name
         if isinstance(record, Moved):
             parent, name = record.new_parent, record.new_name

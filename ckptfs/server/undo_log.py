@@ -31,14 +31,14 @@ from ckptfs.protocol.spool import FILE_SUFFIX, SpoolWriter
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
-Intent = Made | Linked | Removed | Moved | Changed
+PendingRecord = Made | Linked | Removed | Moved | Changed
 
 INLINE_LIMIT = 2 * 1024**2
 """Longer ranges are copied by a thread, into a file of their own."""
 FULL_SPOOL_PATIENCE = 10.0
 _RETRY_SECONDS = 0.5
 _BEFORE_REBOOT = 1
-_decode_intent = msgpack.Decoder(Intent).decode
+_decode_intent = msgpack.Decoder(PendingRecord).decode
 _COPY_BLOCK = 256 * 1024
 
 
@@ -101,13 +101,13 @@ class UndoLog:
         if fits:
             self._intent[: len(data)] = data
         self._shared[counters.INTENDED_AFTER] = self._shared[counters.SPOOL_END]
-        self._shared[counters.INTENT] = len(data) * fits
+        self._shared[counters.INTENT] = len(data) if fits else 0
 
     def give_up(self) -> None:
         """What was intended has failed."""
         self._shared[counters.INTENT] = 0
 
-    def intended(self) -> Intent | None:
+    def intended(self) -> PendingRecord | None:
         intent = counters.pending_intent(self._shared)
         return _decode_intent(intent) if intent else None
 

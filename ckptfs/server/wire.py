@@ -8,7 +8,7 @@ OPCODE_LIMIT = 128
 MAX_WRITE = 1024**2
 BUFFER_SIZE = MAX_WRITE + 8192
 RESENT = 1 << 63
-"""Set in the id of a request that the kernel sends for a second time."""
+"""This bit is set in the id of a request that the kernel sends for a second time."""
 
 REQUEST = Struct("<IIQQIII")  # Length, opcode, id, node, uid, gid, thread.
 BODY = 40
@@ -42,7 +42,7 @@ def listed(name: bytes, found: Found, offset: int) -> bytes:
 
 
 def dot(inode: int) -> Found:
-    """For `.` and `..`, of which the kernel takes only the number and the type."""
+    """Describe `.` or `..`, of which the kernel takes only the number and the type."""
     attributes = inode, *NO_ATTRIBUTES[1:_MODE_AT], stat.S_IFDIR, *NO_ATTRIBUTES[_MODE_AT + 1 :]
     return attributes, 0, 0, 0
 

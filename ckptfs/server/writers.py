@@ -16,7 +16,7 @@ from ckptfs.protocol.records import RUNS_REMEMBERED, Record, RunSeen
 from ckptfs.server.nodes import Node
 
 MAPPED = -1
-"""In place of a thread id, for pages that the kernel writes back."""
+"""This stands in for a thread id when the kernel writes mapped pages back."""
 _MAX_STEPS = 20
 _FLUSH_INTERVAL = 0.25
 

@@ -155,11 +155,11 @@ class Content:
     def read(self, digest: bytes) -> bytes:
         return b"".join(self.blocks(digest))
 
-    def open(self, digest: bytes) -> "Reader":
-        return Reader(self._packs, self.pieces(digest))
+    def open(self, digest: bytes) -> "ContentReader":
+        return ContentReader(self._packs, self.pieces(digest))
 
 
-class Reader:
+class ContentReader:
     """Random access to one content."""
 
     def __init__(self, packs: Packs, pieces: list[Piece]) -> None:

@@ -19,7 +19,7 @@ class Merge(Struct):
     """Changes of the origin."""
 
 
-class Origin(Struct):
+class ForkOrigin(Struct):
     root: str
     ref: str
     store: str
@@ -28,9 +28,9 @@ class Origin(Struct):
     merges: list[Merge] = []
 
 
-def origin(store: Store) -> Origin | None:
+def origin(store: Store) -> ForkOrigin | None:
     stored = store.get_meta(_META)
-    return msgspec.convert(json.loads(stored), Origin) if stored else None
+    return msgspec.convert(json.loads(stored), ForkOrigin) if stored else None
 
 
 def _keep_as(store: Store, number: int, name: str) -> None:
@@ -44,7 +44,7 @@ def _keep_as(store: Store, number: int, name: str) -> None:
     store.checkpoints.update(checkpoint)
 
 
-def note_origin(store: Store, checkpoint: int, came_from: Origin) -> None:
+def note_origin(store: Store, checkpoint: int, came_from: ForkOrigin) -> None:
     came_from.base = checkpoint
     _keep_as(store, checkpoint, _BASE_NAME)
     store.set_meta(_META, json.dumps(msgspec.to_builtins(came_from)))

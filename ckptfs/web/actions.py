@@ -71,7 +71,7 @@ def name(workspace: Workspace, query: Query) -> object:
 
 
 def config(workspace: Workspace, query: Query) -> object:
-    """With `expect`, only if the setting still has that value."""
+    """Change a setting; with `expect`, only if it still has that value."""
     key, value = query.text("key"), query.optional("value")
     if query.flag("preview"):
         return workspace.config_loss(key, value)

@@ -23,7 +23,7 @@ def _imported(name: str, found: dict[str, None]) -> dict[str, None]:
 
 
 def page(status: int = 200) -> Response:
-    """It names every module, so that a browser need not find them one import at a time."""
+    """The page names every module, so that a browser need not find them one import at a time."""
     names = _imported("main.js", {})
     links = "".join(f'<link rel="modulepreload" href="/static/{name}">' for name in names)
     return HTMLResponse(_FILES["index.html"].replace("</head>", f"{links}</head>"), status)

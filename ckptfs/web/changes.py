@@ -17,7 +17,7 @@ _MOST_FILES_DRAWN = 8
 
 
 def changes(workspace: Workspace, query: Query) -> object:
-    """From `from` to `to`; without `from`, what the checkpoint `to` did."""
+    """List the changes from `from` to `to`; without `from`, those of the checkpoint `to`."""
     end, given = workspace.locate(query.text("to")), query.optional("from")
     shown = None if given else _checkpoint(workspace, end.ref)
     start = workspace.locate(shown["previous"] if shown else query.text("from"))
@@ -72,7 +72,7 @@ def _listed(compared: Diff) -> dict[str, Any]:
 
 
 def _checkpoint(workspace: Workspace, ref: str) -> dict[str, Any]:
-    """From the log where possible: `show` parses the changed files and sizes the whole tree."""
+    """Describe a checkpoint from the log if possible, as `show` parses files and sizes the tree."""
     line, colon, number = ref.rpartition(":")
     if not number.isdigit():
         return asdict(workspace.show(ref)) | {"changes": []}

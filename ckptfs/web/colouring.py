@@ -40,7 +40,7 @@ def _class_of(token: _TokenType) -> str:
 
 
 def spans(lexer: Lexer, text: str) -> list[list[tuple[int, int, str]]]:
-    """For each line, (start, end, class) in UTF-16 units, as JavaScript counts."""
+    """Return each line's (start, end, class) spans, in UTF-16 units as JavaScript counts."""
     lines: list[list[tuple[int, int, str]]] = [[]]
     column = 0
     for _, token, value in lexer.get_tokens_unprocessed(text + "\n"):

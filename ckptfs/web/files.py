@@ -24,14 +24,14 @@ _IMAGE_TYPES |= {".jpg": "image/jpeg", ".ico": "image/x-icon"}
 
 class _Side(NamedTuple):
     data: bytes = b""
-    """One byte more than the limit, if there is more."""
+    """The data has one byte more than the limit, if the file is longer."""
     type: str | None = None
-    """None where the file does not exist."""
+    """The type is None where the file does not exist."""
     mode: str | None = None
 
 
 def _sides(workspace: Workspace, query: Query, limit: int) -> tuple[_Side, _Side]:
-    """Of a selection's own edits, or else at the REFs `from` and `to`."""
+    """Return a file before and after a selection's own edits, or at the REFs `from` and `to`."""
     path, selection = query.file(), query.selection()
     if "turn" in selection or "command" in selection:
         compared = workspace.changes(**selection, paths=[path], all=True)
@@ -68,7 +68,7 @@ def diff(workspace: Workspace, query: Query) -> object:
 
 
 def _text_diff(old: bytes, new: bytes) -> dict[str, object]:
-    """Both texts, and each edit as [old start, old count, new start, new count], from 0."""
+    """Return both texts, and each edit as [old start, old count, new start, new count], from 0."""
     if b"\0" in old[:_SNIFFED_BYTES] + new[:_SNIFFED_BYTES]:
         return {"kind": "binary"}
     if max(len(old), len(new)) > LARGEST_TEXT:

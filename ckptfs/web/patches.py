@@ -1,23 +1,20 @@
 """Patches, cut to what a page can show."""
 
-import os
 import re
-from collections.abc import Sequence
-
-from ckptfs.history.patch import quote
-from ckptfs.history.results import ChangedPath
 
 _MOST_LINES = 1000
 _LONGEST_LINE = 5000
 
 
 def shortened(patch: str) -> str:
-    """From its first hunk on. Without one, its header says what there is to say."""
+    """Return a patch from its first hunk on, or its header if it has no hunk."""
     first = re.search(r"(?m)^@@", patch)
     text = patch[first.start() :] if first else re.sub(r"(?m)^(diff --git|index) .*\n", "", patch)
     lines = text.removesuffix("\n").split("\n")
-    more = [f"\\ and {len(lines) - _MOST_LINES:,} more lines"] * (len(lines) > _MOST_LINES)
-    return "\n".join([line[:_LONGEST_LINE] for line in lines[:_MOST_LINES]] + more)
+    shown = [line[:_LONGEST_LINE] for line in lines[:_MOST_LINES]]
+    if len(lines) > _MOST_LINES:
+        shown.append(f"\\ and {len(lines) - _MOST_LINES:,} more lines")
+    return "\n".join(shown)
 
 
 def by_path(patch: str, changes: Sequence[ChangedPath]) -> dict[str, str]:

@@ -25,7 +25,7 @@ class Query:
         return _required(key, self.optional(key))
 
     def selection(self) -> dict[str, Any]:
-        """As keyword arguments."""
+        """Return the query's selection as keyword arguments."""
         return {key: self.optional(key) for key in _SELECTION if key in self._values}
 
     def file(self) -> str:

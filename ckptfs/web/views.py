@@ -93,7 +93,10 @@ def conversation(workspace: Workspace, query: Query) -> object:
 
 
 def history(workspace: Workspace, query: Query) -> object:
-    """With `of`, of the file that had the path at that REF; `shown` marks its version then."""
+    """List a file's versions.
+
+    With `of`, it is the file that had the path at that REF, and `shown` marks its version then.
+    """
     then = query.optional("of")
     versions = workspace.history(query.file(), at=then)
     last = workspace.locate(then).change if then else _NEWEST

@@ -8,7 +8,7 @@ import pytest
 from ckptfs.agents import handoff, marks, transcript
 from ckptfs.agents.adapters import claude, gemini, plain, transcripts
 from ckptfs.agents.resuming import Conversation, Message
-from ckptfs.agents.transcript import Origin, encode
+from ckptfs.agents.transcript import SavedConversation, encode
 from ckptfs.errors import BadInput
 from ckptfs.model import Checkpoint
 from ckptfs.store import conversations
@@ -30,7 +30,7 @@ def claude_record(uuid, parent, role, content, **more):
 
 
 @pytest.mark.parametrize("agent", SESSIONS)
-def test_foreign_records_and_a_torn_line_change_nothing(agent, folder, home):
+def test_foreign_records_and_a_half_written_line_change_nothing(agent, folder, home):
     data = transcript_of(three_turns(SESSIONS[agent](folder, home)))
     junk = b'\n[1]\n\xff\n{"type":"user","message":3}\n{"role":[],"info":1,"payload":1,"id":[]}\n'
     clean = texts(transcripts(agent).messages(data))
@@ -65,7 +65,7 @@ def test_claude_fork_relinks_and_renames(home):
         {"type": "system", "uuid": "4", "logicalParentUuid": "3", "kept": {"uuids": ["3"]}},
         {"type": "content-replacement", "replacements": []},
     ]
-    resume = claude.fork(Origin(encode(records), "/my work", "5", None))
+    resume = claude.fork(SavedConversation(encode(records), "/my work", "5", None))
     path = home / f".claude/projects/-my-work/{resume.split()[-1]}.jsonl"
     first, reply, boundary, replaced = map(json.loads, path.read_text().splitlines())
     assert reply["parentUuid"] == first["uuid"] != "1" == first["message"]["content"]

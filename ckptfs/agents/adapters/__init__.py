@@ -5,14 +5,14 @@ from typing import Protocol, cast
 
 from ckptfs.agents import AGENTS
 from ckptfs.agents.settings import Edit, Project
-from ckptfs.agents.transcript import Origin, Said
+from ckptfs.agents.transcript import Said, SavedConversation
 
 
 class Transcripts(Protocol):
     def messages(self, data: bytes) -> list[Said]:
         """The conversation as the agent would show it, without abandoned branches."""
 
-    def fork(self, origin: Origin) -> str:
+    def fork(self, origin: SavedConversation) -> str:
         """Make a new session, leaving the original alone. Returns the command that resumes it."""
 
 

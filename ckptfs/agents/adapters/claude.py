@@ -10,7 +10,7 @@ from uuid import uuid4
 
 from ckptfs.agents import settings, transcript
 from ckptfs.agents.settings import Edit, Project
-from ckptfs.agents.transcript import Line, Origin, Record, Said
+from ckptfs.agents.transcript import JsonObject, Line, Said, SavedConversation
 
 START = "claude"
 NEXT_STEP = "Start it with `ckptfs run -- claude`, approve the MCP server, then try /ckpt list."
@@ -36,7 +36,7 @@ def edits(project: Project) -> list[Edit]:
     ]
 
 
-def _read(record: Record) -> Iterator[Said]:
+def _read(record: JsonObject) -> Iterator[Said]:
     role = record["type"]
     if role not in ("user", "assistant") or record.get("isMeta"):
         return
@@ -86,9 +86,9 @@ def _renamed(value: Any, new_ids: dict[str, str], key: str = "") -> Any:
     return new_ids.get(value, value) if isinstance(value, str) and "uuid" in key.lower() else value
 
 
-def fork(origin: Origin) -> str:
+def fork(origin: SavedConversation) -> str:
     session = str(uuid4())
-    kept: list[Record] = []
+    kept: list[JsonObject] = []
     replacements = []
     new_ids: dict[str, Any] = {}
     for _, _, record in _main_lines(origin.data):

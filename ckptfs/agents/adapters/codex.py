@@ -8,7 +8,7 @@ from uuid import UUID
 
 from ckptfs.agents import settings, transcript
 from ckptfs.agents.settings import Edit, Project
-from ckptfs.agents.transcript import Origin, Record, Said
+from ckptfs.agents.transcript import JsonObject, Said, SavedConversation
 
 START = "codex"
 NEXT_STEP = (
@@ -32,7 +32,7 @@ def edits(project: Project) -> list[Edit]:
     ]
 
 
-def _read(record: Record) -> Iterator[Said]:
+def _read(record: JsonObject) -> Iterator[Said]:
     if record["type"] != "response_item":
         return
     item = record["payload"]
@@ -58,7 +58,7 @@ def _new_id() -> str:
     return str(UUID(int=bits & ~(0xF << 76 | 3 << 62) | 7 << 76 | 2 << 62))
 
 
-def fork(origin: Origin) -> str:
+def fork(origin: SavedConversation) -> str:
     if not messages(origin.data):
         return "codex"
     session = _new_id()

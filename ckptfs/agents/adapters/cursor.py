@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ckptfs.agents import settings, transcript
 from ckptfs.agents.adapters import plain
 from ckptfs.agents.settings import Edit, Project
-from ckptfs.agents.transcript import Origin, Record, Said
+from ckptfs.agents.transcript import JsonObject, Said, SavedConversation
 
 START = "agent"
 NEXT_STEP = "Mount the workspace, reopen it in Cursor, then try /ckpt list."
@@ -27,7 +27,7 @@ def edits(project: Project) -> list[Edit]:
     ]
 
 
-def _read(record: Record) -> Iterator[Said]:
+def _read(record: JsonObject) -> Iterator[Said]:
     for said in transcript.blocks(record["role"], record["message"]["content"]):
         query = re.search(r"<user_query>(.*)</user_query>", said.text, re.DOTALL)
         yield said._replace(text=query[1].strip()) if query and said.role == "user" else said
@@ -37,5 +37,5 @@ def messages(data: bytes) -> list[Said]:
     return transcript.collect(transcript.lines(data), _read)
 
 
-def fork(origin: Origin) -> str:
+def fork(origin: SavedConversation) -> str:
     return plain.briefed(START, origin)

@@ -11,7 +11,7 @@ from uuid import uuid4
 
 from ckptfs.agents import settings, transcript
 from ckptfs.agents.settings import Edit, Project
-from ckptfs.agents.transcript import Line, Origin, Record, Said
+from ckptfs.agents.transcript import JsonObject, Line, Said, SavedConversation
 
 START = "gemini --prompt-interactive"
 NEXT_STEP = "Start it with `ckptfs run -- gemini`, trust the folder, then try /ckpt list."
@@ -33,7 +33,7 @@ def edits(project: Project) -> list[Edit]:
     ]
 
 
-def _patch(history: dict[str, Line], patch: Record) -> None:
+def _patch(history: dict[str, Line], patch: JsonObject) -> None:
     for update in [patch, *patch.get("updates", [])]:
         if update.get("id") not in history:
             continue
@@ -50,9 +50,9 @@ def _patch(history: dict[str, Line], patch: Record) -> None:
             history[key] = history.pop(key)
 
 
-def _replay(data: bytes) -> tuple[Record, list[Line]]:
+def _replay(data: bytes) -> tuple[JsonObject, list[Line]]:
     """A transcript is a log of edits to the session's metadata and messages."""
-    metadata: Record = {}
+    metadata: JsonObject = {}
     history: dict[str, Line] = {}
     for start, end, record in transcript.lines(data):
         with suppress(*transcript.ODD_SHAPE):
@@ -74,7 +74,7 @@ def _replay(data: bytes) -> tuple[Record, list[Line]]:
     return metadata, list(history.values())
 
 
-def _read(record: Record) -> Iterator[Said]:
+def _read(record: JsonObject) -> Iterator[Said]:
     role = {"user": "user", "gemini": "assistant"}[record["type"]]
     content = record.get("content") or []
     parts = content if isinstance(content, list) else [content]
@@ -93,7 +93,7 @@ def _read(record: Record) -> Iterator[Said]:
             )
 
 
-def _output(part: Record | str) -> str:
+def _output(part: JsonObject | str) -> str:
     if isinstance(part, dict) and "functionResponse" in part:
         response = part["functionResponse"].get("response", {})
         return transcript.text_of(response.get("output", response))
@@ -104,7 +104,7 @@ def messages(data: bytes) -> list[Said]:
     return transcript.collect(_replay(data)[1], _read)
 
 
-def fork(origin: Origin) -> str:
+def fork(origin: SavedConversation) -> str:
     metadata, history = _replay(origin.data)
     if not transcript.collect(history, _read):
         return "gemini"

@@ -10,7 +10,7 @@ from importlib.resources import files
 
 from ckptfs.agents import settings, transcript
 from ckptfs.agents.settings import Edit, Project
-from ckptfs.agents.transcript import Origin, Record, Said
+from ckptfs.agents.transcript import JsonObject, Said, SavedConversation
 
 START = "opencode --prompt"
 NEXT_STEP = "Start it with `ckptfs run -- opencode`, then try /ckpt list."
@@ -35,7 +35,7 @@ def edits(project: Project) -> list[Edit]:
     ]
 
 
-def _read(record: Record) -> Iterator[Said]:
+def _read(record: JsonObject) -> Iterator[Said]:
     info = record["info"]
     created = transcript.iso_time(info["time"]["created"] / 1000)
     for part in record["parts"]:
@@ -57,7 +57,7 @@ def _new_ids(data: bytes) -> dict[bytes, bytes]:
     return {old: old[:16] + os.urandom(7).hex().encode() for old in _OWN_ID.findall(data)}
 
 
-def fork(origin: Origin) -> str:
+def fork(origin: SavedConversation) -> str:
     if not messages(origin.data):
         return "opencode"
     data = transcript.encode(line.record for line in transcript.lines(origin.data))

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 
 from ckptfs.agents import transcript
-from ckptfs.agents.transcript import Origin, Record, Said
+from ckptfs.agents.transcript import JsonObject, Said, SavedConversation
 from ckptfs.errors import BadInput
 
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "function": "tool"}
@@ -38,7 +38,7 @@ def normalize(data: bytes, name: str) -> bytes:
     return transcript.encode(records)
 
 
-def _lowered(record: Record) -> Record:
+def _lowered(record: JsonObject) -> JsonObject:
     return {key.strip().lower(): value for key, value in record.items()}
 
 
@@ -54,7 +54,7 @@ def _json_lines(text: str, name: str) -> Iterator[object]:
     yield from (line.record for line in transcript.lines(last.encode(errors="replace")))
 
 
-def _read(record: Record) -> Iterator[Said]:
+def _read(record: JsonObject) -> Iterator[Said]:
     role = record["role"].strip().lower()
     yield from transcript.blocks(_ROLES.get(role, role), record.get("content"))
     for call in record.get("tool_calls") or []:
@@ -66,9 +66,9 @@ def messages(data: bytes) -> list[Said]:
     return transcript.collect(transcript.lines(data), _read)
 
 
-def fork(origin: Origin) -> str:
+def fork(origin: SavedConversation) -> str:
     return f"ckptfs show {shlex.quote(origin.ref)} --handoff"
 
 
-def briefed(start: str, origin: Origin) -> str:
+def briefed(start: str, origin: SavedConversation) -> str:
     return f'{start} "$({fork(origin)})"'

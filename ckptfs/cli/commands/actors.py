@@ -68,7 +68,7 @@ def _table(entries: list[SessionEntry]) -> Iterable[str]:
 def _files(entry: SessionEntry) -> str:
     text = output.plural(len(entry.files), "file")
     if entry.files:
-        more = ", …" * (len(entry.files) > _FILES_SHOWN)
+        more = ", …" if len(entry.files) > _FILES_SHOWN else ""
         text += f" ({output.safe(', '.join(entry.files[:_FILES_SHOWN]))}{more})"
     return f"{text}, {entry.ignored_files:,} git-ignored" if entry.ignored_files else text
 

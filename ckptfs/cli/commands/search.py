@@ -45,7 +45,8 @@ def search(args: Arguments) -> None:
     if args.json:
         return
     if not found:
-        output.note("Nothing found." + " --all searches git-ignored files too." * (not args.all))
+        hint = "" if args.all else " --all searches git-ignored files too."
+        output.note(f"Nothing found.{hint}")
     elif (gone := next((line for line in found if line.gone), None)) and sys.stdout.isatty():
         path = os.path.relpath(f"{args.root}/.checkpoints/{gone.ref}/{gone.path}", args.directory)
         output.note(f"To read the newest that is gone: less {shlex.quote(path)}")
@@ -56,7 +57,7 @@ def _render(args: Arguments, found: list[FoundLine]) -> list[str]:
         [
             output.style(line.ref, "yellow"),
             output.actor(line.actor),
-            output.style("gone" * line.gone, "red"),
+            output.style("gone" if line.gone else "", "red"),
             f"{output.path(line.path, args.root, args.directory)}:{line.line}",
             output.safe(output.shorten(line.text, _WIDEST_LINE)),
         ]

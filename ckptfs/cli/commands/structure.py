@@ -40,7 +40,7 @@ def deps(args: Arguments) -> None:
         args.open(ExplainMixin).on_indexing(progress)
         found = args.open(ExplainMixin).deps(args.path, args.at, symbol=args.symbol)
     if args.format == "text":
-        output.report(args.json, found, _Report(args, found).lines, page=True)
+        output.report(args.json, found, _DepsPrinter(args, found).lines, page=True)
     else:
         print(draw(found, args.format, args.graph or ("calls" if args.symbol else "imports")))
 
@@ -80,7 +80,7 @@ def context(args: Arguments) -> None:
         output.note("Nothing matches. Try words that the code itself would use.")
 
 
-class _Report:
+class _DepsPrinter:
     def __init__(self, args: Arguments, deps: Deps) -> None:
         self._args = args
         self._deps = deps
@@ -119,7 +119,7 @@ class _Report:
             yield from self._files(deps)
             yield from self._section("Symbols", output.table(map(self._summary, deps.symbols)))
         chains = [
-            " -> ".join("?" * (not step.certain) + self._named(step) for step in chain)
+            " -> ".join(("" if step.certain else "?") + self._named(step) for step in chain)
             for chain in deps.call_chains
         ]
         yield from self._section("Call chains", chains)
@@ -138,16 +138,14 @@ class _Report:
         yield from self._section(
             "Imports indirectly", self._paths(deps.transitive[len(deps.imports) :])
         )
-        yield from self._section(
-            "Packages", [output.safe(", ".join(deps.packages))] * bool(deps.packages)
-        )
+        if deps.packages:
+            yield from self._section("Packages", [output.safe(", ".join(deps.packages))])
         yield from self._section("Not found", list(map(output.safe, deps.unresolved)))
         yield from self._section("Dependents", self._paths(deps.dependents), "none")
         indirect = deps.transitive_dependents[len(deps.dependents) :]
         yield from self._section("Indirect dependents", self._paths(indirect))
-        yield from self._section(
-            "Import cycle", [" -> ".join(self._paths(deps.cycle))] * bool(deps.cycle)
-        )
+        if deps.cycle:
+            yield from self._section("Import cycle", [" -> ".join(self._paths(deps.cycle))])
 
     @staticmethod
     def _summary(symbol: SymbolUses) -> tuple[str, str, str]:

@@ -29,7 +29,7 @@ _VERBS = {
 }
 
 
-class _Step(NamedTuple):
+class _Clause(NamedTuple):
     verb: str
     name: str
     place: str = ""
@@ -78,17 +78,17 @@ def draft(
     return "\n\n".join(filter(None, paragraphs)).replace("\0", "")
 
 
-def _steps(explanation: Explanation) -> Iterator[_Step]:
+def _steps(explanation: Explanation) -> Iterator[_Clause]:
     """What was done, in the explanation's order. A class or file stands for all in it."""
     whole = {(s.path, s.name) for s in explanation.symbols if s.change in ("added", "deleted")}
     tests = {file.path for file in explanation.files if file.role == "test"}
-    inside: dict[str, list[_Step]] = defaultdict(list)
+    inside: dict[str, list[_Clause]] = defaultdict(list)
     for symbol in sorted(explanation.symbols, key=lambda symbol: symbol.rank):
         if (symbol.path, symbol.name.rpartition(".")[0]) not in whole:
             name = f"{symbol.old_name} to {symbol.name}" if symbol.old_name else symbol.name
             place = f" from {symbol.old_path} to" if symbol.old_path else " in"
             place = " from" if symbol.change == "deleted" else place
-            step = _Step(
+            step = _Clause(
                 _VERBS[symbol.change], name, f"{place} {symbol.path}", symbol.path in tests
             )
             inside[symbol.path].append(step)
@@ -96,17 +96,17 @@ def _steps(explanation: Explanation) -> Iterator[_Step]:
     renamed = renames((file.old_path, file.path) for file in files if file.old_path)
     for file in files:
         if each := renamed.get(file.path):
-            yield _Step("Move" if each.files > 1 else "Rename", f"{each.old} to {each.new}")
+            yield _Clause("Move" if each.files > 1 else "Rename", f"{each.old} to {each.new}")
         elif file.change == "deleted" or not (inside[file.path] or file.folded):
-            yield _Step(_VERBS[file.change], file.path, is_test=file.path in tests)
+            yield _Clause(_VERBS[file.change], file.path, is_test=file.path in tests)
         if file.change != "deleted":
             yield from inside[file.path]
     for change, verb in (("comments", "Update comments in"), ("formatting", "Reformat")):
         if paths := [file.path for file in files if file.folded and file.cosmetic == change]:
-            yield _Step(verb, name_some(paths, 3))
+            yield _Clause(verb, name_some(paths, 3))
 
 
-def _subject(steps: list[_Step], intent: Intent) -> str:
+def _subject(steps: list[_Clause], intent: Intent) -> str:
     """The first step, and as many of its kind as fit."""
     if not steps:
         return "Update files"

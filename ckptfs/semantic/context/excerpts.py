@@ -143,7 +143,7 @@ def _block(
         return ""
     shown.update(kept)
     body = "".join(
-        kept[number] + "...\n" * (number + 1 not in kept and number + 1 in wanted)
+        kept[number] + ("...\n" if number + 1 not in kept and number + 1 in wanted else "")
         for number in sorted(kept)
     )
     fence = "`" * (6 if "```" in body else 3)

@@ -7,7 +7,7 @@ from ckptfs.semantic.context.results import Episode
 from ckptfs.semantic.context.words import count_terms
 
 _HALF_LIFE = 10
-"""In checkpoints that changed a file."""
+"""A change counts half as much after this many checkpoints that changed a file."""
 _FEW_FILES = 5
 _LEAST_MATCH = 0.3
 _MOST_LISTED = 5
@@ -26,18 +26,18 @@ def focus(episode: Episode) -> float:
 
 class History:
     def __init__(self, episodes: list[Episode]) -> None:
-        """Newest first."""
+        """The episodes are given newest first."""
         self._changes = [episode for episode in episodes if episode.paths]
         self._worded = [(e, _terms(f"{e.prompt} {e.message}")) for e in episodes]
         self.freshness: dict[str, float] = {}
-        """From 1 for a file that has just changed, towards 0."""
+        """Freshness is 1 for a file that has just changed, and falls towards 0."""
         for age, episode in enumerate(self._changes[: 10 * _HALF_LIFE]):
             weight = focus(episode) * 0.5 ** (age / _HALF_LIFE)
             for path in episode.paths:
                 self.freshness[path] = max(weight, self.freshness.get(path, 0.0))
 
     def matching(self, terms: Mapping[str, float]) -> list[tuple[Episode, float]]:
-        """Those whose words share much with the query, each with that share, best first."""
+        """Return the episodes that share many words with the query, with that share, best first."""
         whole = sum(sorted(terms.values())[-8:])
         found = [
             (episode, min(1.0, sum(terms[term] for term in shared) / whole))

@@ -90,7 +90,7 @@ class TextIndex(Database):
         keys: Iterator["array[int] | None"],
         progress: Progress,
     ) -> None:
-        """Until the last commit it describes no state, so an interrupted update is resumed."""
+        """The index names no state until the last commit, so an interrupted update is resumed."""
         waiting = list(changes.items())[::-1]
         while self.state != state:
             with self.writing() as db:
@@ -109,15 +109,15 @@ class TextIndex(Database):
                 self.describe("" if waiting else state)
 
     @contextmanager
-    def reading(self) -> Iterator["Reader"]:
+    def reading(self) -> Iterator["Scorer"]:
         self.db.execute("BEGIN")
         try:
-            yield Reader(self.db)
+            yield Scorer(self.db)
         finally:
             self.db.rollback()
 
 
-class Reader:
+class Scorer:
     """Adds up the scores of one query."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
@@ -148,7 +148,7 @@ class Reader:
         return {os.fsdecode(path): scores[file] for path, file in self._db.execute(query)}
 
     def score(self, path: str) -> float | None:
-        """None if there is no such file."""
+        """Return a file's score, or None if there is no such file."""
         query = "SELECT id FROM files WHERE path = ?"
         row = self._db.execute(query, (os.fsencode(path),)).fetchone()
         return self._scores.get(row[0], 0.0) if row else None

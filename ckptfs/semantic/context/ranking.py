@@ -6,7 +6,7 @@ from collections import defaultdict
 
 from ckptfs.semantic.context import weights
 from ckptfs.semantic.context.history import History, focus
-from ckptfs.semantic.context.index import Reader
+from ckptfs.semantic.context.index import Scorer
 from ckptfs.semantic.context.results import RankedFile
 from ckptfs.semantic.context.scan import Scan
 from ckptfs.semantic.context.words import count_terms, terms_of, words
@@ -15,9 +15,9 @@ from ckptfs.semantic.project import Project
 FIELD_WEIGHTS = {weights.BODY: 1.0, weights.NAMES: 0.3, weights.DEFINES: 0.15, weights.PATH: 0.4}
 TITLE_WEIGHT = 2.0
 IDENTIFIER_WEIGHT = 0.6
-"""Of defining a name that the question spells as code, such as `check_password`."""
+"""This rewards a file for defining a name that the question spells as code."""
 SIDE_FILE_WEIGHT = 0.35
-"""Of tests, documents, examples and data, unless the question asks for them."""
+"""Tests, documents, examples and data weigh this much, unless the question asks for them."""
 NAMED_BONUS = 0.3
 GRAPH_BONUS = 0.15
 FRESH_BONUS = 0.25
@@ -48,7 +48,7 @@ _SIDE_FILES = {
 
 
 class Ranking:
-    def __init__(self, query: str, reader: Reader | Scan, project: Project | Scan) -> None:
+    def __init__(self, query: str, reader: Scorer | Scan, project: Project | Scan) -> None:
         self._query = query
         self._reader = reader
         self._project = project
@@ -58,7 +58,7 @@ class Ranking:
         identifiers = {terms[-1] for terms in map(terms_of, words(query)) if len(terms) > 1}
         depth = max(_LEAST_DEPTH, _ROWS_PER_QUERY // max(1, len(counts)))
         self.terms: dict[str, float] = {}
-        """Each term's weight in the query, times its rarity."""
+        """Each term has its weight in the query, times its rarity."""
         for term in list(counts)[:_MAX_TERMS]:
             weight = (1 + math.log(counts[term])) * (TITLE_WEIGHT if term in title else 1)
             for field, share in FIELD_WEIGHTS.items():
@@ -94,7 +94,8 @@ class Ranking:
         return [RankedFile(path, round(final[path], 4), self._why(path)) for path in order]
 
     def _why(self, path: str) -> list[str]:
-        return ["matching words"] * bool(self._reader.score(path)) + self._reasons[path]
+        by_words = ["matching words"] if self._reader.score(path) else []
+        return by_words + self._reasons[path]
 
     def _raise(self, path: str, bonus: float, reason: str) -> None:
         score = self._scores[path] if path in self._scores else self._reader.score(path)
@@ -116,7 +117,7 @@ class Ranking:
         return not asked and extension in _DATA
 
     def _named_files(self) -> list[str]:
-        """Those that the question names by path or module, as a traceback does."""
+        """Return the files that the question names by path or module, as a traceback does."""
         found = {}
         for written in list(dict.fromkeys(_PATH_LIKE.findall(self._query)))[:_MAX_TERMS]:
             written = written.replace("\\", "/")

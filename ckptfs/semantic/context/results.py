@@ -16,7 +16,7 @@ class Episode(Struct):
 
 class Passage(Struct):
     name: str
-    """Of the symbol; empty for lines outside any."""
+    """The symbol's name is empty for lines outside any symbol."""
     kind: str
     line: int
     end_line: int

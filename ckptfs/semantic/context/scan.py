@@ -11,7 +11,7 @@ from ckptfs.semantic.context.words import count_terms
 from ckptfs.semantic.source import Source
 
 _MAX_TERMS = 30
-"""Each costs a pass over all the text."""
+"""The number of terms is limited because each costs a pass over all the text."""
 _BYTES_PER_TERM = 7
 
 
@@ -64,6 +64,6 @@ class Scan:
 
 
 def _folded(text: bytes) -> bytes:
-    """As terms are spelled: `check_password` holds the term of `checkPassword`."""
+    """Spell text as terms are spelled, so that `check_password` matches `checkPassword`."""
     lower = text.lower() if text.isascii() else text.decode(errors="replace").lower().encode()
     return lower.replace(b"_", b"")

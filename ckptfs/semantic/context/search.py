@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from ckptfs.semantic.analysis import Analysis
 from ckptfs.semantic.context import excerpts
 from ckptfs.semantic.context.history import History
-from ckptfs.semantic.context.index import Reader
+from ckptfs.semantic.context.index import Scorer
 from ckptfs.semantic.context.ranking import Ranking
 from ckptfs.semantic.context.results import Context
 from ckptfs.semantic.context.scan import Scan
@@ -63,7 +63,7 @@ def search(
 
 
 @contextmanager
-def _indexed(analysis: Analysis, source: Source) -> Iterator[tuple[Reader, Project]]:
+def _indexed(analysis: Analysis, source: Source) -> Iterator[tuple[Scorer, Project]]:
     analysis.follow(source)
     index = analysis.text_index(source)
     with analysis.project(source) as project, index.reading() as reader:

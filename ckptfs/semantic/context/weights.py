@@ -27,7 +27,7 @@ _UNREAD = re.compile(
 
 
 def readable_text(source: Source, path: str, content: bytes) -> bytes:
-    """Empty for a file whose words are not indexed."""
+    """Return a file's text, or nothing if its words are not indexed."""
     data = None if _UNREAD.search(path) else source.read(content, MAX_FILE_SIZE)
     return b"" if data is None or passed_over(path, data) else data
 
@@ -37,7 +37,7 @@ def rarity(files: int, holders: int) -> float:
 
 
 def saturated(field: str, counts: Mapping[str, int], length: int = 0) -> dict[str, int]:
-    """Each term's level, in a field that holds `length` terms or else only these."""
+    """Return each term's level, in a field that holds `length` terms or else only these."""
     length = length or sum(counts.values())
     damping = _K1 * (1 - _B[field] + _B[field] * length / _USUAL_LENGTH[field])
     level_of = {n: int((LEVELS - 1) * n / (n + damping)) or 1 for n in set(counts.values())}

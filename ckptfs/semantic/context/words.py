@@ -53,7 +53,7 @@ _remembered_terms_in = lru_cache(maxsize=1 << 16)(_terms_in)
 
 
 def count_terms(text: str | bytes) -> dict[str, int]:
-    """In order of first appearance."""
+    """Count the terms of a text, in the order of their first appearance."""
     data = text.encode(errors="replace") if isinstance(text, str) else text
     counts: dict[str, int] = {}
     # Splitting is several times faster than a pattern, which then sees each distinct run once.

@@ -127,7 +127,7 @@ def _name(found: re.Match[str]) -> str:
 
 
 def _tables(side: Side) -> dict[str, list[str]]:
-    """Each table defined here, with the words of its definition."""
+    """Return each table that a file defines, with the words of its definition."""
     text, tables = side.text, {}
     for found in _DEFINED.finditer(text):
         start = found.end()

@@ -22,7 +22,7 @@ Parser = Callable[[Source, str, bytes], Structure]
 
 
 class Side:
-    """One version of a file. Without `content` the file is absent, and reads as empty."""
+    """A side is one version of a file. Without `content` the file is absent, and reads as empty."""
 
     def __init__(self, source: Source, path: str, content: bytes | None, parser: Parser) -> None:
         self.source = source
@@ -132,7 +132,7 @@ def _lines(text: str) -> list[str]:
 
 
 def changed_hashes(before: Source, after: Source) -> list[tuple[str, bytes | None, bytes | None]]:
-    """Each path that differs, with its hash on both sides."""
+    """Return each path that differs, with its hash on both sides."""
     new, old = after.changes_since(before.state), before.changes_since(after.state)
     if new is None or old is None:
         new, old = after.files(), before.files()

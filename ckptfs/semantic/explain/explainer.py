@@ -15,6 +15,7 @@ from ckptfs.semantic.explain.results import ExplainedFile, Explanation
 from ckptfs.semantic.explain.summary import summarise
 from ckptfs.semantic.explain.symbols import compare, cosmetic_changes
 from ckptfs.semantic.source import Source
+from ckptfs.wording import plural
 
 MAX_FILES = 1000
 
@@ -90,5 +91,5 @@ def _count(files: Sequence[ExplainedFile]) -> str:
     if files and all(file.folded for file in files):
         return " and ".join(sorted({str(file.cosmetic) for file in files})) + " only"
     counts = Counter(file.change for file in files if not file.folded)
-    parts = [f"{number:,} file{'s' * (number != 1)} {change}" for change, number in counts.items()]
+    parts = [f"{plural(number, 'file')} {change}" for change, number in counts.items()]
     return ", ".join(parts) or "no changes"

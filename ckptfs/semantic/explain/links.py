@@ -64,7 +64,7 @@ class Links:
 
     @cached_property
     def _reimported(self) -> list[tuple[str, list[Dependency], list[Dependency]]]:
-        """Each file whose import statements changed, with its dependencies on both sides."""
+        """Return each file whose import statements changed, with its dependencies on both sides."""
         found = []
         for edit in self._changed:
             old, new = _statements(edit.old.structure), _statements(edit.new.structure)

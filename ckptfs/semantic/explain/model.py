@@ -25,7 +25,7 @@ KINDS: tuple[IntentKind, ...] = (
 UNIT = 100
 """Weights are whole numbers: hundredths of a logit."""
 RARE_KIND_FAVOUR = 0.5
-"""Without this a rare kind is seldom named, as a common one is nearly always a little likelier."""
+"""Rare kinds are favoured, because a common one is nearly always a little likelier."""
 
 
 class Guess(NamedTuple):

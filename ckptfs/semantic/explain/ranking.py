@@ -50,7 +50,7 @@ def _is_grave(highlight: Highlight) -> bool:
 
 
 def _stranded(callers: Sequence[Caller], pairs: Sequence[Pair]) -> Iterator[Highlight]:
-    """One for each thing that is gone or has a new signature, with the users that it left."""
+    """Yield a highlight for each thing that is gone or has a new signature and still has users."""
     gone = {_place(pair.old): pair for pair in pairs if pair.old and pair.change != "modified"}
     changed = {_place(pair.latest): pair for pair in pairs if breaks_calls(pair)}
     groups: dict[tuple[str, str, bool], list[Caller]] = defaultdict(list)
@@ -76,7 +76,10 @@ def _stranded(callers: Sequence[Caller], pairs: Sequence[Pair]) -> Iterator[High
         if is_stale:
             level, rest = "high", f"and {places} {'was' if len(paths) == 1 else 'were'} not updated"
         elif sure:
-            level, rest = "critical", f"but {places} still use{'s' * (len(paths) == 1)} it"
+            level, rest = (
+                "critical",
+                f"but {places} still {'uses' if len(paths) == 1 else 'use'} it",
+            )
         else:
             level, rest = "medium", f"and {places} may still use it"
         symbols = list(subjects[event])
@@ -117,7 +120,7 @@ def _boundaries(
         elif kind == "table" and change == "modified":
             level = "high"
         many = len(names) > 1
-        noun = _BOUNDARIES[kind] + "s" * (many and kind != "api")
+        noun = _BOUNDARIES[kind] + ("s" if many and kind != "api" else "")
         text = f"{noun} {name_some(names, 3)} {'are' if many else 'is'} {change}"
         symbols = list(names.values()) if kind == "api" else []
         if change == "renamed":

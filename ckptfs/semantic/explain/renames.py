@@ -9,12 +9,12 @@ from typing import NamedTuple
 class Rename(NamedTuple):
     old: str
     new: str
-    """Both as they are shown, such as `3 files in lib/` and `src/lib/`."""
+    """Both names are as they are shown, such as `3 files in lib/` and `src/lib/`."""
     files: int
 
 
 def renames(paths: Iterable[tuple[str, str]]) -> dict[str, Rename]:
-    """From old and new paths, what stands for each new path."""
+    """Group pairs of old and new paths, and return the rename that stands for each new path."""
     groups = defaultdict(list)
     for old, new in paths:
         before, after = old.split("/"), new.split("/")

@@ -41,7 +41,7 @@ class SymbolChange(Struct, kw_only=True):
     old_name: str | None = None
     signature: str = ""
     old_signature: str | None = None
-    """Set only if the signature changed."""
+    """The old signature is set only if the signature changed."""
     body_changed: bool = False
     exported: bool = False
     calls_added: list[str] = []
@@ -72,7 +72,7 @@ class Intent(Struct, kw_only=True):
     """The estimated chance that the author would name the same kind."""
     evidence: list[str]
     refactoring: str | None = None
-    """For a refactor, the main kind among `refactorings`."""
+    """In a refactor, this is the main kind among `refactorings`."""
     refactorings: list[Refactoring] = []
     features: list[str] = []
     """The areas of the product that it affects."""
@@ -123,12 +123,12 @@ class Caller(Struct, kw_only=True):
 
     path: str
     symbol: str
-    """Empty at a file's top level."""
+    """The symbol is empty at a file's top level."""
     line: int
     uses: str
     reason: Literal["deleted", "renamed", "moved", "signature", "behaviour"]
     certain: bool
-    """False for a method call on a value whose type is not known."""
+    """A method call on a value whose type is not known is not certain."""
     updated: bool
     """Whether this change edits the caller as well."""
     defined_in: str = ""
@@ -144,7 +144,7 @@ class Impact(Struct, kw_only=True):
     imports: list[ImportChange] = []
     boundaries: list[BoundaryChange] = []
     cycles: list[list[str]] = []
-    """Each new import cycle, from a file back to itself."""
+    """Each new import cycle is listed from a file back to itself."""
     callers: list[Caller] = []
     dependents: list[str] = []
     """Unchanged files that import a changed one."""
@@ -159,7 +159,7 @@ class Highlight(Struct, kw_only=True):
     path: str
     """The changed file that gives rise to it."""
     symbols: list[str] = []
-    """Those of that file that it is about."""
+    """The highlight is about these symbols of its file."""
 
 
 class Explanation(Struct, kw_only=True):
@@ -174,7 +174,7 @@ class Explanation(Struct, kw_only=True):
     highlights: list[Highlight] = []
     """The gravest first."""
     summary: str
-    """One line, such as `+ login, ~ Cart.total`."""
+    """The summary is one line, such as `+ login, ~ Cart.total`."""
     files: list[ExplainedFile]
     symbols: list[SymbolChange]
     cosmetic: list[CosmeticChange]

@@ -16,7 +16,7 @@ from ckptfs.semantic.explain.symbols import Pair
 
 MAX_FILES = 40
 MAX_LINES = 150
-"""Of changed code whose words are read, on each side."""
+"""The words of at most this many changed lines are read, on each side."""
 COUNT_STEPS = (1, 2, 4, 8, 16, 40, 100, 300)
 SHARE_STEPS = (0, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
 

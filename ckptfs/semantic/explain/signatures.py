@@ -24,7 +24,7 @@ def _from_name(found: Definition) -> str:
 
 
 def keeps_calls(old: str, new: str, *, is_typed: bool) -> bool:
-    """True if it only gained optional parameters. Unless `is_typed`, annotations do not count."""
+    """Say whether a signature only gained optional parameters. Annotations count if `is_typed`."""
     before, after = _parts(old), _parts(new)
     if not (before and after):
         return False

@@ -86,13 +86,13 @@ class Definition:
 
     @cached_property
     def pairs(self) -> Counter[tuple[bytes, bytes]]:
-        """Its adjacent tokens, with its own name blanked."""
+        """Count the definition's adjacent tokens, with its own name blanked."""
         name = self.symbol.short_name.encode(errors="replace")
         return Counter(pairwise([b"" if token == name else token for token in self.tokens]))
 
     @property
     def signature_pairs(self) -> Counter[tuple[bytes, bytes]]:
-        """Those of `pairs` that come before the body."""
+        """Count the adjacent tokens that come before the definition's body."""
         lengths = accumulate(map(len, self.tokens))
         header = len("".join(self.symbol.signature.split()))
         count = sum(1 for _ in takewhile(lambda length: length <= header, lengths))
@@ -101,7 +101,7 @@ class Definition:
 
     @property
     def is_test(self) -> bool:
-        """True also for tests kept beside the code, as in Rust."""
+        """Tests that are kept beside the code, as in Rust, count too."""
         return self.edit.role == "test" or is_inline_test(self.symbol)
 
 
@@ -208,7 +208,7 @@ def compare(edits: Sequence[Edit]) -> list[Pair]:
 
 
 def _fingerprints(side: Side) -> dict[str, list[tuple[int, list[object]]]]:
-    """For each name, the index of each definition and all that decides whether it changed."""
+    """Return, for each name, its definitions' indexes and all that decides if they changed."""
     found: dict[str, list[tuple[int, list[object]]]] = {}
     parts: list[object] = []
     for at, (symbol, body) in enumerate(zip(side.structure.symbols, side.code.bodies, strict=True)):

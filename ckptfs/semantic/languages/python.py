@@ -137,7 +137,7 @@ def _declared_sources(lookup: Lookup, project: str) -> list[str]:
 
 
 def _roots_of_package(lookup: Lookup, name: str) -> list[str]:
-    """Other projects in the tree that hold a top-level package of that name."""
+    """Return the other projects in the tree that hold a top-level package of that name."""
     roots = []
     for package in lookup.python_packages(name):
         root = posixpath.dirname(package)
