@@ -1,6 +1,11 @@
 """Patches, cut to what a page can show."""
 
+import os
 import re
+from collections.abc import Sequence
+
+from ckptfs.history.patch import quote
+from ckptfs.history.results import ChangedPath
 
 _MOST_LINES = 1000
 _LONGEST_LINE = 5000
