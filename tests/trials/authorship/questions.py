@@ -57,8 +57,9 @@ def check_blame(workspace, model, path):
 
 def read_review(workspace, model, **selection):
     hunks = []
-    for file in workspace.review(**selection):
-        sides = [_sides(model, file, hunk) for hunk in file.hunks]
+    review = workspace.review(**selection)
+    for file in review:
+        sides = [_sides(model, review, file, hunk) for hunk in file.hunks]
         every_added = set().union(*(added for added, _, _ in sides))
         every_removed = set().union(*(removed for _, removed, _ in sides))
         if strangers := (every_added | every_removed) - model.lines.keys():
@@ -67,26 +68,33 @@ def read_review(workspace, model, **selection):
         files = {known for known, names in model.names.items() if file.path in names}
         for number, hunk in enumerate(file.hunks):
             added, removed, unspoken = sides[number]
-            is_rename = file.change == "renamed" and file.old_path in hunk.patch
             hunks.append(
                 Hunk(
                     *(hunk.id, hunk.actor, file.path, number, files),
                     *(added - respelt, removed - respelt, (added | removed) & respelt, unspoken),
-                    file.old_path if is_rename else None,
+                    file.old_path if _is_rename(file, hunk) else None,
                 )
             )
     return hunks
 
 
-def _sides(model, file, hunk):
+def _is_rename(file, hunk):
+    return file.change == "renamed" and file.old_path in hunk.patch
+
+
+def _sides(model, review, file, hunk):
     """Returns what a hunk adds, removes and may remove. A whole file can be given in words."""
     if hunk.patch.startswith("@@"):
         return *patch_keys(hunk.patch, file.path), set()
     if file.change == "added":
         return set(model.now.order.get(file.path, ())), set(), set()
-    if file.change == "deleted":
+    if file.change == "deleted" or _is_rename(file, hunk):
         gone = {known for known, names in model.names.items() if file.path in names}
         gone -= model.paths().keys()
+        if file.change == "renamed":
+            # A rename also stands for the file whose name it took, unless that is listed.
+            deleted = {other.path for other in review if other.change == "deleted"}
+            gone = {known for known in gone if not model.names[known] & deleted}
         keys = {key for key, line in model.lines.items() if line.file in gone}
         listed = {key: model.removal_listed(key) for key in keys}
         removed = {key for key in keys if listed[key] is Listed.MUST}

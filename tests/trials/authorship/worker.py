@@ -8,7 +8,7 @@ import tempfile
 import traceback
 from pathlib import Path
 
-from tests.trials.authorship import scenes
+from tests.trials.authorship import decisions, scenes
 from tests.trials.authorship.day import Day
 from tests.trials.authorship.desk import Desk, make_project
 from tests.trials.authorship.files import Tangled
@@ -27,7 +27,7 @@ def play(project, seed, steps, without, ignored):
             for step in steps:
                 result["steps"].append(step)
                 scenes.play_step(day, step, without)
-            scenes.end_day(day)
+            decisions.end_day(day)
             if logged := desk.logged_fault():
                 raise Fault("a background process logs a traceback", logged)
         except Tangled as error:
