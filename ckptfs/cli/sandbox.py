@@ -13,7 +13,9 @@ from ckptfs.protocol import client
 from ckptfs.store import location
 
 BRIDGED = ("save", "log", "show", "diff", "history", "blame", "search", "status")
-_NEED_NO_STORE = ("setup", "shell-init", "doctor", "hook", "mcp", "mount", "run", "workspaces")
+_NEED_NO_STORE = (
+    "setup", "shell-init", "doctor", "hook", "mcp", "mount", "run", "workspaces", "recover",
+)  # fmt: skip
 
 
 def _is_barred(place: location.Location) -> bool:

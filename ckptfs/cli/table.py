@@ -49,6 +49,8 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "config": ("config", "show or change settings"),
     },
     "Look after the store": {
+        "backup": ("backup", "keep the history in a restic repository, off this disk"),
+        "recover": ("backup", "bring back the history and the files from a backup"),
         "doctor": ("doctor", "check the installation and this workspace"),
         "workspaces": ("upkeep", "list workspaces and the size of their history"),
         "gc": ("upkeep", "drop old history now, and free its space"),

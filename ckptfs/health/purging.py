@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
+from ckptfs.backup.purging import Reach, follow_purge
 from ckptfs.daemon import writer
 from ckptfs.errors import BadInput, NotFound, Refused
 from ckptfs.health import purged_copies
@@ -35,6 +36,7 @@ class Purged(Struct, kw_only=True):
     still_kept: list[str]
     """The given paths that exist, and will be kept again when they change."""
     ignored: list[str]
+    backups: Reach
 
 
 def purge(
@@ -78,6 +80,7 @@ def purge(
         conversations=findings.conversations,
         still_kept=[] if ignore else existing,
         ignored=given if ignore else [],
+        backups=follow_purge(place, dry_run=dry_run),
     )
 
 

@@ -4,6 +4,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from ckptfs.backup.standing import Standing
+
 
 class Unkept(Struct):
     path: str
@@ -33,6 +35,7 @@ class Status(Struct, kw_only=True):
     restore_since: str | None = None
     """The time of the oldest checkpoint."""
     largest: list[Large] = []
+    backup: Standing | None = None
     forked_from: str | None
     pending: list[str]
     problems: list[str]

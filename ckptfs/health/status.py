@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
 
+from ckptfs.backup.standing import backup_standing
 from ckptfs.config import WatchedConfig
 from ckptfs.daemon import writer
 from ckptfs.errors import CkptfsError, Damaged, NotMounted
@@ -80,6 +81,8 @@ def status(workspace: OpenWorkspace) -> Status:
         f"The git worktree {tree} is not protected. Run `ckptfs mount {shlex.quote(tree)}`."
         for tree in worktrees.unprotected(place.root)
     ]
+    if backup := backup_standing(place):
+        warnings += backup.warnings
     return Status(
         root=place.root,
         store=place.store,
@@ -92,6 +95,7 @@ def status(workspace: OpenWorkspace) -> Status:
         undo_since=undo_since,
         restore_since=restore_since,
         largest=largest,
+        backup=backup,
         forked_from=f"{origin.root}:{origin.ref}" if origin else None,
         pending=live.get("pending", []),
         problems=problems,

@@ -19,6 +19,7 @@ from ckptfs.protocol import counters
 from ckptfs.protocol.messages import Acknowledge
 from ckptfs.protocol.records import ROOT
 from ckptfs.recorder import failures, jobs
+from ckptfs.recorder.backup_timer import BackupTimer
 from ckptfs.recorder.children import Children
 from ckptfs.recorder.housekeeping import Housekeeping
 from ckptfs.recorder.recorder import Recorder
@@ -57,6 +58,7 @@ class Loop:
         self._trigger_timer = TriggerTimer(self.recorder, self.server, self._wake)
         self._housekeeping = Housekeeping(self.recorder, self.server, self.jobs)
         self._children = Children(store, self.server)
+        self._backup_timer = BackupTimer(self.recorder)
         self._channel = channel
         self._wake_up = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self._calls: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
@@ -146,6 +148,7 @@ class Loop:
             self._trigger_timer.tend(),
             self._housekeeping.tend(config),
             self._children.tend(config),
+            self._backup_timer.tend(config),
         ]
         if self._is_busy:
             return 0
@@ -191,6 +194,7 @@ class Loop:
     def _follow_up(self, barrier: Reached, name: str, arguments: dict[str, Any]) -> None:
         try:
             arguments = arguments | {"checkpoint": barrier.checkpoint}
+            self._backup_timer.note_operation()
             jobs.run(self.store, self.jobs.steps_of(name, arguments))
         except CkptfsError as error:
             barrier.error = error
@@ -206,6 +210,7 @@ class Loop:
         if self.jobs.waiting:
             self.recorder.forget_pending()
             self.jobs.take_step()
+            self._backup_timer.note_operation()
             self.recorder.replay.resume()
 
     def _finish(self) -> None:
@@ -217,3 +222,4 @@ class Loop:
             with self.store.transaction():
                 request = SaveRequest(trigger=Trigger.UNMOUNT, if_changed=True)
                 self.recorder.replay.save(request, time.time_ns())
+            self._backup_timer.finish()

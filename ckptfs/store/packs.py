@@ -29,6 +29,19 @@ def stored_form(data: bytes | memoryview) -> bytes | memoryview:
     return packed if len(packed) < len(data) else data
 
 
+def unpacked(digest: bytes, stored: bytes, size: int) -> bytes | None:
+    """A chunk from its stored form, or None if that is damaged."""
+    if not 0 < len(stored) <= size <= PACK_SIZE:
+        return None
+    data = stored
+    if len(stored) != size:
+        try:
+            data = lz4.block.decompress(stored, uncompressed_size=size)
+        except lz4.block.LZ4BlockError:
+            return None
+    return data if len(data) == size and xxh3_128_digest(data) == digest else None
+
+
 class Packs:
     def __init__(self, db: sqlite3.Connection, directory: str) -> None:
         self._db = db
@@ -151,15 +164,9 @@ class Packs:
             return newest.execute(_PLACE, (digest,)).fetchone()
 
     def _load(self, digest: bytes, pack: int, start: int, stored: int, size: int) -> bytes | None:
-        if start < 0 or not 0 < stored <= size <= PACK_SIZE:
+        if start < 0 or not 0 < stored <= PACK_SIZE:
             return None
-        data = self.read_stored(pack, start, stored)
-        if stored != size:
-            try:
-                data = lz4.block.decompress(data, uncompressed_size=size)
-            except lz4.block.LZ4BlockError:
-                return None
-        return data if len(data) == size and xxh3_128_digest(data) == digest else None
+        return unpacked(digest, self.read_stored(pack, start, stored), size)
 
     def read_stored(self, pack: int, start: int, length: int) -> bytes:
         """The bytes as they lie in the pack; fewer if it is cut short, missing or unreadable."""

@@ -185,6 +185,11 @@ def is_unfinished(store: Store) -> bool:
     return bool(store.get_meta("purging"))
 
 
+def finished(store: Store) -> int:
+    """How many purges have ended. A copy of the store with fewer still holds what they removed."""
+    return int(store.get_meta("purges", 0))
+
+
 def erase_traces(store: Store) -> Steps[None]:
     """Rewrite every pack that has a dead byte, and the whole database."""
     again = "The paths are out of the history; `ckptfs gc` finishes erasing their bytes."
@@ -204,3 +209,4 @@ def erase_traces(store: Store) -> Steps[None]:
         with suppress(FileNotFoundError):
             shutil.rmtree(os.path.join(store.directory, folder))
     store.set_meta("purging", 0)
+    store.set_meta("purges", finished(store) + 1)

@@ -1,5 +1,6 @@
 """Every mixin in one class."""
 
+from ckptfs.workspace.backup import BackupMixin
 from ckptfs.workspace.bisect import BisectMixin
 from ckptfs.workspace.config import ConfigMixin
 from ckptfs.workspace.conversation import ConversationMixin
@@ -22,6 +23,7 @@ from ckptfs.workspace.workspaces import WorkspacesMixin
 
 
 class Workspace(
+    BackupMixin,
     BisectMixin,
     ConfigMixin,
     ConversationMixin,

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 
+from ckptfs.backup.standing import backup_standing
 from ckptfs.cli import output
 from ckptfs.cli.command import Arguments, UsageError, command, flag, option
 from ckptfs.errors import NotFound
@@ -97,6 +98,10 @@ def unmount(args: Arguments) -> None:
     output.report(args.json, unmounted, _unmount_lines)
     if not args.json:
         _print_standing(unmounted.standing, "in the mount that has ended")
+    for place in location.known():
+        if place.root == unmounted.root and (backup := backup_standing(place)):
+            for warning in backup.warnings:
+                output.warn(warning)
 
 
 def _unmount_lines(unmounted: UnmountResult) -> Iterator[str]:

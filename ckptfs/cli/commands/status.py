@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from ckptfs.backup.standing import Standing
 from ckptfs.cli import output
 from ckptfs.cli.command import Arguments, command, flag
 from ckptfs.health.results import Status
@@ -60,6 +61,8 @@ def _status_lines(args: Arguments, status: Status) -> Iterator[str]:
         if large.ignore:
             text += f"; to stop keeping it, add to .ckptignore: {output.safe(large.ignore)}"
         rows.append(("" if at else "Old copies", text))
+    if status.store_bytes:
+        rows.append(("Backup", _backup_text(status.backup)))
     if args.verbose:
         groups = {"Processes": status.pids, "Counters": status.counters, "Timings": status.timings}
         for title, values in groups.items():
@@ -67,6 +70,28 @@ def _status_lines(args: Arguments, status: Status) -> Iterator[str]:
     yield from output.table(((output.style(name, "dim"), text) for name, text in rows), indent="  ")
     for warning in status.warnings[len(status.problems) :]:
         yield " ".join((output.style("warning:", "yellow"), output.safe(warning, keep="\n")))
+
+
+def _backup_text(backup: Standing | None) -> str:
+    if backup is None:
+        return "none; `ckptfs backup REPO` keeps a copy off this disk"
+    parts = ["none yet" if backup.age_seconds is None else f"{_age(backup.age_seconds)} old"]
+    if backup.repository:
+        parts.append(f"in {output.safe(backup.repository)}")
+    if backup.append_only:
+        parts.append("which is append-only")
+    if backup.running:
+        return f"{', '.join(parts)}; another is under way"
+    if backup.waiting_since:
+        return f"{', '.join(parts)}; later changes are waiting"
+    return f"{', '.join(parts)}; nothing has changed since"
+
+
+def _age(seconds: int) -> str:
+    for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if seconds >= 2 * length:
+            return output.plural(seconds // length, unit)
+    return output.plural(seconds, "second")
 
 
 def _figures(values: dict[str, Any], prefix: str = "") -> Iterator[str]:

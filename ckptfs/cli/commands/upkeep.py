@@ -143,10 +143,13 @@ def purge(args: Arguments) -> None:
     if output.can_ask() and not (args.dry_run or args.yes):
         plan = args.open(GcMixin).purge(args.paths, dry_run=True)
         versions = plural(plan.versions, "version")
-        _ask(args, f"Remove {versions} of {_paths(args, plan.paths)} for good?")
+        backups = ", with all earlier backups" if plan.backups.erased_from else ""
+        _ask(args, f"Remove {versions} of {_paths(args, plan.paths)} for good{backups}?")
         ignore = ignore or output.confirm("Also stop keeping it, by a line in .ckptignore?")
     purged = args.open(GcMixin).purge(args.paths, dry_run=args.dry_run, ignore=ignore)
     output.report(args.json, purged, partial(_render_purge, args))
+    for failure in () if args.json else purged.backups.failures:
+        output.warn(failure)
 
 
 def _render_purge(args: Arguments, purged: Purged) -> Iterator[str]:
@@ -171,6 +174,9 @@ def _render_purge(args: Arguments, purged: Purged) -> Iterator[str]:
             f"The conversations of checkpoints {_some(purged.conversations)} still quote it."
             " To remove them, `ckptfs delete` those checkpoints and purge again."
         )
+    if repository := purged.backups.erased_from:
+        replaced = "would be replaced" if purged.dry_run else "were replaced"
+        yield f"The backups in {safe(repository)} {replaced} by one that does not hold it."
 
 
 @command(
