@@ -1,5 +1,6 @@
 """Every stored version as retention sees it: where it was, and what kind of file that is."""
 
+import os
 import re
 import stat
 from collections.abc import Iterator
@@ -54,6 +55,15 @@ class Version(Struct, gc=False):
     @property
     def is_log(self) -> bool:
         return _LOG.search(self.path) is not None
+
+    @property
+    def family(self) -> bytes:
+        """The git-ignored files of one type below one top folder are taken for one build's."""
+        if self.path_class == PathClass.QUIET:
+            top, suffix = self.path.partition(b"/")[0], os.path.splitext(self.path)[1]
+            if top != self.path and suffix:
+                return b"%b/*%b" % (top, suffix)
+        return self.path
 
     @property
     def is_output(self) -> bool:

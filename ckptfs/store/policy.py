@@ -28,7 +28,7 @@ SAFETY_COUNT = 5
 SAFETY_NS = 24 * 3600 * 10**9
 _SETTLING_NS = 60 * 10**9
 _BUSY_SHARE = 100
-"""A path is busy once its old copies add up to one part in so many of `max_store_size`."""
+"""Files are busy once their old copies add up to one part in so many of `max_store_size`."""
 _CHANGE_BITS = 48
 _MOST_COPIES = 2**24 - 1
 _TIER_SHIFT = 80
@@ -157,7 +157,7 @@ class Policy:
                 if not version.path or version.content is None:
                     continue
                 self._ends[version.path].append(version.died)
-                self._copied_bytes[version.path] += version.size + VERSION_ROW_BYTES
+                self._copied_bytes[version.family] += version.size + VERSION_ROW_BYTES
                 if version.died > newest.setdefault(version.path, version).died:
                     newest[version.path] = version
                 if version.content in unreviewed:
@@ -205,9 +205,8 @@ class Policy:
         return HISTORY + version.died
 
     def _is_busy(self, version: Version) -> bool:
-        return self._copied_bytes[version.path] >= self._busy_bytes and (
-            version.path_class != PathClass.NORMAL or version.is_log
-        )
+        can_be_busy = version.path_class != PathClass.NORMAL or version.is_log
+        return can_be_busy and self._copied_bytes[version.family] >= self._busy_bytes
 
     def _place_among_copies(self, version: Version, is_in_checkpoint: bool) -> int:
         """Copies between checkpoints go first, and those that were saved by hand last.

@@ -21,7 +21,8 @@ from ckptfs.wording import name_some
 _RETRY_NS = 60 * 10**9
 _RUNS_PER_KEEPING = 30
 """History outlives its time by at most one part in so many, since each gc reads all of it."""
-_RUNS_PER_FILLING = 20
+_MARGIN = 0.05
+"""Above the limit, a change of this share of the room calls for a gc at once."""
 _NOTABLE_GROWTH = 8 * MIB
 _REST_PER_RUN = 100
 """While the store stays above its limit, gc rests so many times as long as it ran."""
@@ -77,9 +78,10 @@ def needs_gc(store: Store, config: Config) -> bool:
         return True  # This keeps what `status` says of the room up to date.
     if unpinned + grown <= room.size and last.pinned_bytes <= config.max_store_size:
         return False
-    if config.max_store_size != last.limit or grown > config.max_store_size // _RUNS_PER_FILLING:
+    difference = max(grown, last.room - room.size)
+    if config.max_store_size != last.limit or difference > max(room.size, unpinned) * _MARGIN:
         return True
-    # Nothing more could be dropped last time, but pins run out, and a disk may have filled since.
+    # Little has changed since nothing more could be dropped, but pins run out.
     return since_ns > max(5 * _RETRY_NS, _REST_PER_RUN * last.duration_ns)
 
 
@@ -161,6 +163,8 @@ def _collect(store: Store, config: Config, thorough: bool) -> Steps[Report]:
     report.store_bytes = store.size()
     # What was recorded meanwhile has not been weighed, and counts as growth.
     run.store_bytes = min(report.store_bytes, max(size_before - report.freed_bytes + slack, 0))
+    unpinned = run.history_bytes - run.pinned_bytes
+    run.room = weighing.rooms(store, config, run.pinned_bytes, unpinned)[0].size
     run.finished, run.duration_ns = True, time.time_ns() - run.started_ns
     usage.remember(store, run)
     reclaim.empty_log(store)

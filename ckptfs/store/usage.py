@@ -36,6 +36,8 @@ class LastRun(Struct):
     failure: str = ""
     limit: int = 0
     """The `max_store_size` that it went by."""
+    room: int = 0
+    """What that limit and the disk left for history that is not pinned."""
     store_bytes: int = 0
     history_bytes: int = 0
     pins: list[Pin] = []

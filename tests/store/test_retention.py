@@ -209,6 +209,22 @@ def test_gc_is_due_on_growth_or_a_lower_cap(store):
     assert retention.needs_gc(store, Config(max_store_size=MIB, min_free_space=0))
 
 
+def test_gc_is_due_when_others_fill_the_disk_and_daily_for_age(store, monkeypatch):
+    monkeypatch.setattr(weighing, "SPARED_BY_FLOOR", MIB)
+    history = History(store)
+    for seed in range(3):
+        history.write(b"a", noise(MIB, seed))
+    collect(store)
+    assert not retention.needs_gc(store, Config(min_free_space=0))
+    assert retention.needs_gc(store, Config(min_free_space=2**60))
+    now = time.time_ns()
+    monkeypatch.setattr(time, "time_ns", lambda: now + 2 * HOUR)
+    assert retention.needs_gc(store, Config(min_free_space=0, **SHORT))
+    assert not retention.needs_gc(store, Config(min_free_space=0))
+    monkeypatch.setattr(time, "time_ns", lambda: now + DAY)
+    assert retention.needs_gc(store, Config(min_free_space=0))
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_recording_between_the_steps_loses_nothing(store, tiny_steps, monkeypatch, seed):
     monkeypatch.setattr(packs, "PACK_SIZE", 150_000)

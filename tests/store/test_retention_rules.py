@@ -97,6 +97,17 @@ def test_a_rebuilt_file_loses_its_own_old_copies_even_out_of_checkpoints(start, 
     assert (project.read("a"), project.read(artefact)) == (b"0\n", noise(MIB, 5))
 
 
+def test_many_small_ignored_files_make_room_whatever_their_folder_is_called(start):
+    project = start({".gitignore": b"web/site/\n.env\n", "web/.env": b"1"}, max_store_size="1MB")
+    for seed in range(5):
+        pages = {f"web/site/{n}/index.html": noise(20_000, f"{seed} {n}") for n in range(20)}
+        project.turn("build", pages | {"web/.env": b"%d" % seed, "a": b"%d" % seed})
+    report = project.workspace.gc()
+    assert report.versions and not report.checkpoints
+    assert project.stored_bytes() < 1_200_000
+    assert (len(project.kept("web/.env")), len(project.kept("a"))) == (6, 6)
+
+
 def test_status_says_how_far_undo_reaches_and_what_takes_the_room(start):
     project = start(**SHORT)
     project.turn("old", {"a": b"1\n"})
