@@ -15,6 +15,7 @@ COMMANDS = {
     "upkeep": ("upkeep", "gc, verify and purge on a large store"),
     "month": ("month", "the store and commands after 30 days of heavy use, beside the first day"),
     "sharing": ("sharing", "the memory of export and import, and the size of a push"),
+    "backup": ("backup", "a backup after one edit, and `recover` beside `restic restore`"),
     "search": ("search", "`search` beside `git log -S`"),
     "timeline": ("timeline", "the page's first screen, and a large diff"),
     "explain-speed": ("explain_speed", "`explain` beside parsing"),
