@@ -1,5 +1,6 @@
 """Giving back the disk space of content that no row names: unlist it, then rewrite its packs."""
 
+import mmap
 import os
 from collections import Counter
 from collections.abc import Iterable
@@ -19,6 +20,12 @@ class PackUse(NamedTuple):
     id: int
     live: int
     dead: int
+
+
+class _Chunk(NamedTuple):
+    start: int
+    stored: int
+    digest: bytes
 
 
 def exclusively(store: Store, steps: Steps[Result]) -> Steps[Result]:
@@ -119,18 +126,20 @@ def _wasteful(packs: list[PackUse], slack: int) -> list[PackUse]:
 def _rewrite(store: Store, packs: list[PackUse]) -> Steps[list[int]]:
     if not packs:
         return []
-    chunks: dict[int, list[tuple[int, bytes]]] = {pack.id: [] for pack in packs}
+    chunks: dict[int, list[_Chunk]] = {pack.id: [] for pack in packs}
     if store.db.execute("SELECT max(id) FROM packs").fetchone()[0] in chunks:
         store.packs.start_new_pack()
-    for rows in batches(store, "chunks", "hash", "pack, start"):
-        for digest, number, start in rows:
+    for rows in batches(store, "chunks", "hash", "pack, start, stored"):
+        for digest, number, start, stored in rows:
             if number in chunks:
-                chunks[number].append((start, digest))
+                chunks[number].append(_Chunk(start, stored, digest))
         yield
     stuck = []
     for pack in packs:
-        fits = not pack.live or pack.live + _ROOM_FOR_ROWS < free_space(store)
-        if fits and (yield from _move_out(store, pack.id, sorted(chunks.pop(pack.id)))):
+        live = sorted(chunks.pop(pack.id))
+        if not _fits(store, pack):
+            _punch_out_dead_bytes(store, pack.id, live)
+        if _fits(store, pack) and (yield from _move_out(store, pack.id, live)):
             store.db.execute("DELETE FROM packs WHERE id = ?", (pack.id,))
             _remove_unlisted_packs(store)
         else:
@@ -139,10 +148,34 @@ def _rewrite(store: Store, packs: list[PackUse]) -> Steps[list[int]]:
     return stuck
 
 
-def _move_out(store: Store, pack: int, chunks: list[tuple[int, bytes]]) -> Steps[bool]:
+def _fits(store: Store, pack: PackUse) -> bool:
+    return not pack.live or pack.live + _ROOM_FOR_ROWS < free_space(store)
+
+
+def _punch_out_dead_bytes(store: Store, pack: int, live: list[_Chunk]) -> None:
+    """Free the pages between a pack's chunks in place, where there is no room to copy it.
+
+    Nothing is appended to this pack any more, and the unlisting of its dead chunks is committed.
+    """
+    with (
+        suppress(OSError, ValueError),  # The file system has no holes, or the pack is damaged.
+        open(store.packs.path(pack), "r+b") as file,
+        mmap.mmap(file.fileno(), 0) as pages,
+    ):
+        if os.fstat(file.fileno()).st_nlink > 1:
+            return  # A backup is reading it, as of an earlier commit.
+        dead_from = 0
+        for start, stored, _ in [*live, _Chunk(len(pages), 0, b"")]:
+            first, end = dead_from + -dead_from % mmap.PAGESIZE, start - start % mmap.PAGESIZE
+            if first < end:
+                pages.madvise(mmap.MADV_REMOVE, first, end - first)
+            dead_from = max(dead_from, start + stored)
+
+
+def _move_out(store: Store, pack: int, chunks: list[_Chunk]) -> Steps[bool]:
     query = "SELECT start, stored, size FROM chunks WHERE hash = ? AND pack = ?"
     emptied = True
-    for _, digest in chunks:
+    for _, _, digest in chunks:
         if row := store.db.execute(query, (digest, pack)).fetchone():
             start, length, size = row
             stored = store.packs.read_stored(pack, start, length)

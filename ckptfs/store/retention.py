@@ -29,7 +29,7 @@ _REST_PER_RUN = 100
 _LISTED_PATHS = 10
 _PIN_REASONS = {
     Tier.NAMED: "named and imported checkpoints, until you delete them",
-    Tier.RECENT: "the latest checkpoint and those before risky commands, for a day",
+    Tier.RECENT: "the latest checkpoint and transcript, and those before risky commands, for a day",
     Tier.UNREVIEWED: "what undoing unreviewed edits needs, until `ckptfs review` keeps them",
     Tier.DELETED: "the last versions of small deleted files, for keep_daily",
     Tier.DATABASE: "the database",

@@ -326,7 +326,7 @@ def test_an_unreadable_chunk_list_stops_gc_before_it_frees_anything(store):
     assert collect(store).warnings == []
 
 
-def test_without_room_to_copy_gc_still_removes_wholly_dead_packs(store, monkeypatch):
+def test_without_room_to_copy_gc_still_frees_the_dead_bytes(store, monkeypatch):
     monkeypatch.setattr(packs, "PACK_SIZE", 200_000)
     history = History(store, files={b"kept": b"kept"})
     history.write(b"a", noise(2 * MIB))
@@ -336,4 +336,5 @@ def test_without_room_to_copy_gc_still_removes_wholly_dead_packs(store, monkeypa
     report = collect(store, max_store_size=1000)
     assert report.freed_bytes > MIB
     assert "1 pack(s) could not be rewritten" in report.warnings[0]
+    assert os.stat(store.packs.path(1)).st_blocks * 512 < 20_000
     assert_whole(store, history)

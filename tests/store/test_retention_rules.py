@@ -65,7 +65,7 @@ def test_a_deletion_larger_than_the_limit_costs_nothing_else(start):
     report = project.workspace.gc()
     assert (report.versions, report.checkpoints, report.limited_by) == (0, [], None)
     (warning,) = report.warnings
-    assert "4.0 MiB of build/ in the latest checkpoint and those before risky" in warning
+    assert "4.0 MiB of build/ in the latest checkpoint" in warning and "before risky" in warning
 
     project.wait(DAY + HOUR)
     report = project.workspace.gc()
