@@ -11,7 +11,7 @@ from ckptfs.history.open_workspace import OpenWorkspace
 from ckptfs.model import Progress
 from ckptfs.store import catalog, location, retention
 from ckptfs.store.repair import repair as heal
-from ckptfs.store.retention import Report
+from ckptfs.store.retention import GcReport
 from ckptfs.store.times import format_moment
 from ckptfs.store.verify import Check, Verification
 
@@ -36,10 +36,10 @@ def _describe(place: location.Location) -> KnownWorkspace:
     )
 
 
-def gc(workspace: OpenWorkspace, *, dry_run: bool) -> Report:
+def gc(workspace: OpenWorkspace, *, dry_run: bool) -> GcReport:
     if dry_run:
         return retention.preview(workspace.store, workspace.config)
-    report: Report = writer.perform(workspace.place, retention.gc)
+    report: GcReport = writer.perform(workspace.place, retention.gc)
     return report
 
 

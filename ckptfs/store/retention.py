@@ -42,7 +42,7 @@ class DroppedPath(Struct):
     bytes: int
 
 
-class Report(Struct, kw_only=True):
+class GcReport(Struct, kw_only=True):
     dry_run: bool = False
     checkpoints: list[int] = []
     versions: int = 0
@@ -118,17 +118,17 @@ def _pins_in_words(last: LastRun) -> Iterator[str]:
         yield "the turn that is under way"
 
 
-def collect(store: Store, config: Config, *, thorough: bool = False) -> Steps[Report]:
+def collect(store: Store, config: Config, *, thorough: bool = False) -> Steps[GcReport]:
     """Apply retention. `thorough` also rewrites packs that hold little dead space."""
     return reclaim.exclusively(store, paced(store, _collect(store, config, thorough)))
 
 
-def gc(store: Store) -> Generator[None, None, Report]:
+def gc(store: Store) -> Generator[None, None, GcReport]:
     store.packs.leave_hold()
     return (yield from collect(store, settings.load(store.directory), thorough=True))
 
 
-def preview(store: Store, config: Config) -> Report:
+def preview(store: Store, config: Config) -> GcReport:
     """What `collect` would do. Needs no lock; the sizes are estimates."""
     with store.snapshot():
         policy = Policy(store, config, time.time_ns())
@@ -138,7 +138,7 @@ def preview(store: Store, config: Config) -> Report:
     return report
 
 
-def _collect(store: Store, config: Config, thorough: bool) -> Steps[Report]:
+def _collect(store: Store, config: Config, thorough: bool) -> Steps[GcReport]:
     run = usage.last_run(store)
     run.started_ns, run.finished = time.time_ns(), False
     usage.remember(store, run)
@@ -181,7 +181,7 @@ def _may_lack_room(store: Store, config: Config) -> bool:
 
 def _apply(
     store: Store, config: Config, policy: Policy, run: LastRun, *, dry_run: bool
-) -> Steps[Report]:
+) -> Steps[GcReport]:
     """Drop what has to go, and note in `run` what is left."""
     yield from policy.survey()
     weights = Weights(store, policy)
@@ -191,7 +191,7 @@ def _apply(
     dropping = Dropping(store, policy, weights, rank, dry_run=dry_run)
     yield from dropping.run()
     has_dropped = dropping.checkpoints or dropping.versions or dropping.conversations
-    report = Report(
+    report = GcReport(
         dry_run=dry_run,
         checkpoints=dropping.checkpoints,
         versions=dropping.versions.total(),
@@ -225,7 +225,7 @@ def _note_usage(run: LastRun, weights: Weights, sizes: Counter[tuple[Tier, bytes
     ]
 
 
-def _note_pressure(run: LastRun, report: Report) -> None:
+def _note_pressure(run: LastRun, report: GcReport) -> None:
     if report.limited_by:
         if run.started_ns - run.pressed_ns > DAY * 1e9:
             run.pressed_versions = run.pressed_checkpoints = run.pressed_conversations = 0

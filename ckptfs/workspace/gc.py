@@ -6,13 +6,13 @@ from ckptfs.health import purging, upkeep
 from ckptfs.health.purging import Purged
 from ckptfs.history.open_workspace import Path
 from ckptfs.model import Progress
-from ckptfs.store.retention import Report
+from ckptfs.store.retention import GcReport
 from ckptfs.store.verify import Verification
 from ckptfs.workspace.base import Base
 
 
 class GcMixin(Base):
-    def gc(self, *, dry_run: bool = False) -> Report:
+    def gc(self, *, dry_run: bool = False) -> GcReport:
         """Apply retention now, and give the space back to the disk."""
         return upkeep.gc(self._open, dry_run=dry_run)
 

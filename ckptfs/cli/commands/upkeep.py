@@ -10,7 +10,7 @@ from ckptfs.cli.output import plural, safe, size, style
 from ckptfs.errors import Refused
 from ckptfs.health.purging import Purged
 from ckptfs.health.upkeep import KnownWorkspace
-from ckptfs.store.retention import Report
+from ckptfs.store.retention import GcReport
 from ckptfs.store.verify import LiveComparison, Verification
 from ckptfs.workspace.gc import GcMixin
 from ckptfs.workspace.workspaces import WorkspacesMixin
@@ -44,7 +44,7 @@ def gc(args: Arguments) -> None:
         output.warn(warning)
 
 
-def _render_gc(report: Report) -> Iterator[str]:
+def _render_gc(report: GcReport) -> Iterator[str]:
     dropped, freed = ("Would drop", "Would free") if report.dry_run else ("Dropped", "Freed")
     if report.versions or report.checkpoints or report.conversations:
         reason = f"to respect {report.limited_by}" if report.limited_by else "by age"
