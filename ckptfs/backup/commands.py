@@ -86,7 +86,7 @@ def now(workspace: OpenWorkspace) -> BackedUp:
         warnings.append(f"Backups still hold what was purged. {state.purge_failure}")
     return BackedUp(
         repository=repository.shown,
-        snapshot=state.snapshot[:8],
+        snapshot=state.snapshot,
         added_bytes=added,
         warnings=warnings,
     )

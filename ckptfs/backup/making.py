@@ -11,6 +11,7 @@ import msgspec
 from ckptfs.backup import restic
 from ckptfs.backup.mirror import Mirror
 from ckptfs.backup.settings import Repository
+from ckptfs.backup.snapshots import Label
 from ckptfs.errors import CkptfsError, Refused
 from ckptfs.store import backup_state
 from ckptfs.store.backup_state import State
@@ -20,6 +21,8 @@ from ckptfs.store.store import StoreBusy, lock
 _INTERVAL = 60.0
 _PAUSE_PER_CPU_SECOND = 25
 """This holds backups to 4% of a core, and leaves 1% for the daily upkeep."""
+_SHORT_ID = 8
+"""restic 0.14 prints no more of an id than this."""
 _FIRST_RETRY = 30.0
 _LONGEST_RETRY = 300.0
 
@@ -61,7 +64,8 @@ def back_up(place: Location, repository: Repository, state: State, *, is_automat
     started = time.time()
     # The pause is noted first, so that it also holds if this process is killed.
     retry = min(_FIRST_RETRY * 2 ** min(state.failures, 10), _LONGEST_RETRY)
-    state.is_running, state.next_urgent, state.next_usual = True, started + retry, started + retry
+    state.is_running, state.started = True, started
+    state.next_urgent = state.next_usual = started + retry
     backup_state.write(place.store, state)
     try:
         backup_state.note_change(place.store)
@@ -96,9 +100,14 @@ def _attempt(place: Location, repository: Repository, state: State) -> int:
         made = time.time()
         # Without a parent, restic reads every pack again, so every pack is checked again.
         frozen = mirror.update(reached=state.reached, check_all=not state.snapshot)
+        commit, state.order = frozen.commit, max(time.time_ns(), state.order + 1)
+        name = os.path.basename(place.store)
+        label = Label(
+            name, commit.history, place.root, state.order, commit.checkpoint, commit.purges
+        )
         parent = ("--parent", state.snapshot) if state.snapshot else ("--force",)
         # Linking a pack moves its ctime, which restic would take for a change.
-        arguments = ("backup", "--json", "--ignore-ctime", "--tag", frozen.label.tags(), *parent)
+        arguments = ("backup", "--json", "--ignore-ctime", "--tag", label.tags(), *parent)
         output = restic.run(repository, *arguments, ".", cwd=str(mirror.folder))
         try:
             summary = msgspec.json.decode(output.strip().rpartition("\n")[2], type=_Summary)
@@ -108,6 +117,6 @@ def _attempt(place: Location, repository: Repository, state: State) -> int:
             with suppress(CkptfsError):  # `recover` passes over a backup that lacks a part.
                 restic.run(repository, "forget", summary.snapshot_id)
             raise CkptfsError("Something changed the store's files while restic was reading them.")
-    state.snapshot, state.made = summary.snapshot_id, made
-    state.reached = frozen.label.change, frozen.label.checkpoint
+    state.snapshot, state.made = summary.snapshot_id[:_SHORT_ID], made
+    state.reached = commit.change, commit.checkpoint
     return summary.data_added

@@ -18,7 +18,6 @@ from typing import NamedTuple
 import msgspec
 
 from ckptfs import config
-from ckptfs.backup.snapshots import Label
 from ckptfs.errors import CkptfsError, Damaged
 from ckptfs.store import backup_state, purge, reclaim
 from ckptfs.store.location import Location
@@ -41,8 +40,17 @@ class File(NamedTuple):
     """Set for a pack that is linked whole. It is checked again when this differs."""
 
 
+class Commit(NamedTuple):
+    """Where the store's history stood at one commit."""
+
+    history: str
+    change: int
+    checkpoint: int
+    purges: int
+
+
 class Frozen(NamedTuple):
-    label: Label
+    commit: Commit
     files: dict[str, File]
     file_count: int
     """How many files restic must find in the folder."""
@@ -80,8 +88,8 @@ class Mirror:
         checked = {} if check_all else _listing(self.folder)
         try:
             with Store(self._place.store) as store:
-                label, packs, known_damage = self._freeze(store)
-            if label.change < reached[0] or label.checkpoint < reached[1]:
+                commit, packs, known_damage = self._freeze(store)
+            if commit.change < reached[0] or commit.checkpoint < reached[1]:
                 raise Damaged(
                     "The store has lost history that its last backup has.",
                     "`ckptfs recover REPO DIR` brings that back. To go on with the store as it is,"
@@ -112,14 +120,14 @@ class Mirror:
             files[_SETTINGS] = File(len(settings))
         self._write(self.folder / _LISTING, msgspec.json.encode(files))
         self._remove_unwanted()
-        return Frozen(label, files, len(self._wanted))
+        return Frozen(commit, files, len(self._wanted))
 
     def is_still(self, frozen: Frozen) -> bool:
         """Whether nothing has written to a linked pack since it was checked."""
         linked = {self.folder / name: file for name, file in frozen.files.items() if file.mtime_ns}
         return all(_stamp(path) in (file, File(0)) for path, file in linked.items())
 
-    def _freeze(self, store: Store) -> tuple[Label, dict[int, Path], set[bytes]]:
+    def _freeze(self, store: Store) -> tuple[Commit, dict[int, Path], set[bytes]]:
         """Link the packs of one commit, and copy its database. The writer never waits for this."""
         for _ in range(_ATTEMPTS):
             with store.snapshot():
@@ -129,7 +137,7 @@ class Mirror:
                 # A pack that gc did not take away is really missing, and the check will say so.
                 if all(map(Path.exists, packs.values())) or compactions == self._compactions():
                     self._copy_database(store)
-                    return self._label(store), packs, store.packs.known_damage
+                    return _commit(store), packs, store.packs.known_damage
             self._release()
         raise CkptfsError("gc kept moving the store's content.", "Try again when it has finished.")
 
@@ -152,12 +160,6 @@ class Mirror:
         with closing(sqlite3.connect(self._copy)) as copy:
             copy.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF")
             store.db.backup(copy)
-
-    def _label(self, store: Store) -> Label:
-        query = "SELECT head, last_checkpoint FROM lines WHERE id = 0"
-        change, checkpoint = store.db.execute(query).fetchone()
-        name = os.path.basename(self._place.store)
-        return Label(name, store.uuid, self._place.root, change, checkpoint, purge.finished(store))
 
     def _check(self, packs: dict[int, Path], known_damage: set[bytes]) -> None:
         """Damage that a repair has already given up on must not keep new work out of backups."""
@@ -203,6 +205,12 @@ class Mirror:
 def remove(store: str) -> None:
     with suppress(FileNotFoundError):
         shutil.rmtree(backup_state.mirror_path(store))
+
+
+def _commit(store: Store) -> Commit:
+    query = "SELECT uuid, head, last_checkpoint FROM lines WHERE id = 0"
+    history, change, checkpoint = store.db.execute(query).fetchone()
+    return Commit(history, change, checkpoint, purge.finished(store))
 
 
 def _no_room() -> CkptfsError:

@@ -8,6 +8,7 @@ import shutil
 import stat
 import time
 from collections.abc import Iterator
+from contextlib import ExitStack, suppress
 from itertools import takewhile
 from pathlib import Path
 
@@ -75,12 +76,16 @@ def recover(
     repository: Repository, candidates: list[Snapshot], root: str, progress: Progress | None
 ) -> Recovered:
     """The store is attached to the folder last, so a failure leaves neither behind."""
-    existed = os.path.isdir(root)
-    os.makedirs(root, exist_ok=True)
-    directory = location.allocate(root)
     warnings: list[str] = []
-    try:
+    with ExitStack() as on_failure:
+        if not os.path.isdir(root):
+            os.makedirs(root)
+            on_failure.callback(_remove_if_empty, root)
+        directory = location.allocate(root)
+        on_failure.callback(shutil.rmtree, directory, ignore_errors=True)
         snapshot, check = _first_whole(repository, candidates, directory, warnings, progress)
+        check_destination(root)  # The download may have taken hours.
+        on_failure.callback(_empty, root)
         with Store(directory, write=True) as store, store.transaction():
             entries = dict(store.tree().walk())
             lacking = _write_files(store, root, entries, check.damage)
@@ -91,9 +96,7 @@ def recover(
         for folder in (root, directory):
             _sync_file_system(folder)
         place = location.attach(directory, root)
-    except BaseException:
-        _discard(root, directory, existed)
-        raise
+        on_failure.pop_all()
     identity.remember(place)
     files = sum(not entry.is_dir and path not in lacking for path, entry in entries.items())
     return Recovered(
@@ -190,12 +193,14 @@ def _sync_file_system(path: str) -> None:
         os.close(descriptor)
 
 
-def _discard(root: str, directory: str, root_existed: bool) -> None:
-    shutil.rmtree(directory, ignore_errors=True)
+def _empty(root: str) -> None:
     with Folder(root) as folder:
         for name in os.listdir(root):
             folder.clear(os.fsencode(name))
-    if not root_existed:
+
+
+def _remove_if_empty(root: str) -> None:
+    with suppress(OSError):
         os.rmdir(root)
 
 

@@ -19,7 +19,8 @@ class Label(NamedTuple):
     history: str
     """The id of the history, which a recovered store shares with the one that it came from."""
     root: str
-    change: int
+    order: int
+    """The time in nanoseconds, but above that of the backup before, since clocks can go back."""
     checkpoint: int
     purges: int
     """How many purges had finished. A backup with fewer than the store's holds what was purged."""
@@ -50,26 +51,21 @@ def tags_of_series(store: str) -> str:
 
 
 def series(repository: Repository, *, may_ask: bool = False) -> dict[str, list[Snapshot]]:
-    """Each store's backups, oldest first. The journal gives the order, since clocks can go back."""
+    """Each store's backups, oldest first."""
     arguments = ("snapshots", "--json", "--no-lock", "--tag", TAG)
     output = restic.run(repository, *arguments, may_ask=may_ask)
     listed = msgspec.json.decode(output, type=list[Listed] | None) or []
     found: dict[str, list[Snapshot]] = {}
-    for snapshot in sorted(filter(None, map(_described, listed)), key=_order):
+    for snapshot in sorted(filter(None, map(_described, listed)), key=lambda it: it.label.order):
         found.setdefault(snapshot.label.store, []).append(snapshot)
     return found
-
-
-def _order(snapshot: Snapshot) -> tuple[int, int, int, datetime]:
-    label = snapshot.label
-    return label.change, label.checkpoint, label.purges, snapshot.time
 
 
 def _described(listed: Listed) -> Snapshot | None:
     pairs = (tag.partition("=") for tag in listed.tags)
     tags = {key: os.fsdecode(unquote_to_bytes(value)) for key, _, value in pairs}
     try:
-        numbers = (int(tags[key]) for key in ("change", "checkpoint", "purges"))
+        numbers = (int(tags[key]) for key in ("order", "checkpoint", "purges"))
         label = Label(tags["store"], tags["history"], tags["root"], *numbers)
     except (KeyError, ValueError):  # The user's own snapshot may happen to have our first tag.
         return None

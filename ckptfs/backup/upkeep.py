@@ -95,7 +95,7 @@ def erase_purged(place: Location, repository: Repository, state: State, *, again
         if others := [each[-1] for each in related if each not in superseded]:
             state.purge_failure = _held_by_copy(others[0], purges)
     except (CkptfsError, OSError) as error:
-        state.purge_failure = making.describe(error)
+        state.purge_failure = f"{making.describe(error)} `ckptfs backup` tries again."
     state.purges = purges
     backup_state.write(place.store, state)
 
@@ -139,5 +139,5 @@ def _forget(repository: Repository, state: State, ids: list[str]) -> None:
     if state.is_append_only:
         raise _AppendOnly(
             f"The repository lets nothing be removed, as an append-only server does.{said}",
-            "Remove the earlier backups on the server, then run `ckptfs backup`.",
+            "Remove the earlier backups on the server.",
         )

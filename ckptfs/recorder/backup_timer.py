@@ -100,7 +100,7 @@ class BackupTimer:
 
     def _time_until_due(self, since: float) -> float:
         state, now = backup_state.read(self._directory), time.time()
-        if max(since, state.made) > now + _USUAL_DELAY:
+        if state.started > now:
             return 0  # The clock was put back, so the noted times mean nothing.
-        usual = max(since + _USUAL_DELAY, state.next_usual)
+        usual = max(since + _USUAL_DELAY if since <= now else now, state.next_usual)
         return min(usual, max(self._urgent_at, state.next_urgent)) - now

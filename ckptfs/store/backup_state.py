@@ -25,6 +25,10 @@ class State(msgspec.Struct, kw_only=True):
     """When the state that it holds was the store's newest."""
     reached: tuple[int, int] = (0, 0)
     """Its newest change and checkpoint. A sound store never goes back behind them."""
+    order: int = 0
+    """The place of the last backup in its series."""
+    started: float = 0
+    """When the last attempt began."""
     is_running: bool = False
     failure: str = ""
     failures: int = 0

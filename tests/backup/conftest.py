@@ -1,21 +1,12 @@
 import os
 import shutil
-import subprocess
+from pathlib import Path
 
 import pytest
 
 from ckptfs import Workspace
 
 PASSWORD = "correct horse"
-
-
-@pytest.fixture(scope="session")
-def empty_repository(tmp_path_factory):
-    """`restic init` takes seconds to tune its key, so the tests copy one repository."""
-    folder = tmp_path_factory.mktemp("restic") / "repository"
-    env = {"RESTIC_PASSWORD": PASSWORD, "PATH": os.environ["PATH"]}
-    subprocess.run(["restic", "-q", "-r", folder, "--no-cache", "init"], env=env, check=True)
-    return folder
 
 
 @pytest.fixture(autouse=True)
@@ -26,9 +17,13 @@ def no_restic_settings(monkeypatch):
 
 
 @pytest.fixture
-def repository(empty_repository, tmp_path, monkeypatch, no_restic_settings):
+def repository(tmp_path, monkeypatch, no_restic_settings):
+    """restic 0.14 made this one on a busy machine, so its key takes no half second to open."""
     monkeypatch.setenv("RESTIC_PASSWORD", PASSWORD)
-    return shutil.copytree(empty_repository, tmp_path / "repository")
+    folder = shutil.copytree(Path(__file__).parent / "empty_repository", tmp_path / "repository")
+    for name in ("data", "index", "locks", "snapshots"):
+        (folder / name).mkdir()
+    return folder
 
 
 @pytest.fixture

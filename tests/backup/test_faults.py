@@ -156,6 +156,15 @@ def test_an_append_only_server_that_then_hangs(workspace, repository, monkeypatc
     assert "Backups are failing" in warnings_of(workspace)
 
 
+def test_backups_go_on_when_the_last_one_was_removed(folder, workspace, repository, tmp_path):
+    workspace.backup(repository)
+    for name in ("snapshots", "index", "data"):
+        shutil.rmtree(repository / name)
+        (repository / name).mkdir()
+    workspace.backup()
+    assert workspace.recover(repository, tmp_path / "back").ok
+
+
 def test_refusals(folder, workspace, repository, tmp_path, monkeypatch):
     (tmp_path / "door").symlink_to(folder.root)
     for inside in ("backups", tmp_path / "door/backups"):

@@ -84,7 +84,7 @@ def _backup_text(backup: Standing | None) -> str:
         return f"{', '.join(parts)}; another is under way"
     if backup.waiting_since:
         return f"{', '.join(parts)}; later changes are waiting"
-    return f"{', '.join(parts)}; nothing has changed since"
+    return ", ".join(parts)
 
 
 def _age(seconds: int) -> str:
