@@ -1,3 +1,4 @@
+import contextlib
 import os
 import signal
 import subprocess
@@ -9,6 +10,7 @@ import pytest
 from ckptfs.cli.dispatch import FAULT_LOG
 from ckptfs.protocol import process
 from ckptfs.store import location
+from tests.preloading import Preloaded
 from tests.support import Folder, unmount_all_below
 
 FIRST_RELEASE, LAST_RELEASE = "443523c", "0fae4ae"
@@ -18,6 +20,21 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "expects_faults: the background processes may log errors")
     # A suite started in the background would hand its deafness to Ctrl-C on to every child.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(scope="session")
+def preloaded():
+    with contextlib.closing(Preloaded()) as started:
+        yield started
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick_mounts(request):
+    """The tests of starting and ending a mount, in `daemon/`, start it just as a user does."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.path.parent.name != "daemon":
+            patch.setattr(process, "spawn", request.getfixturevalue("preloaded").spawn)
+        yield
 
 
 @pytest.fixture(autouse=True)
