@@ -24,7 +24,6 @@ from ckptfs.store.location import Location, is_within
 
 _LOCK_PATIENCE = 120.0
 _NO_REPOSITORY = "unable to open config file|repository does not exist"
-_EXISTS = "already (?:initialized|exists)"
 Tell = Callable[[str], None]
 Ask = Callable[[str], str]
 
@@ -73,11 +72,13 @@ def now(workspace: OpenWorkspace) -> BackedUp:
     client.check_store(place)
     with in_use(place) as (repository, state):
         warnings = []
+        synced: float | None = time.time()
         try:
             writer.sync(place)
         except (CkptfsError, OSError, sqlite3.DatabaseError) as error:
+            synced = None
             warnings.append(f"The newest changes may be missing. {making.describe(error)}")
-        added = making.back_up(place, repository, state, is_automatic=False)
+        added = making.back_up(place, repository, state, synced=synced)
         upkeep.thin_if_due(place, repository, state)
         upkeep.erase_purged(place, repository, state, again=True)
     if state.upkeep_failure:
@@ -170,25 +171,26 @@ def _warnings(place: Location, repository: Repository) -> Iterator[str]:
 
 def _open_or_create(repository: Repository, ask: Ask | None) -> str | None:
     """Returns the password, if one had to be made."""
-    if repository.has_password:
-        try:
-            restic.run(repository, "cat", "config", "--no-lock")
-        except restic.Failed as failure:
-            if not failure.says(_NO_REPOSITORY):
-                raise
-            restic.run(repository, "init")
-        return None
-    password = "-".join(secrets.token_hex(4) for _ in range(5))
-    repository.environment[settings.PASSWORD] = password
+    password = None
+    if not repository.has_password:
+        password = "-".join(secrets.token_hex(4) for _ in range(5))
+        repository.environment[settings.PASSWORD] = password
     try:
-        restic.run(repository, "init")
-        return password
+        _open(repository)
     except restic.Failed as failure:
-        if not failure.says(_EXISTS):
+        if failure.says(_NO_REPOSITORY):
+            restic.run(repository, "init")
+        elif password and failure.says("wrong password"):
+            password = None
+            ask_password(repository, ask)
+            _open(repository)
+        else:
             raise
-    ask_password(repository, ask)
+    return password
+
+
+def _open(repository: Repository) -> None:
     restic.run(repository, "cat", "config", "--no-lock")
-    return None
 
 
 def ask_password(repository: Repository, ask: Ask | None) -> None:

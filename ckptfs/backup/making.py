@@ -2,6 +2,7 @@
 
 import os
 import resource
+import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,7 +17,7 @@ from ckptfs.errors import CkptfsError, Refused
 from ckptfs.store import backup_state
 from ckptfs.store.backup_state import State
 from ckptfs.store.location import Location
-from ckptfs.store.store import StoreBusy, lock
+from ckptfs.store.store import Store, StoreBusy, lock
 
 _INTERVAL = 60.0
 _PAUSE_PER_CPU_SECOND = 25
@@ -59,8 +60,18 @@ def describe(error: Exception) -> str:
     return text.strip().encode(errors="replace").decode()
 
 
-def back_up(place: Location, repository: Repository, state: State, *, is_automatic: bool) -> int:
-    """Returns how many bytes were new to the repository, before compression."""
+def back_up(
+    place: Location,
+    repository: Repository,
+    state: State,
+    *,
+    synced: float | None,
+    is_automatic: bool = False,
+) -> int:
+    """Returns how many bytes were new to the repository, before compression.
+
+    The store has all that was written before the time `synced`. With None, it may lag behind.
+    """
     started = time.time()
     # The pause is noted first, so that it also holds if this process is killed.
     retry = min(_FIRST_RETRY * 2 ** min(state.failures, 10), _LONGEST_RETRY)
@@ -70,6 +81,7 @@ def back_up(place: Location, repository: Repository, state: State, *, is_automat
     try:
         backup_state.note_change(place.store)
         backup_state.take_changes(place.store)
+        complete_until = synced or max(state.made, _newest_change(place))
         try:
             added = _attempt(place, repository, state)
         except restic.Failed as failure:
@@ -78,6 +90,7 @@ def back_up(place: Location, repository: Repository, state: State, *, is_automat
             state.snapshot = ""  # Somebody has removed the last backup from the repository.
             state.made = 0
             added = _attempt(place, repository, state)
+        state.made = complete_until
         backup_state.settle_changes(place.store)
         state.failure, state.failures, state.next_urgent = "", 0, 0
         state.next_usual = started + _INTERVAL
@@ -95,9 +108,15 @@ def back_up(place: Location, repository: Repository, state: State, *, is_automat
             backup_state.write(place.store, state)
 
 
+def _newest_change(place: Location) -> float:
+    with suppress(sqlite3.DatabaseError), Store(place.store) as store:  # The check will report it.
+        if change := store.journal.change(store.journal.head.change):
+            return change.time_ns / 1e9
+    return 0
+
+
 def _attempt(place: Location, repository: Repository, state: State) -> int:
     with Mirror(place) as mirror:
-        made = time.time()
         # Without a parent, restic reads every pack again, so every pack is checked again.
         frozen = mirror.update(reached=state.reached, check_all=not state.snapshot)
         commit, state.order = frozen.commit, max(time.time_ns(), state.order + 1)
@@ -117,6 +136,6 @@ def _attempt(place: Location, repository: Repository, state: State) -> int:
             with suppress(CkptfsError):  # `recover` passes over a backup that lacks a part.
                 restic.run(repository, "forget", summary.snapshot_id)
             raise CkptfsError("Something changed the store's files while restic was reading them.")
-    state.snapshot, state.made = summary.snapshot_id[:_SHORT_ID], made
+    state.snapshot = summary.snapshot_id[:_SHORT_ID]
     state.reached = commit.change, commit.checkpoint
     return summary.data_added

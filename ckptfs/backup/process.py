@@ -23,15 +23,22 @@ def back_up_changes(place: Location, *, is_last: bool) -> None:
     asked = time.time()
     with making.locked(place.store, math.inf):
         repository, state = settings.current(place.store), backup_state.read(place.store)
-        was_just_made = state.made > asked and not is_last
-        if not repository or was_just_made or backup_state.waiting_since(place.store) is None:
+        was_just_tried = asked < state.started <= time.time() and not is_last
+        if not repository or was_just_tried or backup_state.waiting_since(place.store) is None:
             return
-        if not is_last:
-            with suppress(CkptfsError, OSError):  # What is committed is still worth a backup.
-                client.request(place, "sync", timeout=_SYNC_PATIENCE)
-        making.back_up(place, repository, state, is_automatic=True)
+        synced = asked if is_last else _sync(place)
+        making.back_up(place, repository, state, synced=synced, is_automatic=True)
         was_due = not is_last and upkeep.thin_if_due(place, repository, state)
         upkeep.erase_purged(place, repository, state, again=was_due)
+
+
+def _sync(place: Location) -> float | None:
+    """If the recorder does not answer in time, what it has committed is still worth a backup."""
+    asked = time.time()
+    with suppress(CkptfsError, OSError):
+        client.request(place, "sync", timeout=_SYNC_PATIENCE)
+        return asked
+    return None
 
 
 def main() -> None:

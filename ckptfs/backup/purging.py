@@ -1,8 +1,11 @@
 """Carrying a purge into the backups, or saying why that could not be done."""
 
+import time
+
 from msgspec import Struct
 
 from ckptfs.backup import commands, making, mirror, settings, upkeep
+from ckptfs.daemon import writer
 from ckptfs.errors import CkptfsError
 from ckptfs.store import backup_state
 from ckptfs.store.location import Location
@@ -33,7 +36,9 @@ def follow_purge(place: Location, *, dry_run: bool) -> Reach:
             return reach
         with commands.in_use(place) as (repository, state):
             try:
-                making.back_up(place, repository, state, is_automatic=False)
+                synced = time.time()
+                writer.sync(place)
+                making.back_up(place, repository, state, synced=synced)
             except (CkptfsError, OSError):
                 state.purge_failure = "No backup has been made since the purge."
                 backup_state.write(place.store, state)

@@ -1,7 +1,6 @@
 """`recover`: making a new store and a new folder out of a backup."""
 
 import ctypes
-import json
 import os
 import shlex
 import shutil
@@ -19,7 +18,6 @@ from ckptfs.backup import choosing, mirror, restic
 from ckptfs.backup.choosing import Backup
 from ckptfs.backup.settings import Repository
 from ckptfs.backup.snapshots import Snapshot
-from ckptfs.backup.upkeep import RECOVERED_FROM
 from ckptfs.errors import Damaged, Refused
 from ckptfs.model import USER, Change, ChangeKind, Entry, NotKept, PathClass, Progress, Run
 from ckptfs.protocol.records import ROOT, inode_of, item_of
@@ -89,8 +87,6 @@ def recover(
         with Store(directory, write=True) as store, store.transaction():
             entries = dict(store.tree().walk())
             lacking = _write_files(store, root, entries, check.damage)
-            sources = json.loads(store.get_meta(RECOVERED_FROM, "[]"))
-            store.set_meta(RECOVERED_FROM, json.dumps([*sources, snapshot.id]))
             warnings += [*_damage(check), *_last_deletion(store), *_git_advice(store, entries)]
             _drop_not_kept(store)
         for folder in (root, directory):

@@ -1,6 +1,5 @@
 """Removing backups: old ones once a day, and after a purge all those that hold what was purged."""
 
-import json
 import os
 import time
 
@@ -17,9 +16,8 @@ from ckptfs.store.location import Location
 from ckptfs.store.packs import REPAIR_HINT
 from ckptfs.store.store import Store
 from ckptfs.store.verify import Check
+from ckptfs.wording import name_some
 
-RECOVERED_FROM = "recovered_from"
-"""The key in `meta` of the snapshots that this history has come back from."""
 _KEEP = ("--keep-last=10", "--keep-hourly=24", "--keep-daily=14", "--keep-weekly=8")
 _PAUSE_PER_CPU_SECOND = 100
 _IDS_AT_ONCE = 1000
@@ -36,7 +34,7 @@ class _Group(msgspec.Struct):
 
 def thin_if_due(place: Location, repository: Repository, state: State) -> bool:
     """Call after a good backup. Returns whether it was due."""
-    if state.made < state.next_upkeep < state.made + 30 * DAY:
+    if 0 < state.next_upkeep - time.time() < 30 * DAY:  # A later time is from a wrong clock.
         return False
     cpu_before = making.cpu_seconds()
     state.next_upkeep = time.time() + DAY
@@ -78,34 +76,33 @@ def erase_purged(place: Location, repository: Repository, state: State, *, again
     """Call after a good backup. With `again`, what failed before is tried once more."""
     with Store(place.store) as store:
         purges, history = purge.finished(store), store.uuid
-        sources = json.loads(store.get_meta(RECOVERED_FROM, "[]"))
     if purges == state.purges and not (again and state.purge_failure):
         return
     try:
-        everything = snapshots.series(repository)
-        own = everything.get(os.path.basename(place.store), [])
+        others = snapshots.series(repository)
+        own = others.pop(os.path.basename(place.store), [])
         if not any(each.label.purges == purges for each in own):
             return  # The purge ended after the backup began, so it waits for the next one.
-        related = [each for each in everything.values() if each[-1].label.history == history]
-        # Another store's backups may go only if this one was recovered from the last of them.
-        superseded = [each for each in related if each is own or each[-1].id in sources]
-        holders = [it for each in superseded for it in each if it.label.purges < purges]
-        _erase(place.store, repository, state, holders)
-        state.purge_failure = ""
-        if others := [each[-1] for each in related if each not in superseded]:
-            state.purge_failure = _held_by_copy(others[0], purges)
+        _erase(place.store, repository, state, [it for it in own if it.label.purges < purges])
+        state.purge_failure = _held_by_copies(others, history, purges)
     except (CkptfsError, OSError) as error:
         state.purge_failure = f"{making.describe(error)} `ckptfs backup` tries again."
     state.purges = purges
     backup_state.write(place.store, state)
 
 
-def _held_by_copy(newest: Snapshot, purges: int) -> str:
-    if newest.label.purges >= purges:
+def _held_by_copies(others: dict[str, list[Snapshot]], history: str, purges: int) -> str:
+    """The store that this one was recovered from may still be in use, so its backups stay."""
+    tags = [
+        f"store={name}"
+        for name, (oldest, *_) in others.items()
+        if oldest.label.history == history and oldest.label.purges < purges
+    ]
+    if not tags:
         return ""
     return (
-        f"Another copy of this history, on {newest.host}, has backups with later work. Purge there"
-        f" too, or remove the snapshots that have the tag store={newest.label.store}."
+        f"Another copy of this history made them, with the tag {name_some(tags)}. Purge there too,"
+        " or if it is gone, `restic forget` and `restic prune` them, and run `ckptfs backup`."
     )
 
 

@@ -136,6 +136,10 @@ def test_purge_reaches_this_workspace_s_backups_alone(
     for store in (found.store, location.find(workspace.root).store):
         files = (path for path in Path(store).rglob("*") if path.is_file())
         assert not any(b"hunter2" in path.read_bytes() for path in files)
+    with Workspace(found.root) as copy:
+        copy.backup(repository)
+        assert "Another copy of this history" in copy.purge("a").backups.failures[0]
+    assert set(left.values()) < {it.id for it in workspace.backups(repository)}
 
 
 def test_an_append_only_server_that_then_hangs(workspace, repository, monkeypatch):
@@ -174,6 +178,9 @@ def test_refusals(folder, workspace, repository, tmp_path, monkeypatch):
         workspace.backup("me@127.0.0.1:backups")
     with pytest.raises(Refused, match="not an empty folder"):
         workspace.recover(repository, tmp_path)
+    monkeypatch.delenv("RESTIC_PASSWORD")
+    with pytest.raises(BadInput, match="needs its password"):
+        workspace.backup(repository)
     monkeypatch.setenv("RESTIC_PASSWORD", "wrong")
     with pytest.raises(CkptfsError, match="wrong password"):
         workspace.backup(repository)

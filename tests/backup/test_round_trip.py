@@ -1,5 +1,6 @@
 """Losing the workspace, its store and the home folder, and getting all of it back."""
 
+import json
 import os
 import re
 import shutil
@@ -39,7 +40,12 @@ def test_everything_comes_back_under_another_home(folder, home, target, tmp_path
     assert "off this machine" in said
     folder.sh("echo unsaved >notes; sleep 0.4; echo final >notes")
     before = snapshot(folder.root)
-    Agent(folder).turn("tidy up", "echo v2 >a; rm .env")
+    agent, transcript = Agent(folder), home / "transcript.jsonl"
+    entry = {"type": "user", "message": {"role": "user", "content": "mind the cat"}}
+    transcript.write_text(json.dumps(entry) + "\n")
+    agent.prompt("tidy up")
+    agent.sh("echo v2 >a; rm .env")
+    agent.hook("Stop", transcript_path=str(transcript))
     hunks, log = folder.json("review"), folder.json("log")
     folder.ckptfs("unmount", folder.root, cwd=tmp_path)
     shutil.rmtree(folder.root / "node_modules")
@@ -64,6 +70,7 @@ def test_everything_comes_back_under_another_home(folder, home, target, tmp_path
     assert back.versions("notes") == [b"unsaved\n", b"final\n"]
     assert back.json("review") == hunks
     assert [it["id"] for it in back.json("log")][-len(log) :] == [it["id"] for it in log]
+    assert "mind the cat" in back.ckptfs("show", log[0]["id"], "--conversation").stdout
     back.ckptfs("undo")
     assert snapshot(back.root) == {k: v for k, v in before.items() if "node_modules" not in k}
 
