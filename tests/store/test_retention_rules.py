@@ -1,5 +1,7 @@
 """What people can still do after retention: each rule of docs/retention.md, through the API."""
 
+from contextlib import suppress
+
 import pytest
 
 from ckptfs import config
@@ -198,6 +200,20 @@ def test_a_thinned_turn_is_no_turn_whichever_of_its_hooks_are_left(start, named)
     for number in range(first, third):
         with pytest.raises(NotFound, match="no turn"):
             project.workspace.undo(turn=number)
+
+
+def test_reviewing_a_thinned_turn_never_takes_the_next_ones_hunks(start):
+    project = start(**SHORT)
+    first = project.turn("one", {"a": b"one\n"})
+    project.turn("two", {"b": b"two\n"})
+    project.workspace.name(first, "before-one")
+    project.wait(2 * DAY)
+    project.workspace.gc()
+    assert set(hunks(project)) == {"a", "b"}
+    with suppress(NotFound):
+        selected = project.workspace.review(turn=first)
+        project.workspace.review_undo([hunk.id for file in selected for hunk in file.hunks])
+    assert project.read("b") == b"two\n"
 
 
 def test_age_does_not_cut_through_turns_that_overlap(start):
