@@ -23,6 +23,7 @@ from ckptfs.store.backup_state import State
 from ckptfs.store.location import Location, is_within
 
 _LOCK_PATIENCE = 120.0
+_WAKE_PATIENCE = 2.0
 _NO_REPOSITORY = "unable to open config file|repository does not exist"
 Tell = Callable[[str], None]
 Ask = Callable[[str], str]
@@ -109,12 +110,18 @@ def stop(workspace: OpenWorkspace) -> BackedUp:
 
 @contextmanager
 def in_use(place: Location) -> Iterator[tuple[Repository, State]]:
+    """Hold the backup's lock, and give the repository that backups now go to."""
     if not backup_state.is_on(place.store):
         raise _not_on()
     with making.locked(place.store, _LOCK_PATIENCE):
         if (repository := settings.current(place.store)) is None:
             raise _not_on()
-        yield repository, backup_state.read(place.store)
+        try:
+            yield repository, backup_state.read(place.store)
+        except (CkptfsError, OSError):
+            with suppress(CkptfsError, OSError):  # This wakes the recorder, which will try again.
+                client.request(place, "status", timeout=_WAKE_PATIENCE)
+            raise
 
 
 def _not_on() -> BadInput:

@@ -125,8 +125,8 @@ def _attempt(place: Location, repository: Repository, state: State) -> int:
             name, commit.history, place.root, state.order, commit.checkpoint, commit.purges
         )
         parent = ("--parent", state.snapshot) if state.snapshot else ("--force",)
-        # Linking a pack moves its ctime, which restic would take for a change.
-        arguments = ("backup", "--json", "--ignore-ctime", "--tag", label.tags(), *parent)
+        # Linking a pack moves its ctime. Like the mirror, restic is to go by size and mtime alone.
+        arguments = ("backup", "--json", "--ignore-inode", "--tag", label.tags(), *parent)
         output = restic.run(repository, *arguments, ".", cwd=str(mirror.folder))
         try:
             summary = msgspec.json.decode(output.strip().rpartition("\n")[2], type=_Summary)
