@@ -4,11 +4,15 @@ Unlike git's, this merge lets edits to neighbouring lines both stand.
 """
 
 import io
-from codecs import BOM_UTF8
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from typing import NamedTuple
 
 MAX_TEXT_BYTES = 32 * 1024**2
 _OURS, _BETWEEN, _THEIRS = b"<<<<<<< ", b"=======", b">>>>>>> "
+CONFLICT = "both sides changed these lines"
+_UTF16 = {BOM_UTF16_LE: "utf-16-le", BOM_UTF16_BE: "utf-16-be"}
+
+Lines = list[bytes]
 
 
 class Edit(NamedTuple):
@@ -22,13 +26,29 @@ class Edit(NamedTuple):
 class MergedText(NamedTuple):
     text: bytes
     conflicts: int
-    is_guess: bool = False
-    """Whether blocks of edits overlapped, and their lines were paired by position."""
-    has_shared_edits: bool = False
 
 
 def is_text(data: bytes) -> bool:
     return b"\0" not in data
+
+
+def as_text(data: bytes) -> bytes | None:
+    """A file's bytes in a form that can be split into lines, or None if they are not text.
+
+    UTF-16 with a byte order mark is given as UTF-8.
+    """
+    if encoding := _UTF16.get(data[:2]):
+        try:
+            data = data[2:].decode(encoding).encode()
+        except UnicodeDecodeError:
+            return None
+    return data if is_text(data) else None
+
+
+def encoded_like(model: bytes, text: bytes) -> bytes:
+    """The reverse of `as_text`, for a file that starts as `model` does."""
+    encoding = _UTF16.get(model[:2])
+    return model[:2] + text.decode(errors="replace").encode(encoding) if encoding else text
 
 
 def split(text: bytes) -> list[bytes]:
@@ -80,8 +100,7 @@ def _line_for_line(blocks: list[Edit]) -> list[Edit]:
 def _clash(first: Edit, second: Edit) -> bool:
     """Whether `second`, which starts no earlier, cannot simply follow."""
     same_gap = first.start == first.end == second.start == second.end
-    unended = bool(first.lines) and not first.lines[-1].endswith(b"\n")
-    return second.start < first.end or same_gap or unended
+    return second.start < first.end or same_gap
 
 
 def applied(base: list[bytes], start: int, end: int, changes: list[Edit]) -> list[bytes]:
@@ -97,13 +116,29 @@ def merge(base: bytes, ours: bytes, theirs: bytes, label: bytes) -> MergedText:
 
     With no `label`, our side stands there instead.
     """
+    if not all(text.endswith(b"\n") for text in (base, ours, theirs) if text):
+        return _with_last_line_ended(base, ours, theirs, label)
     sides = [edits(base, ours), edits(base, theirs)]
     newline = b"\r\n" if b"\r\n" in ours else b"\n"
     merged = _combine(split(base), sides, label, newline)
     if merged.conflicts:
         finer = _combine(split(base), list(map(_line_for_line, sides)), label, newline)
-        return merged if finer.conflicts else finer._replace(is_guess=True)
+        return merged if finer.conflicts else finer
     return merged
+
+
+def _with_last_line_ended(base: bytes, ours: bytes, theirs: bytes, label: bytes) -> MergedText:
+    """Whether the last line has an end is merged apart from what the lines say."""
+    ending = b"\r\n" if b"\r\n" in ours else b"\n"
+    was, mine, other = (text.endswith(b"\n") or not text for text in (base, ours, theirs))
+    text, conflicts = merge(
+        base if was else base + ending,
+        ours if mine else ours + ending,
+        theirs if other else theirs + ending,
+        label,
+    )
+    is_ended = other if mine == was else mine
+    return MergedText(text if is_ended or conflicts else text.removesuffix(ending), conflicts)
 
 
 def _combine(
@@ -116,24 +151,28 @@ def _combine(
         if not (others and _clash(others[-1], edit)):
             groups.append(([], []))
         groups[-1][side].append(edit)
-    merged, conflicts, is_shared = [], 0, False
+    merged, conflicts = [], 0
     for mine, other in groups:
         if not (mine and other):
             merged += mine + other
             continue
         start, end = min(mine[0].start, other[0].start), max(mine[-1].end, other[-1].end)
         kept, wanted = applied(lines, start, end, mine), applied(lines, start, end, other)
-        is_shared |= kept == wanted
         if kept != wanted and (both_ways := _across_endings(lines[start:end], kept, wanted)):
             kept = split(both_ways.text)
         elif kept != wanted:
             conflicts += 1
-            marked = [_OURS + b"now", *kept, _BETWEEN, *wanted, _THEIRS + label]
-            if label:
-                kept = [line if line.endswith(b"\n") else line + newline for line in marked]
+            kept = marked(kept, wanted, label, [newline]) if label else kept
         merged.append(Edit(start, end, kept))
     text = b"".join(applied(lines, 0, len(lines), merged))
-    return MergedText(text, conflicts, has_shared_edits=is_shared)
+    return MergedText(text, conflicts)
+
+
+def marked(ours: Lines, theirs: Lines, label: bytes, text: Lines) -> Lines:
+    """Two sides between conflict markers, whose lines end as those of `text` do."""
+    newline = b"\r\n" if text and text[0].endswith(b"\r\n") else b"\n"
+    both = [_OURS + b"now", *ours, _BETWEEN, *theirs, _THEIRS + label]
+    return [line if line.endswith(b"\n") else line + newline for line in both]
 
 
 def _across_endings(*versions: list[bytes]) -> MergedText | None:

@@ -19,6 +19,8 @@ def merge(*texts):
         ("a b c ", "a B c ", "a B C ", "a B C "),
         ("a b c ", "a c ", "a c ", "a c "),
         ("a b", "A b", "a B", "A B"),
+        ("a ", "a", "a b ", "a b"),
+        ("a b", "a b c ", "A b", "A b c "),
         ("a b ", "a x b ", "A B ", "A x B "),
     ],
 )
@@ -34,7 +36,6 @@ def test_edits_to_separate_lines_both_stand(base, ours, theirs, expected):
         ("a b c ", "a B c ", "a c "),
         ("a b ", "a x b ", "a y b "),
         ("a b c d ", "a b x c d ", "a d "),
-        ("a ", "a", "a b "),
     ],
 )
 def test_edits_to_the_same_place_conflict(base, ours, theirs):

@@ -10,7 +10,8 @@ from xxhash import xxh3_128_digest
 
 from ckptfs.analysis.statements import Statements, said_of, statements
 from ckptfs.analysis.store_source import StoreSource
-from ckptfs.history.compare import Comparison, FileChange
+from ckptfs.edits.files import FileChange
+from ckptfs.history.compare import Comparison
 from ckptfs.history.patch import has_content
 from ckptfs.history.selection import Selected
 from ckptfs.model import LOCAL, Checkpoint, Entry, PathClass, Point

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 
 from ckptfs.analysis.explaining import Explainer
+from ckptfs.edits.file_history import FileHistory
 from ckptfs.errors import BadInput, NotFound
-from ckptfs.history.file_history import FileHistory
 from ckptfs.model import LOCAL, ChangeKind, Point, Version
 from ckptfs.semantic.explain.edits import Edit, Side, pair_renames
 from ckptfs.semantic.explain.symbols import Definition, successors

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from ckptfs.model import Point
-from ckptfs.semantic import cache
+from ckptfs.semantic.cache import shared_database
 from ckptfs.store.store import Store
 
 MAX_FILES = 20
@@ -43,13 +43,4 @@ class SymbolSummaries:
 
     @cached_property
     def _db(self) -> sqlite3.Connection | None:
-        """None in a sandbox that may not write beside the store."""
-        cache_dir = os.path.join(self._store.directory, "cache")
-        folder = cache.folder_in(cache_dir)
-        try:
-            for directory in (cache_dir, folder):
-                with contextlib.suppress(FileExistsError):
-                    os.mkdir(directory, 0o700)
-            return cache.Database(folder, "summaries", _SCHEMA).db
-        except (OSError, sqlite3.OperationalError):
-            return None
+        return shared_database(self._store.directory, "summaries", _SCHEMA)

@@ -26,6 +26,7 @@ from ckptfs.model import FIRST_COPY, LOCAL, Checkpoint, Point, Progress
 from ckptfs.restore.applying import carry_out
 from ckptfs.restore.merging import merge_trees
 from ckptfs.restore.outcome import Outcome
+from ckptfs.restore.review.commands import store_progress
 from ckptfs.sharing.bundles import file_errors
 from ckptfs.store import refs
 from ckptfs.store.forks import Merge, note_merge
@@ -96,6 +97,7 @@ def merge(
             refs.resolve(workspace.store, n).point.change for n in (outcome.before, outcome.after)
         )
         writer.perform(fork, note_merge, Merge(tip.id, *ends))
+        store_progress(workspace)
     return outcome
 
 

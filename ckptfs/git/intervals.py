@@ -96,8 +96,7 @@ class Interval:
 
     def logged(self, name: bytes) -> list[ReflogEntry]:
         """What was added to a ref's log, without the past that a renamed branch brings along."""
-        known = set(self.before.log(name))
-        added = [entry for entry in self.after.log(name) if entry not in known]
+        added = self.after.logged_since(self.before, name)
         starts = [n for n, entry in enumerate(added) if entry.message.startswith(_RENAMED)]
         return added[starts[-1] if starts and name != HEAD else 0 :]
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from functools import cached_property
+from glob import glob
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -29,6 +30,10 @@ class Objects:
         repository.set_odb(pygit2.Odb(self._folder))
         return repository
 
+    def close(self) -> None:
+        """An open pack would keep the workspace from being unmounted."""
+        self.__dict__.pop("_repository", None)
+
     def tree(self, commit: bytes) -> "pygit2.Tree | None":
         """None if the commit cannot be read."""
         from ckptfs.libgit import pygit2
@@ -50,6 +55,28 @@ class Objects:
         except (pygit2.GitError, KeyError, ValueError):
             pass
         return None
+
+    def has(self, name: bytes) -> bool:
+        return os.path.isdir(self._folder) and name.decode() in self._repository
+
+    def had(self, name: bytes, time_ns: int) -> bool:
+        """Whether git had an object by then, going by the times of its files."""
+        loose = os.path.join(self._folder, name[:2].decode(), name[2:].decode())
+        files = [loose] if os.path.exists(loose) else glob("pack/*.pack", root_dir=self._folder)
+        times = (os.stat(os.path.join(self._folder, file)).st_mtime_ns for file in files)
+        return self.has(name) and any(time < time_ns for time in times)
+
+    def has_path(self, commit: bytes | None, path: bytes) -> bool:
+        tree = self.tree(commit) if commit else None
+        return tree is not None and os.fsdecode(path) in tree
+
+    def parents(self, commit: bytes) -> list[bytes]:
+        from ckptfs.libgit import pygit2
+
+        if self.tree(commit) is None:
+            return []
+        found = self._repository[commit.decode()].peel(pygit2.Commit)
+        return [str(parent).encode() for parent in found.parent_ids]
 
     def paths_between(self, old: bytes | None, new: bytes | None) -> set[bytes] | None:
         """The paths in which two commits differ; None if either cannot be read."""

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ckptfs.git.index import UNREADABLE, Repository
 from ckptfs.git.reftable import SYMBOLIC, ReflogEntry, Table
-from ckptfs.model import Entry, join
+from ckptfs.model import Entry, ancestors, join
 from ckptfs.store.tree import Tree
 
 GIT = b".git"
@@ -158,12 +158,16 @@ class GitDir:
         if self.has_reftable:
             # An entry from nothing to nothing only marks that a log exists.
             return [e for e in self.numbered_log(name).values() if (e.old + e.new).strip(b"0")]
-        return [
-            ReflogEntry(old, new, who, email, int(time), int(zone), message)
-            for old, new, who, email, time, zone, message in _LOG_LINE.findall(
-                self.read(b"logs/" + name)
-            )
-        ]
+        return _entries(self.read(b"logs/" + name))
+
+    def logged_since(self, earlier: GitDir, name: bytes) -> list[ReflogEntry]:
+        """What a ref's log has gained. Of one that has only grown, just the end is parsed."""
+        if not self.has_reftable:
+            old, new = (side.read(b"logs/" + name) for side in (earlier, self))
+            if new.startswith(old):
+                return _entries(new[len(old) :])
+        known = set(earlier.log(name))
+        return [entry for entry in self.log(name) if entry not in known]
 
     @property
     def branch(self) -> bytes | None:
@@ -181,10 +185,22 @@ class GitDir:
         return None
 
 
+def _entries(log: bytes) -> list[ReflogEntry]:
+    return [
+        ReflogEntry(old, new, who, email, int(time), int(zone), message)
+        for old, new, who, email, time, zone, message in _LOG_LINE.findall(log)
+    ]
+
+
 def _logs_of(table: Table) -> dict[bytes, dict[int, ReflogEntry | None]]:
     with suppress(zlib.error, *UNREADABLE):
         return table.logs
     return {}
+
+
+def checkout_of(tree: Tree, path: bytes) -> bytes:
+    """The nearest folder above a path that has a `.git`, or else the workspace itself."""
+    return next((folder for folder in ancestors(path) if tree.get(join(folder, GIT))), b"")
 
 
 def git_dir_of(tree: Tree, checkout: bytes, root: str = "") -> GitDir:

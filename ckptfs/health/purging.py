@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from ckptfs.backup.purging import Reach, follow_purge
 from ckptfs.daemon import writer
+from ckptfs.edits.file_history import FileHistory
 from ckptfs.errors import BadInput, NotFound, Refused
 from ckptfs.health import purged_copies
-from ckptfs.history.file_history import FileHistory
 from ckptfs.history.open_workspace import OpenWorkspace, Path
 from ckptfs.model import Trigger
 from ckptfs.store import lineage

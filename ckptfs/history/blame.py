@@ -8,18 +8,17 @@ from msgspec.structs import replace
 
 from ckptfs import lines
 from ckptfs.daemon import writer
+from ckptfs.edits.authorship import authors_with_commits
+from ckptfs.edits.file_history import FileHistory
+from ckptfs.edits.line import Author
 from ckptfs.errors import BadInput, NotFound
-from ckptfs.history.authorship import Author, Authorship
-from ckptfs.history.file_history import FileHistory
 from ckptfs.history.open_workspace import OpenWorkspace, Path
 from ckptfs.history.resolving import is_now, resolve
-from ckptfs.model import LOCAL, Point, Run
+from ckptfs.model import LOCAL, UNKNOWN, Point, Run
 from ckptfs.store import refs
 from ckptfs.store.store import Store
 from ckptfs.store.times import format_moment
 from ckptfs.store.turns import Turns
-
-UNKNOWN = "unknown"
 
 
 class BlamedLine(Struct, kw_only=True):
@@ -57,8 +56,8 @@ def _read_text(store: Store, path: bytes, point: Point) -> bytes:
         raise BadInput(f"{name} is not a regular file.", "Name a text file.")
     if entry.size > lines.MAX_TEXT_BYTES:
         raise BadInput(f"{name} is larger than {lines.MAX_TEXT_BYTES >> 20} MiB.", hint)
-    text = store.content.read(entry.content)
-    if not lines.is_text(text):
+    text = lines.as_text(store.content.read(entry.content))
+    if text is None:
         raise BadInput(f"{name} is a binary file, so it has no lines.", hint)
     return text
 
@@ -104,7 +103,7 @@ def blame(workspace: OpenWorkspace, path: Path, *, at: str | int | None) -> list
         point = resolve(workspace, at, as_seen=True).point
     with store.snapshot():
         text = _read_text(store, inside, point)
-        authors = Authorship(FileHistory(store, point), workspace.root, ask_git=True).of(inside)
+        authors = authors_with_commits(FileHistory(store, point), workspace.root, inside)
         known = _describe(store, point.line, set(authors))
     return [
         replace(known[author], line=number, text=line.rstrip(b"\r\n").decode(errors="replace"))

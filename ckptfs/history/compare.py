@@ -1,33 +1,17 @@
 """What differs between two trees, of one store or of two, file by file."""
 
-import os
-import stat
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 
+from ckptfs.edits import renames
+from ckptfs.edits.files import FileChange
 from ckptfs.ignore.classifier import IGNORE_FILE, REBUILDABLE_MARKS, Classifier
+from ckptfs.ignore.git_directories import GIT_DIRECTORY_MARKS
 from ckptfs.model import ChangeKind, Difference, Entry, NotKept, PathClass, is_under
-from ckptfs.store.content import EMPTY
 from ckptfs.store.contents import Contents
 from ckptfs.store.tree import Tree
 
-_RULE_FILES = (IGNORE_FILE, b".gitignore", b".git", *REBUILDABLE_MARKS)
-_SIMILAR_ENOUGH = 0.5
-_MOST_PAIRS_COMPARED = 10_000
-_MOST_BYTES_COMPARED = 8 * 1024**2
-
-
-class FileChange(NamedTuple):
-    path: bytes
-    kind: ChangeKind
-    old_path: bytes | None
-    """Set for a rename."""
-    is_dir: bool
-    old: Entry | None = None
-    new: Entry | None = None
-    """Neither is set where the journal's rows were read, and no tree."""
-    path_class: PathClass = PathClass.NORMAL
+_RULE_FILES = (IGNORE_FILE, b".gitignore", b".git", *REBUILDABLE_MARKS, *GIT_DIRECTORY_MARKS)
 
 
 def _between(
@@ -41,12 +25,12 @@ def file_changes(
     old: Tree,
     new: Tree,
     differences: Iterable[Difference] | None = None,
-    contents: Contents | None = None,
+    renamed: Mapping[bytes, bytes] | None = None,
 ) -> list[FileChange]:
     """Sorted by path, with renames paired. A folder counts only when it is empty or changed mode.
 
     Skipped folders and special files are left out; other files that are not kept say so.
-    `differences` stand in for those of the trees, and `contents` for their bytes.
+    `differences` stand in for those of the trees, and `renamed` gives old paths by new ones.
     """
     found = []
     gone: dict[bytes, Entry] = {}
@@ -61,18 +45,13 @@ def file_changes(
             if entry and not _hidden(entry) and not (entry.is_dir and tree.children(entry.node)):
                 side[path] = entry
 
-    def rename(source: bytes, target: bytes) -> None:
-        change = _between(target, ChangeKind.RENAMED, source, gone.pop(source), come.pop(target))
-        found.append(change)
-
-    keys: list[Callable[[bytes, Entry], Hashable]] = [_name_and_content, _content]
-    if old.content is new.content:
-        keys.insert(0, lambda path, entry: entry.node)
-    for key in keys:
-        for pair in _pairs_by(key, gone, come):
-            rename(*pair)
-    for pair in _similar_pairs(gone, come, contents or Contents(old.content, new.content)):
-        rename(*pair)
+    if renamed is None:
+        contents = Contents(old.content, new.content)
+        renamed = renames.pair(contents, gone, come, same_nodes=old.content is new.content)
+    for target, source in renamed.items():
+        if source in gone and target in come:
+            sides = gone.pop(source), come.pop(target)
+            found.append(_between(target, ChangeKind.RENAMED, source, *sides))
     found += [_between(path, ChangeKind.DELETED, None, e, None) for path, e in gone.items()]
     found += [_between(path, ChangeKind.ADDED, None, None, e) for path, e in come.items()]
     return sorted(found, key=lambda change: (change.path, change.new is not None))
@@ -80,58 +59,6 @@ def file_changes(
 
 def _hidden(entry: Entry) -> bool:
     return entry.not_kept in (NotKept.SKIPPED, NotKept.SPECIAL, NotKept.LEFT_OUT)
-
-
-def _content(path: bytes, entry: Entry) -> Hashable:
-    return None if entry.content in (None, EMPTY) else (stat.S_IFMT(entry.mode), entry.content)
-
-
-def _name_and_content(path: bytes, entry: Entry) -> Hashable:
-    content = _content(path, entry)
-    return content and (os.path.basename(path), content)
-
-
-def _pairs_by(
-    key: Callable[[bytes, Entry], Hashable], gone: dict[bytes, Entry], come: dict[bytes, Entry]
-) -> list[tuple[bytes, bytes]]:
-    sources = defaultdict(list)
-    for path, entry in reversed(gone.items()):
-        if (value := key(path, entry)) is not None:
-            sources[value].append(path)
-    return [
-        (candidates.pop(), path)
-        for path, entry in come.items()
-        if (candidates := sources.get(key(path, entry)))
-    ]
-
-
-def _similar_pairs(
-    gone: dict[bytes, Entry], come: dict[bytes, Entry], contents: Contents
-) -> list[tuple[bytes, bytes]]:
-    """Files that were renamed and also replaced, as an editor or `git checkout` does it."""
-    size = sum(entry.size for side in (gone, come) for entry in side.values())
-    if not 0 < len(gone) * len(come) <= _MOST_PAIRS_COMPARED or size > _MOST_BYTES_COMPARED:
-        return []
-    sources, targets = _line_sets(contents, gone), _line_sets(contents, come)
-    scores = [
-        (len(before & after) / max(len(before), len(after), 1), source, target)
-        for source, before in sources.items()
-        for target, after in targets.items()
-    ]
-    pairs = []
-    for score, source, target in sorted(scores, reverse=True):
-        if score >= _SIMILAR_ENOUGH and source in sources and target in targets:
-            del sources[source], targets[target]
-            pairs.append((source, target))
-    return pairs
-
-
-def _line_sets(contents: Contents, entries: dict[bytes, Entry]) -> dict[bytes, set[bytes]]:
-    return {
-        path: set(contents.read(entry).splitlines()) - {b""}
-        for path, entry in entries.items()
-        if entry.is_file and entry.content
-    }
 
 
 class Comparison:

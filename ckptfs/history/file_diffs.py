@@ -3,7 +3,8 @@
 import os
 import stat
 
-from ckptfs.history.compare import Comparison, FileChange
+from ckptfs.edits.files import FileChange
+from ckptfs.history.compare import Comparison
 from ckptfs.history.patch import line_counts
 from ckptfs.history.results import FileDiff, TreeEntry
 from ckptfs.model import Entry

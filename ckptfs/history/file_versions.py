@@ -3,9 +3,9 @@
 import os
 from collections.abc import Callable
 
+from ckptfs.edits.file_history import FileHistory
 from ckptfs.errors import BadInput, NotFound
 from ckptfs.history import path_filter
-from ckptfs.history.file_history import FileHistory
 from ckptfs.history.open_workspace import OpenWorkspace
 from ckptfs.history.resolving import catch_up, tree_at
 from ckptfs.history.results import FileVersion

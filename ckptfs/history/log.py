@@ -6,8 +6,9 @@ from itertools import islice
 
 from msgspec import Struct
 
+from ckptfs.edits import tally
 from ckptfs.errors import Damaged
-from ckptfs.history import path_filter, tally
+from ckptfs.history import checkpoint_changes, path_filter
 from ckptfs.history.open_workspace import OpenWorkspace
 from ckptfs.history.resolving import catch_up, resolve, time_of
 from ckptfs.history.results import LogEntry
@@ -76,7 +77,7 @@ class Filter(Struct, frozen=True):
                 or any(run.session == self.session for run in runs())
             )
             and (self.grep is None or has_text(self.grep.casefold()))
-            and (not self.paths or tally.touches(store, checkpoint, start, self.paths))
+            and (not self.paths or checkpoint_changes.touches(store, checkpoint, start, self.paths))
             and (self.selected is None or _holds(store, checkpoint, start, self.selected))
         )
 
@@ -103,7 +104,7 @@ def describe(
         counts = tally.counts([]) | {"added": files}
         changed = f"{files:,} file{'s' * (files != 1)}"
     else:
-        effects = tally.effects(store, start, checkpoint.point)
+        effects = checkpoint_changes.effects(store, start, checkpoint.point)
         counts = tally.counts(effects)
         is_normal = any(effect.path_class is PathClass.NORMAL for effect in effects)
         named = ""

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from string import ascii_lowercase, ascii_uppercase
 from typing import TYPE_CHECKING, NamedTuple
 
-from ckptfs.history.compare import FileChange
+from ckptfs.edits.files import FileChange
 from ckptfs.model import Entry
 
 if TYPE_CHECKING:

@@ -133,31 +133,6 @@ class UnmountResult(Struct, kw_only=True):
     """The systemd unit that is still installed."""
 
 
-class Unkept(Struct):
-    path: str
-    reason: str
-
-
-class Status(Struct, kw_only=True):
-    root: str
-    store: str
-    store_bytes: int
-    mounted: bool
-    protected: bool
-    baseline_done: bool
-    progress: dict[str, int]
-    latest: int | None
-    forked_from: str | None
-    pending: list[str]
-    problems: list[str]
-    """Why the workspace is not protected. They head `warnings` too."""
-    warnings: list[str]
-    not_kept: list[Unkept]
-    pids: dict[str, int | None]
-    counters: dict[str, Any]
-    timings: dict[str, Any]
-
-
 class Check(Struct):
     name: str
     ok: bool

@@ -8,21 +8,20 @@ from typing import Literal
 from msgspec import Struct
 
 from ckptfs.attribution.command_lines import host_kind
+from ckptfs.edits import tally
+from ckptfs.edits.summary import MOST_FILES, Summary, summary_of
 from ckptfs.errors import Damaged
-from ckptfs.history import tally
-from ckptfs.history.compare import FileChange
+from ckptfs.history import checkpoint_changes
+from ckptfs.history.command_log import Command, CommandLog
 from ckptfs.history.results import ChangedPath
 from ckptfs.history.selection import Selection, start_of
-from ckptfs.history.steps import Step, Steps
-from ckptfs.model import FIRST_COPY, LOCAL, OUTSIDE, Checkpoint, PathClass, Point, Run, Trigger
+from ckptfs.model import FIRST_COPY, LOCAL, OUTSIDE, Checkpoint, Point, Run, Trigger
 from ckptfs.store import refs
 from ckptfs.store.store import Store
 from ckptfs.store.times import format_moment
 from ckptfs.store.turns import Turn
-from ckptfs.wording import name_some
 
 SymbolSummary = Callable[[Point, Point], str]
-_MOST_FILES = 100
 _HOST_TITLES = {"shell": "typed in a shell", "agent": "edited with its own tools"}
 
 
@@ -66,14 +65,14 @@ class Row(Struct, kw_only=True):
 
 
 class Rows:
-    def __init__(self, store: Store, steps: Steps) -> None:
+    def __init__(self, store: Store, log: CommandLog) -> None:
         self._store = store
-        self._steps = steps
+        self._log = log
         latest = store.checkpoints.latest()
         self._saved = latest.change if latest else 0
 
     def of_turn(self, turn: Turn, symbols: SymbolSummary | None = None) -> Row:
-        every = self._steps.of_turn(turn.id)
+        every = self._log.of_turn(turn.id)
         steps = sorted((step for step in every if step.position), key=lambda step: step.position)
         is_whole = not self._store.journal.thinned(turn.after, turn.until)
         has_prompt = turn.opening.trigger == Trigger.PROMPT
@@ -102,20 +101,20 @@ class Rows:
         row.checkpoints = sorted({*row.checkpoints, *hooks})
         return row
 
-    def of_step(self, step: Step) -> Row:
+    def of_step(self, step: Command) -> Row:
         return self.of_steps([step])
 
-    def of_steps(self, steps: list[Step], symbols: SymbolSummary | None = None) -> Row:
+    def of_steps(self, steps: list[Command], symbols: SymbolSummary | None = None) -> Row:
         """One command, or repeats of it, oldest first."""
         last = steps[-1]
         row = Row(
             kind="command",
             id=last.id,
             title=title_of(last.run),
-            started=format_moment(steps[0].changes[0].time_ns),
-            ended=format_moment(next(c.time_ns for c in last.changes if c.id == last.position)),
+            started=format_moment(steps[0].started_ns),
+            ended=format_moment(last.ended_ns),
             back_to=self._before(steps),
-            up_to=self._ref_at(last.changes[-1].id),
+            up_to=self._ref_at(last.part.last),
             change=last.position,
             actor=last.run.actor,
             session=last.run.session,
@@ -163,48 +162,37 @@ class Rows:
             row.title = f"up to checkpoint {row.id}" + f": {row.title}" * bool(checkpoint.message)
             row.actor = ", ".join(checkpoint.actors)
             row.selection = Selection(ref=str(checkpoint.id))
-            _describe(row, tally.effects(self._store, start, checkpoint.point), [])
+            changes = checkpoint_changes.effects(self._store, start, checkpoint.point)
+            _describe(row, summary_of(changes, []))
         return row
 
-    def _before(self, steps: list[Step]) -> str:
-        return self._ref_at(min(step.changes[0].id for step in steps) - 1)
+    def _before(self, steps: list[Command]) -> str:
+        return self._ref_at(min(step.part.first for step in steps) - 1)
 
     def _ref_at(self, change: int) -> str:
         there = self._store.checkpoints.ids_between(change - 1, change)
         return str(there[-1]) if there else refs.ref_of_point(self._store, Point(LOCAL, change))
 
-    def _add_changes(self, row: Row, steps: list[Step], symbols: SymbolSummary | None) -> None:
-        effects = steps[0].effects
-        changes = sorted(change for step in steps for change in step.changes)
-        if len(steps) > 1:
-            shown = {effect.path for step in steps for effect in step.effects}
-            effects = [e for e in self._steps.significance.net(changes) if e.path in shown]
-        _describe(row, effects, list(dict.fromkeys(w for step in steps for w in step.git)))
-        first, last = changes[0].id, max(step.position for step in steps)
+    def _add_changes(self, row: Row, steps: list[Command], symbols: SymbolSummary | None) -> None:
+        _describe(row, self._log.summaries.of(*(step.part for step in steps)))
+        first, last = min(step.part.first for step in steps), max(step.position for step in steps)
         holder = self._store.checkpoints.first_holding(last)
         held = self._store.checkpoints.ids_between(first - 1, holder.change if holder else last)
         row.checkpoints = [each for each in held if not holder or each <= holder.id]
         row.unsaved = last > self._saved
-        row.undone = all(map(self._steps.is_undone, steps))
-        own = {change.id for change in changes}
-        if symbols and any(effect.path_class is PathClass.NORMAL for effect in effects):
-            every = self._store.journal.changes(first - 1, last)
-            if all(c.id in own or c.path_class is not PathClass.NORMAL for c in every):
+        row.undone = all(map(self._log.is_undone, steps))
+        if symbols and 0 < sum(row.counts[kind] for kind in tally.SIGNS) <= MOST_FILES:
+            others = self._store.journal.runs_on_normal_files(first - 1, last)
+            if others <= {step.run.id for step in steps}:
                 with suppress(Damaged):
                     row.symbols = symbols(Point(LOCAL, first - 1), Point(LOCAL, last))
 
 
-def _describe(row: Row, effects: list[FileChange], git: list[str]) -> None:
-    gone = [f"- {os.fsdecode(e.path)}/" for e in effects if e.path_class is PathClass.SKIPPED]
-    kept = [e for e in effects if e.path_class in (PathClass.NORMAL, PathClass.QUIET)]
-    effects = tally.without_folders(kept)
-    row.changed = ", ".join(filter(None, [tally.describe(effects), name_some(gone, 2), *git]))
-    row.counts = tally.counts(effects)
+def _describe(row: Row, summary: Summary) -> None:
+    row.changed, row.counts = summary.changed, summary.counts
     row.files = [
-        ChangedPath(
-            os.fsdecode(e.path), e.kind.value, os.fsdecode(e.old_path) if e.old_path else None
-        )
-        for e in sorted(effects, key=lambda effect: effect.path)[:_MOST_FILES]
+        ChangedPath(os.fsdecode(path), kind.value, os.fsdecode(old_path) if old_path else None)
+        for path, kind, old_path in summary.files
     ]
 
 

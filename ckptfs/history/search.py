@@ -8,16 +8,15 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from ckptfs.edits.authorship import Authorship
+from ckptfs.edits.file_history import FileHistory
 from ckptfs.history import path_filter
-from ckptfs.history.authorship import Authorship
-from ckptfs.history.blame import UNKNOWN
-from ckptfs.history.file_history import FileHistory
 from ckptfs.history.file_versions import why_none
 from ckptfs.history.matching import Match, Matcher
 from ckptfs.history.open_workspace import OpenWorkspace, Path
 from ckptfs.history.resolving import catch_up
 from ckptfs.ignore.classifier import Classifier
-from ckptfs.model import PathClass, Version, is_under
+from ckptfs.model import UNKNOWN, PathClass, Version, is_under
 from ckptfs.recorder.triggers import is_temporary
 from ckptfs.store import scanning, versions
 
@@ -39,8 +38,6 @@ class _Hit(NamedTuple):
     number: int
     text: str
     gone: bool
-    file: Version
-    """The file's last version, which stands for all of them."""
 
 
 class _Scope:
@@ -125,24 +122,17 @@ def search(
 
 
 def _describe(authorship: Authorship, hits: list[_Hit]) -> list[FoundLine]:
-    by_file = defaultdict(list)
-    for hit in hits:
-        by_file[hit.file].append(hit)
-    actors = {}
-    for own in by_file.values():
-        authors = authorship.of_lines([(hit.version, hit.number) for hit in own])
-        for hit, author in zip(own, authors, strict=True):
-            actors[hit] = author.run.actor if author.run else UNKNOWN
+    authors = authorship.of_lines([(hit.version, hit.number) for hit in hits])
     return [
         FoundLine(
             path=os.fsdecode(hit.version.path),
             ref=f"v{hit.version.change}",
             line=hit.number + 1,
             text=hit.text,
-            actor=actors[hit],
+            actor=author.run.actor if author.run else UNKNOWN,
             gone=hit.gone,
         )
-        for hit in hits
+        for hit, author in zip(hits, authors, strict=True)
     ]
 
 
@@ -174,4 +164,4 @@ def _hits(
         fresh = [match for match in matches_in(version) if match[1] not in seen[end]]
         seen[end].update(text for _, text in fresh)
         for number, text in fresh:
-            yield _Hit(version, number, text, text not in remaining, end)
+            yield _Hit(version, number, text, text not in remaining)

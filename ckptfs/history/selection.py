@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from ckptfs.errors import BadInput, NotFound, Refused
-from ckptfs.history.narrowing import to_paths, with_whole_saves
+from ckptfs.history.narrowing import to_paths, with_whole_save
 from ckptfs.history.open_workspace import OpenWorkspace, Path
 from ckptfs.history.resolving import catch_up, is_now, resolve, split_range
 from ckptfs.model import FIRST_COPY, LOCAL, Change, Checkpoint, Run, Trigger
@@ -104,11 +104,15 @@ class Selected(Struct):
 
     def admits(self, change: int, run: Run) -> bool:
         """Whether a change meets every form but the paths."""
+        is_in_turn = self.turn is None or self.turn.holds(change, run)
+        return self.after < change <= self.until and is_in_turn and self.admits_run(run)
+
+    def admits_run(self, run: Run) -> bool:
+        """Whether any change of a command can."""
         return (
-            self.after < change <= self.until
-            and self.actor in (None, run.actor)
+            self.actor in (None, run.actor)
             and (self.session is None or self.session.id == run.session)
-            and (self.turn is None or self.turn.holds(change, run))
+            and (self.turn is None or self.turn.session == run.session)
             and (not self.runs or run.id in self.runs)
         )
 
@@ -130,7 +134,7 @@ class Selected(Struct):
         runs = {n: journal.run(n) or Run(n, "unknown") for n in {change.run for change in found}}
         found = [change for change in found if self.admits(change.id, runs[change.run])]
         if self.is_one_change and found:
-            found = with_whole_saves(found, journal.changes_of_run(found[0].run))
+            found = with_whole_save(store, found[0])
         return self._narrowed(found, now)
 
     def _narrowed(self, found: list[Change], now: int) -> list[Change]:

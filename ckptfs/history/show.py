@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from msgspec.structs import asdict
 
+from ckptfs.edits import tally
 from ckptfs.errors import BadInput, NotFound
 from ckptfs.git.changes import git_changes
 from ckptfs.git.state import git_state
-from ckptfs.history import tally
 from ckptfs.history.compare import Comparison
 from ckptfs.history.diff import own_edits
 from ckptfs.history.file_diffs import file_diffs, tree_entry

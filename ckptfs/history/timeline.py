@@ -9,13 +9,13 @@ from itertools import islice
 from msgspec import Struct
 
 from ckptfs.errors import BadInput, NotFound, Refused
-from ckptfs.history import path_filter, tally
+from ckptfs.history import checkpoint_changes, path_filter
+from ckptfs.history.command_log import Command, CommandLog
 from ckptfs.history.open_workspace import OpenWorkspace
 from ckptfs.history.resolving import catch_up, time_of
 from ckptfs.history.rows import Row, Rows, SymbolSummary
 from ckptfs.history.selection import Selected, Selection, select
-from ckptfs.history.steps import Step, Steps
-from ckptfs.model import LOCAL, Change, Checkpoint, Trigger
+from ckptfs.model import LOCAL, Checkpoint, Trigger
 from ckptfs.store import conversations, refs
 from ckptfs.store.tree import NEVER
 from ckptfs.store.turns import Turn, is_hook
@@ -26,7 +26,7 @@ _MOST_REPEATS = 50
 
 _Place = tuple[int, int]
 """A change, and 0 or the id of a checkpoint that stands just after it."""
-_Item = Turn | Step | Checkpoint
+_Item = Turn | Command | Checkpoint
 
 
 class Timeline(Struct, kw_only=True):
@@ -58,51 +58,48 @@ class _Walk:
         if until is not None:
             change, time_ns = _moment(workspace, until)
             selected.until, self._times = min(selected.until, change), (self._times[0], time_ns)
-        self.steps = Steps(store, workspace.root, selected.paths)
-        self.rows = Rows(store, self.steps)
+        self.log = CommandLog(store, workspace.root, selected.paths)
+        self.rows = Rows(store, self.log)
         self._positions: dict[int, int] = {}
 
     def items(self, before: _Place) -> Iterator[tuple[_Place, _Item]]:
         selected, store = self._selected, self._store
         top = min(selected.until, before[0])
         start = store.checkpoints.first_holding(top + 1)
-        changes = (((c.id, 0), c) for c in self.steps.changes(selected.after, top))
+        found = self.log.newest_first(selected.after, top, selected.admits_run)
+        commands = (((command.position, 0), command) for command in found)
         marks = (
             ((mark.change, mark.id), (mark, after))
             for mark, after in store.checkpoints.spans(LOCAL, start.id if start else None)
         )
-        merged: Iterator[tuple[_Place, Change | tuple[Checkpoint, int]]]
-        merged = heapq.merge(changes, marks, key=lambda pair: pair[0], reverse=True)
-        for place, found in merged:
+        merged: Iterator[tuple[_Place, Command | tuple[Checkpoint, int]]]
+        merged = heapq.merge(commands, marks, key=lambda pair: pair[0], reverse=True)
+        for place, each in merged:
             if place[0] < selected.after:
                 return
             if place < before:
-                item = self._at(found) if isinstance(found, Change) else self._at_mark(*found)
+                item = self._at(each) if isinstance(each, Command) else self._at_mark(*each)
                 if item:
                     yield place, item
 
-    def _at(self, change: Change) -> Turn | Step | None:
+    def _at(self, command: Command) -> Turn | Command | None:
         """A row stands where its last change that matters does."""
-        run = self.steps.run(change.run)
-        if not (self._selected.admits(change.id, run) and self.steps.may_touch_paths(change)):
+        if not self._wants(command):
             return None
-        step = self.steps.of_change(change)
-        if step.position != change.id:
-            return None
-        if step.turn:
-            return step.turn if self._position(step.turn) == change.id else None
-        return step if self._wants(step) else None
+        if command.turn:
+            return command.turn if self._position(command.turn) == command.position else None
+        return command
 
-    def _wants(self, step: Step) -> bool:
+    def _wants(self, step: Command) -> bool:
         return (
             self._selected.admits(step.position, step.run)
-            and self.steps.touches_paths(step)
+            and self.log.touches_paths(step)
             and (self._says(step.run.command) or bool(step.turn and self._asks(step.turn)))
         )
 
     def _position(self, turn: Turn) -> int:
         if turn.id not in self._positions:
-            wanted = filter(self._wants, self.steps.of_turn(turn.id))
+            wanted = filter(self._wants, self.log.of_turn(turn.id))
             self._positions[turn.id] = max((step.position for step in wanted), default=0)
         return self._positions[turn.id]
 
@@ -127,7 +124,7 @@ class _Walk:
             return False
         if self._position(turn):
             return True
-        is_idle = not any(step.position for step in self.steps.of_turn(turn.id))
+        is_idle = not any(step.position for step in self.log.of_turn(turn.id))
         is_inside = self._is_in_time(turn.opening) and turn.opening.change >= selected.after
         return is_idle and is_inside and not (selected.paths or selected.runs) and self._asks(turn)
 
@@ -139,7 +136,7 @@ class _Walk:
         is_thinned = self.is_thinned(mark, after)
         is_marked = bool(mark.name or mark.message or mark.tags or "verdict" in mark.details)
         if is_hook(mark) and not (is_thinned or is_marked):
-            turn = self.steps.turns.of_hook(mark)
+            turn = self.log.turns.of_hook(mark)
             is_idle = turn.id == mark.id and self.wants_turn(turn) and not self._position(turn)
             return turn if is_idle and not self.is_thinned_in(turn) else None
         if selected.turn or selected.runs or not self._is_in_time(mark):
@@ -147,7 +144,8 @@ class _Walk:
         if mark.change == selected.after and not self._times[0]:
             return None
         if selected.paths and not (
-            (is_thinned or not after) and tally.touches(self._store, mark, after, self.steps.paths)
+            (is_thinned or not after)
+            and checkpoint_changes.touches(self._store, mark, after, self.log.paths)
         ):
             return None
         if selected.actor and not (is_thinned and selected.actor in mark.actors):
@@ -176,8 +174,8 @@ class _Walk:
         first = items[0]
         if isinstance(first, Turn):
             return self.rows.of_turn(first, symbols)
-        if isinstance(first, Step):
-            return self.rows.of_steps([s for s in items[::-1] if isinstance(s, Step)], symbols)
+        if isinstance(first, Command):
+            return self.rows.of_steps([s for s in items[::-1] if isinstance(s, Command)], symbols)
         earlier = self._store.checkpoints.previous(first)
         is_thinned = earlier and self.is_thinned(first, earlier.change)
         return self.rows.of_thinned(first) if is_thinned else self.rows.of_checkpoint(first)
@@ -193,12 +191,12 @@ def _moment(workspace: OpenWorkspace, text: str) -> tuple[int, int]:
 
 def _repeats(later: _Item, earlier: _Item) -> bool:
     return (
-        isinstance(later, Step)
-        and isinstance(earlier, Step)
+        isinstance(later, Command)
+        and isinstance(earlier, Command)
         and all(step.is_whole_run and not step.plan for step in (later, earlier))
         and (later.run.session, later.run.actor) == (earlier.run.session, earlier.run.actor)
         and later.run.command == earlier.run.command
-        and later.changes[0].time_ns - earlier.changes[-1].time_ns < _REPEAT_PAUSE_NS
+        and later.started_ns - earlier.ended_ns < _REPEAT_PAUSE_NS
     )
 
 
@@ -270,7 +268,7 @@ def turns(
     selected = _filter(workspace, asked, True)
     with workspace.store.snapshot():
         walk = _Walk(workspace, selected, since, until, grep)
-        found = filter(walk.wants_turn, walk.steps.turns.newest_first())
+        found = filter(walk.wants_turn, walk.log.turns.newest_first())
         return [walk.rows.of_turn(turn) for turn in islice(found, limit)]
 
 
@@ -278,7 +276,7 @@ def last_step(workspace: OpenWorkspace, paths: tuple[str, ...], wait: bool) -> R
     selected = _selected(workspace, Selection(paths=paths), wait)
     store = workspace.store
     with store.snapshot(), suppress(Refused):
-        steps = Steps(store, workspace.root, selected.paths)
+        steps = CommandLog(store, workspace.root, selected.paths)
         for step in steps.to_undo(store.journal.head.change):
             return Rows(store, steps).of_step(step)
     return None

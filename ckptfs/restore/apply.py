@@ -16,9 +16,9 @@ from ckptfs.model import Progress, parent_of
 from ckptfs.recorder.mount_views import mounted_later
 from ckptfs.restore.busy import BusyFiles
 from ckptfs.restore.folder import Folder, PrivateFolder
+from ckptfs.restore.plan import Plan, PlanStep, batches
 from ckptfs.restore.progress_log import ProgressLog
 from ckptfs.restore.staging import Staging
-from ckptfs.restore.steps import Plan, Step, batches
 from ckptfs.store.contents import Contents
 from ckptfs.store.location import is_within
 from ckptfs.store.tree import Tree
@@ -139,15 +139,15 @@ class Applier:
         self._staging.clear_all()
         return sorted(left)
 
-    def _take_back(self, number: int, step: Step, before: Tree) -> bool:
+    def _take_back(self, number: int, step: PlanStep, before: Tree) -> bool:
         if step.moved_from:
             if self._folder.stat(step.path) is None:
                 return True
-            back = Step(step.moved_from, step.new, step.old, moved_from=step.path)
+            back = PlanStep(step.moved_from, step.new, step.old, moved_from=step.path)
         elif self._folder.holds(step.path, step.old):
             return True
         else:
-            back = Step(step.path, step.new, step.old)
+            back = PlanStep(step.path, step.new, step.old)
             if (old := step.old) and old.is_file:
                 twins = (path for path in before.paths(old.node) if self._folder.holds(path, old))
                 back = back._replace(link_to=next(twins, None))
@@ -158,7 +158,7 @@ class Applier:
         return True
 
     @contextmanager
-    def _content_at_hand(self, number: int, step: Step) -> Iterator[None]:
+    def _content_at_hand(self, number: int, step: PlanStep) -> Iterator[None]:
         """Stage what a step needs, unless that was done beforehand."""
         if number in self._staged or not (step.needs_content or step.link_to):
             yield
@@ -177,7 +177,7 @@ class Applier:
                 self._staging.clear(directory)
 
     def _stage(
-        self, number: int, step: Step, directory: bytes, origin: bytes
+        self, number: int, step: PlanStep, directory: bytes, origin: bytes
     ) -> list[tuple[bytes, bytes]]:
         """Returns the file that is to be replaced, if any, paired with its successor."""
         assert step.new is not None
@@ -197,7 +197,7 @@ class Applier:
         if len(replaced) > _WORTH_ASKING or any(may_have):
             self._carry(replaced)
 
-    def _obstacle(self, step: Step) -> str | None:
+    def _obstacle(self, step: PlanStep) -> str | None:
         holds = self._folder.holds
         if step.moved_from:
             unchanged = holds(step.path, None) and self._folder.stat(step.moved_from) is not None
@@ -210,7 +210,7 @@ class Applier:
             return reason and f"is {reason}"
         return None
 
-    def _take(self, number: int, step: Step) -> None:
+    def _take(self, number: int, step: PlanStep) -> None:
         folder = self._folder
         path, old, new, moved_from, link_to = step
         if moved_from:

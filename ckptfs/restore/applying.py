@@ -14,8 +14,8 @@ from ckptfs.restore.apply import Applier, busy_paths
 from ckptfs.restore.attributes import carry_attributes
 from ckptfs.restore.folder import Folder
 from ckptfs.restore.outcome import Outcome
-from ckptfs.restore.progress_log import Intent, ProgressLog
-from ckptfs.restore.steps import Plan
+from ckptfs.restore.plan import Plan
+from ckptfs.restore.progress_log import ProgressLog, StartedPlan
 from ckptfs.store.contents import Contents
 from ckptfs.store.location import Location
 from ckptfs.store.store import Store, StoreBusy, lock
@@ -80,7 +80,7 @@ def carry_out(
                 if_changed=not plan.steps,
             )
             if plan.steps:
-                intent = Intent(
+                intent = StartedPlan(
                     command=command,
                     before=outcome.before,
                     point=now,
@@ -150,7 +150,9 @@ def _applier(place: Location, folder: Folder, progress: ProgressLog, contents: C
     )
 
 
-def _apply(place: Location, intent: Intent, contents: Contents, report: Progress | None) -> None:
+def _apply(
+    place: Location, intent: StartedPlan, contents: Contents, report: Progress | None
+) -> None:
     with Folder(place.root) as folder, ProgressLog.start(place.store, intent) as progress:
         applier = _applier(place, folder, progress, contents)
         try:

@@ -13,9 +13,9 @@ from ckptfs.history.selection import Selection, as_paths, select
 from ckptfs.model import Progress
 from ckptfs.restore.applying import carry_out
 from ckptfs.restore.outcome import Outcome
+from ckptfs.restore.plan import Plan
 from ckptfs.restore.preview import patch_of
 from ckptfs.restore.restore import plan_restore
-from ckptfs.restore.steps import Plan
 from ckptfs.restore.undo import UndoPlanner
 from ckptfs.restore.warnings import warn_of_mid_writes
 from ckptfs.store import refs

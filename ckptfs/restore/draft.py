@@ -4,12 +4,12 @@ import os
 import stat
 from collections.abc import Callable, Iterable, Iterator
 
+from ckptfs.edits.significance import SQLITE_SUFFIXES
 from ckptfs.errors import Refused
 from ckptfs.history.results import ChangedPath
-from ckptfs.history.significance import SQLITE_SUFFIXES
 from ckptfs.model import ChangeKind, Difference, Entry, NotKept, ancestors, join, parent_of
 from ckptfs.restore.folder import Folder
-from ckptfs.restore.steps import LeftAlone, Plan, Step
+from ckptfs.restore.plan import LeftAlone, Plan, PlanStep
 from ckptfs.store.contents import Contents
 from ckptfs.store.tree import Tree
 from ckptfs.wording import name_some
@@ -52,7 +52,7 @@ class Draft:
         self._want: dict[bytes, Entry | None] = {}
         for path, old, new in differences:
             self._have[path], self._want[path] = old, new
-        self._moves: list[Step] = []
+        self._moves: list[PlanStep] = []
         self._origins: dict[bytes, bytes] = {}
         self._left: dict[bytes, str] = {}
         self._closed: set[bytes] = set()
@@ -106,7 +106,7 @@ class Draft:
             places = [self.current(parent_of(path)), self.current(parent_of(source))]
             places += [old] if old.is_dir else []
             if all(p and p.is_dir and p == _opened(p) for p in places) and may_move(source, old):
-                self._moves.append(Step(path, old, old, moved_from=source))
+                self._moves.append(PlanStep(path, old, old, moved_from=source))
                 leaving.update(self._move(source, path, old.is_dir))
 
     def _move(self, source: bytes, target: bytes, is_dir: bool) -> Iterator[tuple[int, bytes]]:
@@ -207,7 +207,7 @@ class Draft:
             if staying:
                 del changing[path]
 
-    def _steps(self, changing: dict[bytes, Difference]) -> list[Step]:
+    def _steps(self, changing: dict[bytes, Difference]) -> list[PlanStep]:
         """Make folders writable, remove from the leaves, add from the root, set folders' modes.
 
         What fills a new folder follows it directly, but for hard links, to be staged with it.
@@ -218,23 +218,23 @@ class Draft:
             if (entry := self.current(parent)) and entry != _opened(entry)
         }
         opening, removing, closing = [], [], []
-        adding: list[Step] = []
-        linking: list[Step] = []
+        adding: list[PlanStep] = []
+        linking: list[PlanStep] = []
         written: dict[tuple[int, int, bytes | None], bytes] = {}
         for path, old, new in sorted((folders | changing).values(), key=_depth_first):
             if old and old.is_dir and old != _opened(old):
-                opening.append(Step(path, old, old := _opened(old)))
+                opening.append(PlanStep(path, old, old := _opened(old)))
             if old and (new is None or old.is_dir != new.is_dir):
-                removing.append(Step(path, old, old := None))
+                removing.append(PlanStep(path, old, old := None))
             if new and new.is_dir:
                 if old is None:
-                    adding.append(Step(path, None, old := _opened(new)))
+                    adding.append(PlanStep(path, None, old := _opened(new)))
                 if old.mode != new.mode:
-                    closing.append(Step(path, old, new))
+                    closing.append(PlanStep(path, old, new))
             elif new:
                 inode = new.node, new.mode, new.content
                 twin = written.get(inode) or self._unchanged_twin(new, changing)
-                (linking if twin else adding).append(Step(path, old, new, link_to=twin))
+                (linking if twin else adding).append(PlanStep(path, old, new, link_to=twin))
                 written.setdefault(inode, path)
         return opening + removing[::-1] + adding + linking + closing[::-1]
 

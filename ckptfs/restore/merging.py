@@ -1,12 +1,14 @@
 """The three-way merge of whole trees."""
 
+from ckptfs.edits.files import FileChange
+from ckptfs.edits.reversing import Merged
 from ckptfs.git.folders import repository_of
-from ckptfs.history.compare import FileChange, file_changes
-from ckptfs.history.three_way import Merged, merge_versions
+from ckptfs.history.compare import file_changes
+from ckptfs.history.three_way import merge_versions
 from ckptfs.model import Entry, ancestors
 from ckptfs.restore.draft import not_kept_reason
+from ckptfs.restore.plan import Plan
 from ckptfs.restore.rearrange import Rearrangement
-from ckptfs.restore.steps import Plan
 from ckptfs.store.contents import Contents
 from ckptfs.store.tree import Tree
 

@@ -4,7 +4,7 @@ import xxhash
 from msgspec import Struct
 
 from ckptfs.history.results import ChangedPath
-from ckptfs.restore.steps import Conflict, LeftAlone
+from ckptfs.restore.plan import Conflict, LeftAlone
 
 
 class Outcome(Struct, kw_only=True):

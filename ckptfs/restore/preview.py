@@ -2,11 +2,11 @@
 
 import os
 
+from ckptfs.edits.files import FileChange
 from ckptfs.git.folders import repository_of
-from ckptfs.history.compare import FileChange
 from ckptfs.history.patch import patch
 from ckptfs.model import ChangeKind, Entry, is_under
-from ckptfs.restore.steps import Plan
+from ckptfs.restore.plan import Plan
 from ckptfs.store.tree import Tree
 
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 import msgspec
 
 from ckptfs.model import Point
-from ckptfs.restore.steps import Step
+from ckptfs.restore.plan import PlanStep
 
 LOCK = "plan.lock"
 _FILE = "plan"
@@ -22,14 +22,14 @@ def _boot() -> str:
         return file.read()
 
 
-class Intent(msgspec.Struct, kw_only=True):
+class StartedPlan(msgspec.Struct, kw_only=True):
     command: str
     before: int
     """The checkpoint that holds all that the steps replace."""
     point: Point
     """The tree that the steps were planned from."""
     details: dict[str, Any]
-    steps: list[Step]
+    steps: list[PlanStep]
     moved: dict[bytes, bytes]
     stage: bytes = msgspec.field(
         default_factory=lambda: b".ckptfs-stage-" + os.urandom(4).hex().encode()
@@ -40,13 +40,13 @@ class Intent(msgspec.Struct, kw_only=True):
 class ProgressLog:
     """An open record, and how far its plan has got."""
 
-    def __init__(self, descriptor: int, record: Intent, begun: int) -> None:
+    def __init__(self, descriptor: int, record: StartedPlan, begun: int) -> None:
         self._descriptor = descriptor
         self.record = record
         self.begun = begun
 
     @classmethod
-    def start(cls, store: str, record: Intent) -> Self:
+    def start(cls, store: str, record: StartedPlan) -> Self:
         descriptor = os.open(os.path.join(store, _FILE), os.O_RDWR | os.O_CREAT | os.O_TRUNC, 0o600)
         try:
             with open(descriptor, "wb", closefd=False) as file:
@@ -63,7 +63,7 @@ class ProgressLog:
         try:
             with open(path, "rb") as file:
                 begun = int.from_bytes(file.read(_COUNT_BYTES))
-                record = msgspec.msgpack.decode(file.read(), type=Intent)
+                record = msgspec.msgpack.decode(file.read(), type=StartedPlan)
         except FileNotFoundError:
             return None
         except msgspec.DecodeError:  # Cut short, so nothing was begun.

@@ -8,20 +8,20 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from ckptfs import lines
-from ckptfs.history.three_way import Merged
+from ckptfs.edits.reversing import Merged
 from ckptfs.ignore.classifier import Classifier
 from ckptfs.model import Difference, Entry, PathClass, ancestors
 from ckptfs.restore.busy import BusyFiles
 from ckptfs.restore.draft import Draft
 from ckptfs.restore.folder import Folder
-from ckptfs.restore.steps import Conflict, Plan
+from ckptfs.restore.plan import Conflict, Plan
 from ckptfs.store.contents import Contents
 from ckptfs.store.tree import Tree
 
 _PLAIN_FOLDER = Entry(0, stat.S_IFDIR | 0o755, 0, 0, None)
 
 
-class _Wish(NamedTuple):
+class _Placement(NamedTuple):
     source: bytes | None
     """Where the file is now."""
     target: bytes
@@ -37,8 +37,8 @@ class Rearrangement:
         self._contents = contents
         self._root = root
         self._classifiers = [Classifier.of_tree(tree, root) for tree in (now, other)]
-        self._wishes: list[_Wish] = []
-        self._unmarked: dict[_Wish, _Wish] = {}
+        self._placements: list[_Placement] = []
+        self._unmarked: dict[_Placement, _Placement] = {}
         self._arriving: dict[bytes, int] = {}
         self._conflicts: list[Conflict] = []
         self._left: dict[bytes, str] = {}
@@ -52,13 +52,15 @@ class Rearrangement:
             self.conflict(here, merged.conflict)
             return
         if merged.has_markers and current and entry:
-            places = lines.conflict_lines(self._contents.read(current), self._contents.read(entry))
+            places = lines.conflict_lines(
+                *(self._contents.text(e) or b"" for e in (current, entry))
+            )
             self._conflicts += [Conflict(os.fsdecode(here), merged.conflict, n) for n in places]
         if current and entry and source != target:
             self._arriving[target] = current.node
-        self._wishes.append(wish := _Wish(source, target, entry))
+        self._placements.append(placement := _Placement(source, target, entry))
         if merged.has_markers:
-            self._unmarked[wish] = wish._replace(entry=merged.unmarked or current)
+            self._unmarked[placement] = placement._replace(entry=merged.unmarked or current)
 
     def conflict(self, path: bytes, reason: str) -> None:
         """A build product or a live database must not hold up the rest, so it is only named."""
@@ -76,7 +78,9 @@ class Rearrangement:
     def plan(self, *, markers: bool) -> Plan:
         """Without `markers`, it holds all but the conflicts."""
         if not markers:
-            self._wishes = [self._unmarked.get(wish, wish) for wish in self._wishes]
+            self._placements = [
+                self._unmarked.get(placement, placement) for placement in self._placements
+            ]
         while (wanted := self._settle()) is None:
             pass
         differences = [Difference(path, self._now.get(path), new) for path, new in wanted.items()]
@@ -99,28 +103,28 @@ class Rearrangement:
                 draft.leave(path, f"git-ignored; {reason}")
 
     def _settle(self) -> dict[bytes, Entry | None] | None:
-        """What each path is to be; or None after dropping wishes, as that can block others."""
-        wanted: dict[bytes, Entry | None] = {w.source: None for w in self._wishes if w.source}
+        """What each path is to be; or None after dropping placements, as that can block others."""
+        wanted: dict[bytes, Entry | None] = {w.source: None for w in self._placements if w.source}
         claims = defaultdict(list)
-        for wish in self._wishes:
-            if wish.entry:
-                claims[wish.target].append(wish)
+        for placement in self._placements:
+            if placement.entry:
+                claims[placement.target].append(placement)
         blocked = {}
         folders: set[bytes] = set()
-        for target, wishes in sorted(claims.items()):
-            for wish in sorted(wishes, key=lambda wish: wish.source != target):
-                if obstacle := self._claim(wanted, folders, wish):
-                    blocked[wish] = obstacle
-        for wish, obstacle in blocked.items():
-            self.conflict(wish.target, obstacle)
-        self._wishes = [wish for wish in self._wishes if wish not in blocked]
+        for target, placements in sorted(claims.items()):
+            for placement in sorted(placements, key=lambda placement: placement.source != target):
+                if obstacle := self._claim(wanted, folders, placement):
+                    blocked[placement] = obstacle
+        for placement, obstacle in blocked.items():
+            self.conflict(placement.target, obstacle)
+        self._placements = [placement for placement in self._placements if placement not in blocked]
         return None if blocked else wanted
 
     def _claim(
-        self, wanted: dict[bytes, Entry | None], folders: set[bytes], wish: _Wish
+        self, wanted: dict[bytes, Entry | None], folders: set[bytes], placement: _Placement
     ) -> str | None:
         """`folders` are those that earlier claims have found or made."""
-        _, target, entry = wish
+        _, target, entry = placement
         assert entry is not None
         unclaimed = takewhile(lambda parent: parent not in folders, ancestors(target))
         for parent in reversed(list(unclaimed)):

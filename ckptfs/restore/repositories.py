@@ -12,7 +12,7 @@ from ckptfs.git.state import GIT, GitDir, git_dir_of
 from ckptfs.git.writing import GitEdits
 from ckptfs.model import LOCAL, Change, Difference, NotKept, Point, is_under, join, parent_of
 from ckptfs.restore.draft import Draft, not_kept_reason
-from ckptfs.restore.steps import LeftAlone, Plan, Step
+from ckptfs.restore.plan import LeftAlone, Plan, PlanStep
 from ckptfs.store.store import Store
 from ckptfs.store.tree import Tree
 from ckptfs.wording import name_some
@@ -155,9 +155,9 @@ def _add_edits(plan: Plan, edits: GitEdits) -> None:
         if before.steps and (folder := edits.get(parent_of(lock))) and folder.is_dir
     }
     plan.steps = [
-        *(Step(lock, None, entry) for lock, entry in locks.items()),
+        *(PlanStep(lock, None, entry) for lock, entry in locks.items()),
         *before.steps,
-        *(Step(lock, entry, None) for lock, entry in locks.items()),
+        *(PlanStep(lock, entry, None) for lock, entry in locks.items()),
         *plan.steps,
         *after.steps,
     ]

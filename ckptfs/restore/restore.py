@@ -10,8 +10,8 @@ from ckptfs.git.state import GIT, git_dir_of
 from ckptfs.ignore.classifier import Classifier
 from ckptfs.model import LOCAL, Difference, Entry, NotKept, PathClass, ancestors, is_under, join
 from ckptfs.restore.draft import Draft, not_kept_reason
+from ckptfs.restore.plan import GIT_IGNORED, LeftAlone, Plan, is_gone
 from ckptfs.restore.repositories import left_reason, reconnect_checkouts
-from ckptfs.restore.steps import GIT_IGNORED, LeftAlone, Plan, is_gone
 from ckptfs.restore.warnings import warn_of_git_position, warn_of_packages
 from ckptfs.store.contents import Contents
 from ckptfs.store.tree import Tree

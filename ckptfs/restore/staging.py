@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from ckptfs.model import Entry, ancestors, join, parent_of
 from ckptfs.restore.folder import Folder
-from ckptfs.restore.steps import Step
+from ckptfs.restore.plan import PlanStep
 from ckptfs.store import location
 from ckptfs.store.contents import Contents
 
@@ -17,7 +17,7 @@ _INODE_BITS = (1 << 42) - 1
 
 
 class Staging:
-    def __init__(self, folder: Folder, name: bytes, steps: list[Step]) -> None:
+    def __init__(self, folder: Folder, name: bytes, steps: list[PlanStep]) -> None:
         self._folder = folder
         self._name = name
         self._steps = steps

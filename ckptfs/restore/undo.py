@@ -3,12 +3,12 @@
 from contextlib import suppress
 
 from ckptfs.errors import NotFound, Refused
+from ckptfs.history.command_log import Command, CommandLog, reversal
 from ckptfs.history.narrowing import to_paths
 from ckptfs.history.selection import Selected, describe_run, thinned
-from ckptfs.history.steps import Step, Steps, reversal
 from ckptfs.model import FIRST_COPY, LOCAL, Change, Point, Run, Trigger
 from ckptfs.restore.merging import merge_trees
-from ckptfs.restore.steps import Plan
+from ckptfs.restore.plan import Plan
 from ckptfs.restore.without import plan_without
 from ckptfs.store.store import Store
 from ckptfs.store.tree import Tree
@@ -31,15 +31,8 @@ class UndoPlanner:
             raise NotFound(f"There are no changes to undo in {scope}.", "See `ckptfs log`.")
         if store.journal.thinned(changes[0].id - 1, self._now.point.change):
             raise thinned()
-        runs = {change.run: change.id for change in reversed(changes)}
-        plans = {
-            number
-            for number, first in runs.items()
-            if (run := store.journal.run(number)) and run.is_ours
-            if store.checkpoints.of_plan(number, first)
-        }
         plan = plan_without(
-            store, self._now, self._root, changes, plans=plans, markers=self._markers, git=self._git
+            store, self._now, self._root, changes, markers=self._markers, git=self._git
         )
         plan.scope = scope
         if not plan.conflicts:
@@ -85,7 +78,7 @@ class UndoPlanner:
         """What the log shows as the last thing done. If that cannot be undone, nothing is."""
         now = self._now.point.change
         passed: dict[int, Run] = {}
-        steps = Steps(self._store, self._root, paths)
+        steps = CommandLog(self._store, self._root, paths)
         candidates = steps.to_undo(now, passed)
         step = next(candidates, None)
         notes = _passed_over(passed)
@@ -99,10 +92,11 @@ class UndoPlanner:
                 f"The last thing done is now {describe_run(step.run)}. Nothing was changed.",
                 "See `ckptfs log`.",
             )
-        changes = to_paths(self._store, step.changes, paths, now) if paths else step.changes
+        rows = steps.rows(step)
+        changes = to_paths(self._store, rows, paths, now) if paths else rows
         where = f" in {name_some(path or '.' for path in paths)}" if paths else ""
         plan = self._without(changes, describe_run(step.run) + where, paths)
-        plan.details |= {"undid": [step.run.id]} | reversal(step.changes, paths)
+        plan.details |= {"undid": [step.run.id]} | reversal(rows, paths)
         if not (plan.steps or plan.conflicts or plan.changes):
             with suppress(Refused):
                 notes += _way_past(step, next(candidates, None), self._git)
@@ -117,8 +111,8 @@ class UndoPlanner:
         return plan
 
 
-def _way_past(step: Step, earlier: Step | None, git: bool) -> list[str]:
-    hints = ["`--git` takes back commits and new branches."] * (bool(step.git) and not git)
+def _way_past(step: Command, earlier: Command | None, git: bool) -> list[str]:
+    hints = ["`--git` takes back commits and new branches."] * (bool(step.summary.git) and not git)
     if earlier:
         command = f"ckptfs undo {earlier.selection.arguments()}"
         hints.append(f"Before it came {describe_run(earlier.run)}; `{command}` undoes that.")

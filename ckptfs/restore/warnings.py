@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cache
 
+from ckptfs.edits.significance import CACHE
 from ckptfs.git.folders import repository_of
 from ckptfs.git.objects import Objects
 from ckptfs.git.state import GIT, GitState, git_dir_of, git_state
-from ckptfs.history.significance import CACHE
 from ckptfs.model import LOCAL, Change, NotKept, Point, ancestors, join, parent_of
 from ckptfs.restore.draft import not_kept_reason
-from ckptfs.restore.steps import Plan
+from ckptfs.restore.plan import Plan
 from ckptfs.semantic.explain.roles import role_of
 from ckptfs.store import mid_writes
 from ckptfs.store.store import Store

@@ -1,11 +1,12 @@
 """The plan for the tree as it would be had some changes not been made, and all later ones had."""
 
-from ckptfs.history.following import Lineage, with_hard_links
-from ckptfs.history.replaying import Replay
-from ckptfs.model import LOCAL, Change, ChangeKind, Point
+from ckptfs.edits.commands import Commands
+from ckptfs.edits.lineage import Lineage
+from ckptfs.edits.reversing import Reversal
+from ckptfs.model import LOCAL, Change, Point
+from ckptfs.restore.plan import Plan
 from ckptfs.restore.rearrange import Rearrangement
 from ckptfs.restore.repositories import Repositories
-from ckptfs.restore.steps import Plan
 from ckptfs.restore.warnings import warn_of_commits, warn_of_packages
 from ckptfs.store.contents import Contents
 from ckptfs.store.store import Store
@@ -18,39 +19,34 @@ def plan_without(
     root: str,
     reversed_changes: list[Change],
     *,
-    plans: set[int],
     markers: bool,
     git: bool = False,
 ) -> Plan:
-    """`plans` are the runs of restores and the like, which change `.git` only on purpose.
-
-    `git` also takes back commits, rebases and new branches.
-    """
+    """`git` also takes back commits, rebases and new branches."""
     numbers = {change.id for change in reversed_changes}
     start = store.tree(Point(LOCAL, min(numbers) - 1)).remembering()
     changes = list(store.journal.changes(start.point.change, now.point.change))
     contents = Contents(store.content)
-    replay = Replay(store, now, contents, "undone")
+    commands = Commands(store, now.point)
+    reversal = Reversal(commands, root, now, contents)
+    plans = set(filter(commands.plan, {change.run for change in reversed_changes}))
     result = Rearrangement(now, start, contents, root)
     repositories = Repositories(store, now, changes, numbers, plans)
-    lineage = Lineage(store, changes)
-    for change in changes:
-        if change.kind is not ChangeKind.TOUCHED and change.id not in repositories.spared:
-            for each in with_hard_links(store, change) if change.id in numbers else [change]:
-                lineage.follow(each, change.id in numbers)
-    for file in lineage.affected:
+    edits = commands.edits_since(start.point.change)
+    edits = [edit for edit in edits if edit.change not in repositories.spared]
+    for file in Lineage(store, edits, numbers).affected:
         source, target = file.path(), file.path(wanted=True)
         assert source is not None
         current = now.get(source) if file.exists else None
         if target is None:
             result.conflict(source, "its folders have since been moved into each other")
             continue
-        merged = replay.outcome(file, current)
+        merged = reversal.outcome(file.passages, current)
         if current or merged.entry:
             result.put(source if current else None, target, merged)
         if current and current.is_dir and source != target:
-            for wish in replay.carried(file, current.node, source, target):
-                result.put(*wish)
+            for carried in reversal.carried(file, current.node, source, target):
+                result.put(*carried)
     plan = result.plan(markers=markers)
     commits = repositories.add_to(plan, root, git=git)
     warn_of_commits(plan, store, now, root, reversed_changes, commits)

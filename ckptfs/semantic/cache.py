@@ -78,3 +78,16 @@ class Database:
 
 def state_of(db: sqlite3.Connection) -> str:
     return str(db.execute("SELECT name FROM state").fetchone()[0])
+
+
+def shared_database(store_directory: str, name: str, schema: str) -> sqlite3.Connection | None:
+    """A cache that any reader may add to. None in a sandbox that may not write beside the store."""
+    cache_dir = os.path.join(store_directory, "cache")
+    folder = folder_in(cache_dir)
+    try:
+        for directory in (cache_dir, folder):
+            with contextlib.suppress(FileExistsError):
+                os.mkdir(directory, 0o700)
+        return Database(folder, name, schema).db
+    except (OSError, sqlite3.OperationalError):
+        return None

@@ -11,12 +11,15 @@ from typing import Any, NoReturn
 import msgspec
 
 from ckptfs.errors import BadInput, Refused
-from ckptfs.model import LOCAL, PROMPT_TRIGGERS, Checkpoint, Trigger
+from ckptfs.model import LOCAL, Checkpoint
 from ckptfs.store.journal import Journal
 from ckptfs.store.tree import NEVER
 
 MAX_NAME_BYTES = 200
 _PAGE = 64
+# The indexes that serve these two are used only if a query spells them as schema.sql does.
+_IS_PLAN = "trigger = 'restore'"
+_IS_HOOK = "trigger IN ('prompt', 'turn')"
 _EXAMPLE = "Choose a name such as before-refactor."
 _COLUMNS = "line id uuid change time_ns trigger name message summary session actors tags details"
 _FIELDS = _COLUMNS.split()
@@ -113,12 +116,13 @@ class Checkpoints:
     ) -> Iterator[Checkpoint]:
         """Those of prompts and stops after a (change, id); or before it, back to `since_ns`."""
         sign, order = (">", "ASC") if since_ns is None else ("<", "DESC")
-        where = (
-            f"INDEXED BY checkpoints_by_change WHERE line = ? AND (change, id) {sign} (?, ?)"
-            " AND (trigger IN (?, ?) AND session = coalesce(?, session) AND session != ''"
-            f" OR time_ns < ?) ORDER BY change {order}, id {order}"
-        )
-        found = self._select(where, line, *start, *PROMPT_TRIGGERS, session, since_ns)
+        where = f"WHERE line = ? AND (change, id) {sign} (?, ?) AND {{}}"
+        where += f" ORDER BY change {order}, id {order}"
+        if session:
+            found = self._select(where.format(f"{_IS_HOOK} AND session = ?"), line, *start, session)
+        else:
+            test = f"({_IS_HOOK} AND session != '' OR time_ns < ?)"
+            found = self._select(where.format(test), line, *start, since_ns)
         return takewhile(lambda each: since_ns is None or each.time_ns >= since_ns, found)
 
     def between(self, after: int, until: int) -> list[Checkpoint]:
@@ -134,17 +138,13 @@ class Checkpoints:
 
     def plans(self, first: int, before: int) -> list[Checkpoint]:
         """Those of restores, undos and merges in a range of changes, newest first."""
-        where = "WHERE line = ? AND change >= ? AND change < ? AND trigger = ?"
-        order = "ORDER BY change DESC, id DESC"
-        return list(self._select(f"{where} {order}", LOCAL, first, before, Trigger.RESTORE))
+        where = f"WHERE line = ? AND change >= ? AND change < ? AND {_IS_PLAN}"
+        return list(self._select(f"{where} ORDER BY change DESC, id DESC", LOCAL, first, before))
 
-    def of_plan(self, run: int, change: int) -> Checkpoint | None:
-        """The checkpoint of the restore, undo or merge that made a change, if one did."""
-        where = (
-            "INDEXED BY checkpoints_by_change WHERE line = ? AND change >= ? AND trigger = ?"
-            " AND json_extract(details, '$.run') = ?"
-        )
-        return next(self._select(f"{where} LIMIT 1", LOCAL, change, Trigger.RESTORE, run), None)
+    def of_plan(self, run: int) -> Checkpoint | None:
+        """The checkpoint of a command that was a restore, an undo or a merge."""
+        where = f"WHERE +line = ? AND json_extract(details, '$.run') = ? AND {_IS_PLAN} LIMIT 1"
+        return next(self._select(where, LOCAL, run), None)
 
     def ids_and_names(self, line: int = LOCAL) -> list[tuple[int, str | None]]:
         query = "SELECT id, name FROM checkpoints WHERE line = ? ORDER BY id"

@@ -1,7 +1,7 @@
 """One line's changes: reading them in order, and adding to its head."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ckptfs.model import Change, ChangeKind, Entry, PathClass, Point, Run
@@ -40,6 +40,17 @@ class Journal:
         query = f"SELECT {_CHANGE} FROM changes WHERE line = ? AND id > ? AND id <= ? ORDER BY id"
         return map(_change, self._db.execute(f"{query} {order}", (self.line, after, until)))
 
+    def changes_where(self, after: int, until: int, test: str, *values: object) -> list[Change]:
+        """Oldest first, those of a range that pass a test in SQL. For the store's own modules."""
+        query = f"SELECT {_CHANGE} FROM changes WHERE line = ? AND id > ? AND id <= ? AND ({test})"
+        rows = self._db.execute(f"{query} ORDER BY id", (self.line, after, until, *values))
+        return list(map(_change, rows))
+
+    def changes_ending(self, after: int, until: int, endings: Sequence[bytes]) -> list[Change]:
+        """Oldest first, those whose path has one of these endings."""
+        test = " OR ".join(f"substr(path, {-len(ending)}) = ?" for ending in endings)
+        return self.changes_where(after, until, test, *endings)
+
     def last_changes(self, after: int, until: int, limit: int) -> list[Change]:
         """Newest first."""
         query = f"SELECT {_CHANGE} FROM changes WHERE line = ? AND id > ? AND id <= ?"
@@ -75,6 +86,25 @@ class Journal:
         )
         return sorted(map(_change, self._db.execute(query, (run, self.line))))
 
+    def ends_of_run(self, run: int, after: int = 0) -> tuple[int, int]:
+        """A command's first and last change after one, or zeros."""
+        own = "FROM changes INDEXED BY changes_by_run WHERE run = ?1 AND line = ?2 AND id > ?3"
+        query = f"SELECT (SELECT min(id) {own}), (SELECT max(id) {own})"
+        first, last = self._db.execute(query, (run, self.line, after)).fetchone()
+        return first or 0, last or 0
+
+    def ranges_of_runs(self, after: int, until: int) -> Iterator[tuple[int, int, int]]:
+        """Newest first, each run with the first and last change of a range that is its alone."""
+        query = (
+            "SELECT run, id FROM changes WHERE line = ? AND id > ? AND id <= ? AND +run IS NOT ?"
+            " ORDER BY id DESC LIMIT 1"
+        )
+        last = self._db.execute(query, (self.line, after, until, None)).fetchone()
+        while last:
+            earlier = self._db.execute(query, (self.line, after, last[1], last[0])).fetchone()
+            yield last[0], (earlier[1] if earlier else after) + 1, last[1]
+            last = earlier
+
     def last_change_at(self, time_ns: int) -> int:
         """The newest change made by then, or 0."""
         row = self._db.execute(
@@ -98,6 +128,11 @@ class Journal:
             (self.line, after, until),
         )
         return [Run(*row) for row in rows]
+
+    def runs_on_normal_files(self, after: int, until: int) -> set[int]:
+        query = "SELECT DISTINCT +run FROM changes WHERE line = ? AND id > ? AND id <= ?"
+        values = self.line, after, until, PathClass.NORMAL
+        return {run for (run,) in self._db.execute(f"{query} AND path_class = ?", values)}
 
     def thinned(self, after: int, until: int) -> list[tuple[int, int]]:
         """The thinned ranges, each with its readable ends, that overlap these changes."""

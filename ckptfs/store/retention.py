@@ -148,7 +148,7 @@ def _collect(store: Store, config: Config, thorough: bool) -> Steps[GcReport]:
     try:
         if policy.expired_until or _may_lack_room(store, config):
             yield from reviews.bring_up_to_date(store, policy.head)
-        reviews.drop_shelves(store, run.started_ns - int(config.keep_daily * 1e9))
+        reviews.drop_closed(store, run.started_ns - int(config.keep_daily * 1e9))
         report = yield from _apply(store, config, policy, run, dry_run=False)
         del policy
         usage.remember(store, run)

@@ -1,6 +1,6 @@
-"""What was still to review, file by file, as of one change.
+"""What was still to review, file by file, as of one change. `edits/` gives the rows their meaning.
 
-A row holds its own lines, so retention takes nothing from it.
+A row holds the lines that agents took out, so retention takes nothing from it.
 """
 
 import logging
@@ -8,7 +8,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import msgspec
@@ -16,8 +16,8 @@ from msgspec import Struct
 
 from ckptfs.model import (
     FIRST_COPY,
-    LOCAL,
     OUTSIDE,
+    UNKNOWN,
     USER,
     Change,
     ChangeKind,
@@ -26,92 +26,104 @@ from ckptfs.model import (
     Run,
     is_under,
 )
+from ckptfs.store.older_reviews import OlderRow
 from ckptfs.store.steps import STEP_SECONDS, Steps
 from ckptfs.store.store import Store
 
-NOT_AGENTS = (USER, OUTSIDE, "unknown")
-_PROGRAM = "ckptfs.restore.review"
+NOT_AGENTS = (USER, OUTSIDE, UNKNOWN)
+_PROGRAM = "ckptfs.edits.upkeep"
 _PATIENCE = 600.0
+_SHORT_ARRAY = 0x9
+"""In MessagePack, the upper half of the first byte."""
+_UNDER = "{0} = ? OR {0} > ? AND {0} < ?"
 
 
-class Origin(Struct, frozen=True, array_like=True):
-    """An agent's command, by its first change."""
+class Credit(Struct, frozen=True, array_like=True):
+    """An edit that is being tracked, by the change that completed it."""
 
     change: int
     run: Run
     """Without its command line."""
     turn: int | None
+    prompt: str = ""
+    """Set for a turn of a fork, which has no number in this workspace."""
 
 
-Origins = tuple[Origin, ...]
+Credits = tuple[Credit, ...]
 """Oldest first."""
 
 
-class Block(Struct, frozen=True, array_like=True):
-    """Lines that agents put in place of others."""
-
-    start: int
-    old: list[bytes]
-    new: list[bytes]
-    by: Origins
-    mark: int
-    """Tells it from others of the same command, wherever it moves."""
-
-    @property
-    def end(self) -> int:
-        return self.start + len(self.new)
-
-
 class Replaced(Struct, frozen=True, array_like=True):
-    """A file that was added or deleted, or whose change has no lines."""
+    """A file was added or deleted, or changed in a way that has no lines."""
 
     was: Entry | None
-    by: Origins
+    by: Credits
+    is_undone: bool = False
+    is_clash: bool = False
 
 
 class Moved(Struct, frozen=True, array_like=True):
     was: bytes
-    by: Origins
+    by: Credits
+    now: bytes
 
 
 class Mode(Struct, frozen=True, array_like=True):
     was: int
-    by: Origins
+    by: Credits
+    now: int
 
 
-class Pending(Struct, frozen=True, omit_defaults=True):
-    """What is to review in one version of a file."""
+class StoredLines(Struct, array_like=True, omit_defaults=True):
+    """Neighbouring lines with the same marks. `edits.line.Line` explains these.
 
-    entry: Entry | None = None
-    blocks: tuple[Block, ...] = ()
-    """With `replaced`, these are in the version that it replaced."""
-    replaced: Replaced | None = None
-    moved: Moved | None = None
-    mode: Mode | None = None
+    The lines of `text_entry` are numbered from 0, the file's end follows, and then absent lines.
+    """
 
-    def __bool__(self) -> bool:
-        return bool(self.blocks or self.replaced or self.moved or self.mode)
-
-
-class Shelved(Struct, frozen=True, array_like=True):
-    """What left a file without being kept, and is to review again if it comes back."""
-
-    path: bytes
-    pending: Pending
-    neighbours: list[tuple[bytes, bytes]]
-    """The lines before and after each block."""
-    is_by_hand: bool = False
-    """A person's edit took it out, so one can bring it back. Otherwise they write it themselves."""
+    at: int
+    number: int = 0
+    count: int = 1
+    by: int = 0
+    """An index of `credits`, as `removed_by` is."""
+    means: int = 0
+    text: bytes = b""
+    neighbours: tuple[bytes, bytes] | None = None
+    replaced: tuple[int, ...] = ()
+    removed_by: int = 0
+    missing: tuple[int, ...] = ()
+    is_missed: bool = False
+    is_layout: bool = False
+    is_moved: bool = False
+    was_discarded: bool = False
 
 
-class Record(Struct, frozen=True, array_like=True):
-    pending: Pending = Pending()
-    shelf: tuple[Shelved, ...] = ()
-    """Newest first."""
+class StoredFile(Struct):
+    """`edits.tracked_file.TrackedFile` explains the fields."""
+
+    is_open: bool
+    """Whether there is anything to review in `entry`."""
+    entry: Entry | None
+    text_entry: Entry | None
+    lines: list[StoredLines]
+    credits: list[Credits]
+    replacements: list[tuple[bytes, Replaced]]
+    moved: Moved | None
+    displaced: tuple[bytes, Replaced] | None
+    mode: Mode | None
+    means: int
+    taken_by_git: tuple[bytes, str]
+    git_turn: str
+    removals_in: list[tuple[bytes, list[int]]]
+    names: list[bytes]
+    needed: list[Entry | None]
+    """The versions without which a hunk could not be shown or undone."""
 
 
-def _rows(store: Store, columns: str, where: str = "1", *values: object) -> list[tuple[bytes, ...]]:
-    return store.db.execute(f"SELECT {columns} FROM reviews WHERE {where}", values).fetchall()
+def _decode(record: bytes) -> StoredFile | OlderRow:
+    """A row of format 1 is an array, and a newer one is a map."""
+    if record[0] >> 4 == _SHORT_ARRAY:
+        return msgspec.msgpack.decode(record, type=OlderRow)
+    return msgspec.msgpack.decode(record, type=StoredFile)
 
 
 def position(store: Store) -> int:
@@ -124,36 +136,66 @@ def stamp(store: Store) -> tuple[int, int]:
     return store.epoch, int(store.get_meta("reviews_written", 0))
 
 
-def get(store: Store, path: bytes) -> Record | None:
-    rows = _rows(store, "record", "path = ?", path)
-    return msgspec.msgpack.decode(rows[0][0], type=Record) if rows else None
+def get(store: Store, path: bytes) -> StoredFile | OlderRow | None:
+    row = store.db.execute("SELECT record FROM reviews WHERE path = ?", (path,)).fetchone()
+    return _decode(row[0]) if row else None
 
 
-def open_paths(store: Store) -> list[bytes]:
-    return [path for (path,) in _rows(store, "path", "is_open")]
+def _all(store: Store) -> Iterator[tuple[bytes, StoredFile | OlderRow]]:
+    rows = store.db.execute("SELECT path, record FROM reviews")
+    return ((path, _decode(record)) for path, record in rows)
+
+
+def has_rows(store: Store) -> bool:
+    return store.db.execute("SELECT 1 FROM reviews LIMIT 1").fetchone() is not None
+
+
+def _bounds(path: bytes) -> tuple[bytes, bytes, bytes]:
+    return path, path + b"/", path + b"0"
+
+
+def open_paths(store: Store, within: Sequence[bytes]) -> set[bytes]:
+    """With `within`, those under these paths, and some more, among them all that once were."""
+    query = "SELECT path FROM reviews WHERE is_open"
+    if not within:
+        return {path for (path,) in store.db.execute(query)}
+    query += f" AND ({_UNDER.format('path')} OR instr(record, ?))"
+    return {path for top in within for (path,) in store.db.execute(query, (*_bounds(top), top))}
+
+
+def changes(store: Store, after: int, until: int, within: Sequence[bytes]) -> list[Change]:
+    """Those that can bear on a review; with `within`, on that of these paths."""
+    test = "kind != ? AND (path_class IN (?, ?) OR instr(path, CAST('/hooks/' AS BLOB)))"
+    values = ChangeKind.TOUCHED, PathClass.NORMAL, PathClass.QUIET
+    if not within:
+        return store.journal.changes_where(after, until, test, *values)
+    near = f"{_UNDER.format('path')} OR {_UNDER.format('old_path')} OR is_dir AND old_path NOTNULL"
+    return [
+        change
+        for top in within
+        for change in store.journal.changes_where(
+            after, until, f"({near}) AND {test}", *_bounds(top), *_bounds(top), *values
+        )
+    ]
 
 
 def needed_versions(store: Store) -> set[bytes]:
     """The contents without which an unreviewed hunk could not be undone."""
-    found = set()
-    for (data,) in _rows(store, "record"):
-        record = msgspec.msgpack.decode(data, type=Record)
-        for pending in (record.pending, *(each.pending for each in record.shelf)):
-            if pending.replaced and pending.replaced.was and pending.replaced.was.content:
-                found.add(pending.replaced.was.content)
-    return found
+    entries = (entry for _, row in _all(store) for entry in row.needed)
+    return {entry.content for entry in entries if entry and entry.content}
 
 
-def write(store: Store, seen: tuple[int, int], until: int, records: dict[bytes, Record]) -> bool:
+def write(
+    store: Store, seen: tuple[int, int], until: int, rows: list[tuple[bytes, StoredFile | None]]
+) -> bool:
     """False, with nothing written, if `seen` is no longer the `stamp`."""
     if seen != stamp(store):
         return False
-    db = store.db
-    for path, record in records.items():
-        db.execute("DELETE FROM reviews WHERE path = ?", (path,))
-        if record.pending or record.shelf:
-            row = (path, bool(record.pending), time.time_ns(), msgspec.msgpack.encode(record))
-            db.execute("INSERT INTO reviews VALUES (?, ?, ?, ?)", row)
+    for path, row in rows:
+        store.db.execute("DELETE FROM reviews WHERE path = ?", (path,))
+        if row:
+            values = path, row.is_open, time.time_ns(), msgspec.msgpack.encode(row)
+            store.db.execute("INSERT INTO reviews VALUES (?, ?, ?, ?)", values)
     store.set_meta("reviewed_until", until)
     store.set_meta("reviews_written", seen[1] + 1)
     return True
@@ -167,7 +209,7 @@ def bring_up_to_date(store: Store, needed: int) -> Steps[None]:
     if (start := position(store)) >= needed:
         return
     has_agents = any(run.actor not in NOT_AGENTS for run in store.journal.runs(start))
-    if not (has_agents or _rows(store, "1", "1 LIMIT 1")):
+    if not (has_agents or has_rows(store)):
         store.set_meta("reviewed_until", store.journal.head.change)
         return
     store.commit()
@@ -187,35 +229,19 @@ def bring_up_to_date(store: Store, needed: int) -> Steps[None]:
             logging.getLogger(__name__).warning("What is to review could not be worked out")
             return
         rows.seek(0)
-        kind = tuple[tuple[int, int], int, dict[bytes, Record]]
+        kind = tuple[tuple[int, int], int, list[tuple[bytes, StoredFile | None]]]
         found = msgspec.msgpack.decode(rows.read(), type=kind)
     if not write(store, *found):
         yield from bring_up_to_date(store, needed)
 
 
-def drop_shelves(store: Store, older_than_ns: int) -> None:
-    """Of files that have had nothing to review since then."""
-    for row in _rows(store, "path", "NOT is_open AND time_ns < ?", older_than_ns):
-        store.db.execute("DELETE FROM reviews WHERE path = ?", row)
+def drop_closed(store: Store, older_than_ns: int) -> None:
+    """Delete the rows of files that have had nothing to review since then."""
+    store.db.execute("DELETE FROM reviews WHERE NOT is_open AND time_ns < ?", (older_than_ns,))
 
 
 def forget(store: Store, paths: list[bytes]) -> None:
     """Delete the row of every file that has had one of these paths, or one below them."""
-    for path, data in _rows(store, "path, record"):
-        record = msgspec.msgpack.decode(data, type=Record)
-        states = [record.pending, *(each.pending for each in record.shelf)]
-        names = {path, *(each.path for each in record.shelf)}
-        names.update(state.moved.was for state in states if state.moved)
-        if any(is_under(name, gone) for name in names for gone in paths):
+    for path, row in list(_all(store)):
+        if any(is_under(name, gone) for name in (path, *row.names) for gone in paths):
             store.db.execute("DELETE FROM reviews WHERE path = ?", (path,))
-
-
-def changes(store: Store, after: int, until: int) -> Iterator[Change]:
-    """Those that can bear on a review: of normal files, and of where git's HEAD is."""
-    rows = store.db.execute(
-        "SELECT id FROM changes WHERE line = ? AND id > ? AND id <= ? AND kind != ?"
-        " AND (path_class = ? OR path_class = ? AND (CAST(path AS TEXT) GLOB '*/HEAD'"
-        " OR CAST(path AS TEXT) GLOB '*/tables.list')) ORDER BY id",
-        (LOCAL, after, until, ChangeKind.TOUCHED, PathClass.NORMAL, PathClass.REPOSITORY),
-    )
-    return filter(None, (store.journal.change(number) for (number,) in rows.fetchall()))

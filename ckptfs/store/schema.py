@@ -12,7 +12,7 @@ from contextlib import closing
 from ckptfs.errors import CkptfsError, Damaged, Refused
 from ckptfs.store import reserve
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DATABASE = "history.db"
 _ADDITION = re.compile(r"^CREATE [A-Z ]+ IF NOT EXISTS (\w+)[^;]*", re.MULTILINE)
 _DAMAGE_HINT = "Restore the store from a backup, or let it go with `ckptfs workspaces --forget`."

@@ -166,3 +166,10 @@ CREATE TABLE IF NOT EXISTS reviews (
     record BLOB
 );
 CREATE INDEX IF NOT EXISTS reviews_open ON reviews (path) WHERE is_open;
+
+-- These find the checkpoints of plans and of agents' hooks without reading all the others.
+CREATE INDEX IF NOT EXISTS plans_by_change ON checkpoints (line, change) WHERE trigger = 'restore';
+CREATE INDEX IF NOT EXISTS plans_by_run ON checkpoints (json_extract(details, '$.run'))
+    WHERE trigger = 'restore';
+CREATE INDEX IF NOT EXISTS hooks_by_session ON checkpoints (line, session, change, id)
+    WHERE trigger IN ('prompt', 'turn');

@@ -8,7 +8,7 @@ import os
 import stat
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple, Self
 
 from ckptfs.errors import Refused
@@ -66,6 +66,8 @@ class Store:
         self.plain_root: int | None = None
         """For the writer, a descriptor of the workspace underneath the mount, if it exists."""
         self._lock = lock(directory, patience=patience) if write else None
+        self.until_snapshot_ends = ExitStack()
+        """Takes what a reader has opened beside the store."""
         self._roots: dict[int, int] = {}
         try:
             self.db = schema.connect(directory, write)
@@ -137,7 +139,8 @@ class Store:
             return
         self.db.execute("BEGIN")
         try:
-            yield
+            with self.until_snapshot_ends:
+                yield
         finally:
             self.db.execute("ROLLBACK")
 

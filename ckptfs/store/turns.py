@@ -133,6 +133,15 @@ class Turns:
         made = journal.changes_by(turn.after, turn.until, turn.actor, turn.session)
         return [c for c in made if turn.holds(c.id, Run(c.run, turn.actor, "", turn.session))]
 
+    def runs(self, turn: Turn) -> list[int]:
+        """The commands that may have changes in a turn, oldest first."""
+        if turn.until == NEVER:  # The journal goes on for long after a turn that never stopped.
+            query = "SELECT id FROM runs WHERE session = ? AND actor = ? ORDER BY id"
+            numbers = (row[0] for row in self._store.db.execute(query, (turn.session, turn.actor)))
+            return [n for n in numbers if self._store.journal.ends_of_run(n, turn.after)[0]]
+        runs = self._store.journal.runs(turn.after, turn.until)
+        return [run.id for run in runs if (run.session, run.actor) == (turn.session, turn.actor)]
+
     def actor_of(self, hook: Checkpoint) -> str:
         """Whose hook it was. Its `actors` are those who made the changes before it."""
         if "actor" in hook.details:

@@ -1,6 +1,6 @@
 """Everything that one path has been."""
 
-from ckptfs.model import LOCAL, ChangeKind, Entry, Point, Version, join
+from ckptfs.model import LOCAL, ChangeKind, Entry, Point, Version, ancestors, join
 from ckptfs.store.store import Store
 from ckptfs.store.tree import NEVER
 
@@ -55,18 +55,20 @@ def _since_last_departure(store: Store, own: list[Version], line: int) -> list[V
     return own
 
 
-def under_name(store: Store, path: bytes, until: Point) -> list[Version]:
-    """What had exactly this path, oldest first. `old_path` says where a file came from.
+def under_name(store: Store, path: bytes, until: Point, after: int = -1) -> list[Version]:
+    """What had exactly this path since `after`, oldest first. `old_path` says where it came from.
 
     What happened in a thinned range is one version, at the change that ends the range.
     """
     line, last = until
     timeline: dict[int, Entry | None] = {}
     for born, died, node in spans(store, path, line):
+        if died <= after:
+            continue
         rows = store.db.execute(
             "SELECT born, node, mode, size, mtime_ns, content, not_kept FROM states"
             " WHERE node = ? AND born < ? AND died > ? ORDER BY born",
-            (node, died, born),
+            (node, died, max(born, after)),
         )
         timeline.update((max(born, row[0]), Entry._make(row[1:])) for row in rows)
         timeline[died] = None
@@ -75,7 +77,9 @@ def under_name(store: Store, path: bytes, until: Point) -> list[Version]:
     found = []
     before = None
     for change, entry in sorted(item for item in timeline.items() if item[0] <= last):
-        if entry and not before:
+        if change <= after:
+            pass
+        elif entry and not before:
             old_path = _moved_from(store, entry.node, Point(line, change))
             kind = ChangeKind.RENAMED if old_path else ChangeKind.ADDED
             found.append(Version(change, kind, path, old_path, entry))
@@ -135,7 +139,10 @@ def deleted(store: Store) -> list[tuple[bytes, int, Entry]]:
             continue
         path = join(directory, name)
         renamed = set(store.tree(Point(LOCAL, gone)).names(node)) - set(then.names(node))
-        if path not in found and not renamed and now.get(path) is None:
+        after = store.tree(Point(LOCAL, gone))
+        # What a folder holds leaves the tree when the folder comes to be skipped.
+        is_skipped = any((e := after.get(folder)) and e.not_kept for folder in ancestors(path))
+        if path not in found and not (renamed or is_skipped) and now.get(path) is None:
             found[path] = (path, gone, entry)
     return list(found.values())
 

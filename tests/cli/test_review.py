@@ -97,7 +97,7 @@ def test_ctrl_c_changes_nothing(mounted, claude):
 
 def test_without_a_terminal_it_lists_and_takes_ids(mounted, claude):
     hunk = mounted.json("review", "--", "g")[0]["hunks"][0]
-    assert list(hunk) == ["id", "actor", "turn", "prompt", "start", "lines", "patch"]
+    assert list(hunk) == ["id", "actor", "turn", "prompt", "start", "lines", "patch", "turns"]
     listing = mounted.ckptfs("review").stdout
     assert f"{hunk['id']}  g:2" in listing and listing.endswith("6 hunks to review in 3 files.\n")
     assert "Would undo 1 hunk in g" in mounted.ckptfs("review", "--undo", hunk["id"], "-n").stdout

@@ -10,7 +10,7 @@ SURFACE = Path(__file__).with_name("surface.py")
 
 
 # These differ on purpose, and CHANGELOG.md gives the upgrade step for each.
-CHANGED = ("change_of",)
+CHANGED = ("change_of", "keep_versions = ", "keep_hourly = ", "keep_daily = ")
 
 
 def surface_of(python, manual):

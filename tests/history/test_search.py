@@ -37,7 +37,8 @@ def test_each_line_is_found_once_with_its_writer_and_a_ref_that_reads(mounted, w
     workspace.config("keep_versions", "0")
     mounted.unmount()
     workspace.gc()
-    assert [workspace.read(f.path, f.ref) for f in workspace.search("stays")] == [
+    # The version under the first name is in the checkpoint that keeps the deleted file.
+    assert [workspace.read(f.path, f.ref) for f in workspace.search("stays", "c")] == [
         (mounted.root / "c").read_bytes()
     ]
 

@@ -5,7 +5,7 @@ import pytest
 
 from ckptfs import Workspace
 from ckptfs.errors import NotFound, Refused
-from ckptfs.history import steps, timeline
+from ckptfs.history import timeline
 from ckptfs.history.resolving import StaleWarning
 from ckptfs.store import checkpoints
 from tests.turns import Agent
@@ -97,7 +97,6 @@ def test_builds_logs_and_databases_do_not_flood_it(mounted, workspace):
 
 def test_pages_join_up_and_cost_the_same_in_a_longer_history(mounted, workspace, monkeypatch):
     monkeypatch.setattr(checkpoints, "_PAGE", 4)
-    monkeypatch.setattr(steps, "_PAGE", 4)
     workspace.config("mode", "chat")
     agent = Agent(mounted)
 

@@ -93,9 +93,7 @@ def undo_with_git(folder, start):
 
         def plan(now):
             changes = list(store.journal.changes(start))
-            return plan_without(
-                store, now, str(folder.root), changes, plans=set(), markers=False, git=True
-            )
+            return plan_without(store, now, str(folder.root), changes, markers=False, git=True)
 
         return carry_out(folder.place, store, plan, action="undo", command="ckptfs undo")
 

@@ -71,10 +71,9 @@ def test_a_full_inner_disk_stops_it_before_any_change(spanning):
 
 def test_a_plan_that_the_release_left_is_rolled_back(folder, released):
     folder.sh("mkdir d; echo one | tee a d/b z")
-    folder.mount()
-    folder.ckptfs("save", "one")
+    for words in (["mount"], ["save", "one"], ["unmount"]):
+        run_detached([released / "ckptfs", "-C", folder.root, *words], "/")
     folder.sh("echo two | tee a d/b z")
-    folder.unmount()
     second = snapshot(folder.root)
     killed = subprocess.run([released / "python", "-Pc", CLIENT, folder.root, "one", "2", "-1"])
     assert killed.returncode == -signal.SIGKILL and snapshot(folder.root) != second

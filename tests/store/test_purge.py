@@ -75,7 +75,7 @@ def test_an_editors_backups_go_too(store):
     assert not holds_anywhere(store.directory, SECRET)
 
 
-@pytest.mark.parametrize("age", [0, 3 * DAY], ids=["fresh", "thinned"])
+@pytest.mark.parametrize("age", [0, 93 * DAY], ids=["fresh", "thinned"])
 def test_commands_and_messages_that_quote_it_are_cleaned(store, age):
     history = History(store, age=age)
     command = f"sh -c 'echo API_KEY={SECRET.decode()} > .env'"

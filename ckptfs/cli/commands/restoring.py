@@ -13,7 +13,7 @@ from ckptfs.cli import diffs, output
 from ckptfs.cli.command import PATHS, SELECTING, Arguments, UsageError, command, flag, option
 from ckptfs.model import Progress
 from ckptfs.restore.outcome import Outcome
-from ckptfs.restore.steps import GIT_IGNORED
+from ckptfs.restore.plan import GIT_IGNORED
 from ckptfs.wording import and_more, name_some
 from ckptfs.workspace.restore import RestoreMixin
 

@@ -4,10 +4,11 @@ import os
 import stat
 from collections.abc import Sequence
 
+from ckptfs.edits.files import FileChange
 from ckptfs.errors import Refused
 from ckptfs.experiments.committing.withholding import Withholding
 from ckptfs.git.program import Git
-from ckptfs.history.compare import Comparison, FileChange
+from ckptfs.history.compare import Comparison
 from ckptfs.history.patch import has_content
 from ckptfs.history.three_way import merge_versions
 from ckptfs.model import Entry, PathClass, is_under

@@ -9,50 +9,66 @@ from functools import cache
 
 from ckptfs import config
 from ckptfs.daemon import writer
+from ckptfs.edits.reversing import Merged
+from ckptfs.edits.significance import HOOK
+from ckptfs.edits.tracked_file import TrackedFile
+from ckptfs.edits.unreviewed import Unreviewed, is_agent
 from ckptfs.errors import BadInput, CkptfsError, Refused
+from ckptfs.git.folders import repository_of
+from ckptfs.git.state import GitDir
 from ckptfs.history.open_workspace import OpenWorkspace
 from ckptfs.history.resolving import StaleWarning, catch_up
 from ckptfs.history.selection import Selected, Selection, select
-from ckptfs.history.three_way import Merged
-from ckptfs.ignore.classifier import Classifier
 from ckptfs.model import LOCAL, Checkpoint, PathClass, ancestors, is_under
 from ckptfs.restore.applying import carry_out
 from ckptfs.restore.outcome import Outcome
+from ckptfs.restore.plan import Plan
 from ckptfs.restore.rearrange import Rearrangement
-from ckptfs.restore.review import files, hunks
-from ckptfs.restore.review.hunks import FileReview, Hunk, Part
-from ckptfs.restore.review.ledger import Ledger, is_agent
-from ckptfs.restore.steps import Plan
+from ckptfs.restore.review import hunks
+from ckptfs.restore.review.hunks import FileReview, Hunk, HunkTurn, Item
 from ckptfs.restore.warnings import warn_of_packages
 from ckptfs.store import reviews, sessions
-from ckptfs.store.contents import Contents
-from ckptfs.store.reviews import Origin
+from ckptfs.store.reviews import Credit
 from ckptfs.store.store import Store
 from ckptfs.store.tree import NEVER, Tree
-from ckptfs.store.turns import Turn
-from ckptfs.wording import name_some
+from ckptfs.wording import name_some, plural
 
-_SAVE_AFTER_COMMANDS = 20
+_SAVE_AFTER_VERSIONS = 20
 _SAVE_AFTER_CHANGES = 5000
+_GIT_PAUSE_NS = 2 * 10**9
 _LONGEST_TURN_NS = 24 * 3600 * 10**9
+_NOT_KEPT = "its version from before that edit is not kept"
 
 
 def review(workspace: OpenWorkspace, asked: Selection) -> list[FileReview]:
     selected = select(workspace, asked, as_filter=True)
     store = workspace.store
     with store.snapshot():
-        now, ledger = store.tree(), Ledger(store, workspace.root)
-        start = ledger.position
-        commands = len(list(ledger.advance(now.point.change)))
-        progress = ledger.stamp, ledger.position, dict(ledger.unsaved)
-        ledger.finish(now)
-        found = _listed(ledger, now, selected)
-        _warn_of_thinning(store, start)
-    is_due = commands >= _SAVE_AFTER_COMMANDS or progress[1] - start >= _SAVE_AFTER_CHANGES
-    if is_due and not workspace.stale:
+        unreviewed = Unreviewed(store, workspace.root)
+        found = _listed(unreviewed, selected)
+        _warn_of_thinning(store, unreviewed.position)
+        is_due = not (selected.paths or workspace.stale) and _is_worth_storing(unreviewed)
+        progress = unreviewed.to_store() if is_due else None
+    if progress:
         with suppress(CkptfsError, OSError):  # This only spares the next call some work.
             writer.perform(workspace.place, reviews.write, *progress)
     return found
+
+
+def store_progress(workspace: OpenWorkspace) -> None:
+    """After a merge, while the fork that knows who wrote its lines is still there."""
+    _change_marks(workspace, [])
+
+
+def _is_worth_storing(unreviewed: Unreviewed) -> bool:
+    """Not while git may be part way through, as its edits can be told only once it is done."""
+    last = unreviewed.commands.row(unreviewed.head)
+    is_recent = last and time.time_ns() - last.time_ns < _GIT_PAUSE_NS
+    rows = unreviewed.commands.rows(last.run) if last and is_recent else []
+    if any(row.path_class is PathClass.REPOSITORY for row in rows):
+        return False
+    has_many_changes = unreviewed.head - unreviewed.position >= _SAVE_AFTER_CHANGES
+    return has_many_changes or unreviewed.versions_taken >= _SAVE_AFTER_VERSIONS
 
 
 def _warn_of_thinning(store: Store, start: int) -> None:
@@ -64,43 +80,50 @@ def _warn_of_thinning(store: Store, start: int) -> None:
             return
 
 
-def _listed(ledger: Ledger, now: Tree, selected: Selected) -> list[FileReview]:
-    classifier = Classifier.of_tree(now, ledger.root)
-    turn_of = cache(lambda origin: _turn(ledger, origin))
+def _listed(unreviewed: Unreviewed, selected: Selected) -> list[FileReview]:
+    turn_of = cache(lambda credit: _turn(unreviewed, credit))
     found = []
-    for path in ledger.open_paths():
-        record = ledger.get(path)
-        assert record
-        pending = record.pending
-        old_path = pending.moved.was if pending.moved else None
-        if not any(is_under(p, top) for p in (path, old_path) for top in selected.paths or [b""]):
+    for file in unreviewed.open_files(selected.paths):
+        old_path = hunks.old_path_of(file)
+        names = (file.path, old_path)
+        if not any(is_under(name, top) for name in names for top in selected.paths or [b""]):
             continue
         listed = []
-        for part in hunks.parts_of(path, pending):
-            if by := [origin for origin in part.by if _is_selected(selected, origin)]:
-                turn = turn_of(by[-1])
-                number, prompt = (turn.id, turn.prompt) if turn else (None, "")
-                shown = hunks.shown(part, ledger.read)
-                listed.append(Hunk(part.id, by[-1].run.actor, number, prompt, *shown))
-        if listed and classifier.classify(path, False) is PathClass.NORMAL:
+        for item in hunks.items_of(file):
+            every = item.by
+            if by := [credit for credit in every if _is_selected(selected, credit)]:
+                last = turn_of(by[-1])
+                turns = list(map(turn_of, every))
+                listed.append(
+                    Hunk(item.id, last.actor, last.turn, last.prompt, *item.shown(), turns)
+                )
+        if listed and not _is_hook_of_no_repository(unreviewed.store, file):
             source = os.fsdecode(old_path) if old_path else None
-            found.append(FileReview(os.fsdecode(path), hunks.kind_of(pending), source, listed))
+            found.append(FileReview(os.fsdecode(file.path), hunks.kind_of(file), source, listed))
     return found
 
 
-def _is_selected(selected: Selected, origin: Origin) -> bool:
+def _is_hook_of_no_repository(store: Store, file: TrackedFile) -> bool:
+    repository = repository_of(file.path) if HOOK.search(file.path) else None
+    return repository is not None and not GitDir(store.tree(), repository).exists
+
+
+def _is_selected(selected: Selected, credit: Credit) -> bool:
     """The turn that was noted with a hunk holds, whichever checkpoints retention has dropped."""
-    is_other_turn = selected.turn and origin.turn not in (None, selected.turn.id)
-    return not is_other_turn and selected.admits(origin.change, origin.run)
+    is_other_turn = selected.turn and credit.turn not in (None, selected.turn.id)
+    return not is_other_turn and selected.admits(credit.change, credit.run)
 
 
-def _turn(ledger: Ledger, origin: Origin) -> Turn | None:
-    if origin.turn is not None:
-        return ledger.turns.get(origin.turn)
-    # With no hook for prompts, a turn is known only once it has stopped.
-    if ledger.store.journal.thinned(origin.change - 1, origin.change):
-        return None
-    return ledger.turns.of_change(origin.change, origin.run)
+def _turn(unreviewed: Unreviewed, credit: Credit) -> HunkTurn:
+    turn = None
+    if credit.turn is not None:
+        turn = unreviewed.turns.get(credit.turn)
+    elif unreviewed.commands.run_of(credit.change) and not credit.prompt:
+        # With no hook for prompts, a turn is known only once it has stopped.
+        turn = unreviewed.turns.of_change(credit.change, credit.run)
+    if turn is None:
+        return HunkTurn(credit.run.actor, None, credit.prompt)
+    return HunkTurn(credit.run.actor, turn.id, turn.prompt)
 
 
 def _as_ids(given: str | Iterable[str]) -> list[str]:
@@ -110,16 +133,14 @@ def _as_ids(given: str | Iterable[str]) -> list[str]:
     return list(dict.fromkeys(each.strip().lower() for each in ids))
 
 
-def _find(ledger: Ledger, now: Tree, ids: list[str]) -> list[list[Part]]:
+def _find(unreviewed: Unreviewed, ids: list[str]) -> list[list[Item]]:
     """The hunks with these ids, by file."""
-    ledger.finish(now)
     found, missing = [], set(ids)
-    for path in ledger.open_paths():
-        record = ledger.get(path)
-        assert record
-        if parts := [part for part in hunks.parts_of(path, record.pending) if part.id in missing]:
-            missing.difference_update(part.id for part in parts)
-            found.append(parts)
+    prefixes = {each[: len(hunks.id_prefix(b""))] for each in ids}
+    for file in unreviewed.open_files(wanted=lambda path: hunks.id_prefix(path) in prefixes):
+        if items := [item for item in hunks.items_of(file) if item.id in missing]:
+            missing.difference_update(item.id for item in items)
+            found.append(items)
     if missing:
         raise Refused(
             f"No hunk {name_some(sorted(missing))} is to review: its lines have changed since, or"
@@ -129,34 +150,35 @@ def _find(ledger: Ledger, now: Tree, ids: list[str]) -> list[list[Part]]:
     return found
 
 
-def _scope(found: list[list[Part]]) -> str:
-    count = sum(map(len, found))
-    where = f" in {name_some(parts[0].path for parts in found)}" if found else ""
-    return f"{count:,} hunk{'s' * (count != 1)}{where}"
+def _scope(found: list[list[Item]]) -> str:
+    where = f" in {name_some(items[0].file.path for items in found)}" if found else ""
+    return plural(sum(map(len, found)), "hunk") + where
 
 
 def keep(workspace: OpenWorkspace, given: str | Iterable[str]) -> Outcome:
-    ids, store = _as_ids(given), workspace.store
+    return Outcome(applied=True, scope=_change_marks(workspace, _as_ids(given)))
+
+
+def _change_marks(workspace: OpenWorkspace, kept: list[str]) -> str:
     while True:
         catch_up(workspace)
-        with store.snapshot():
-            ledger = Ledger(store, workspace.root)
-            found = _find(ledger, store.tree(), ids)
-            for parts in found:
-                record = ledger.get(parts[0].path)
-                assert record
-                ledger.unsaved[parts[0].path] = files.kept(record, hunks.left_by(parts))
-        progress = ledger.stamp, ledger.position, ledger.unsaved
+        with workspace.store.snapshot():
+            unreviewed = Unreviewed(workspace.store, workspace.root)
+            found = _find(unreviewed, kept)
+            for items in found:
+                hunks.keep(items)
+                unreviewed.changed(items[0].file)
+            progress = unreviewed.to_store()
         if writer.perform(workspace.place, reviews.write, *progress):
-            return Outcome(applied=True, scope=_scope(found))
+            return _scope(found)
 
 
 def undo(workspace: OpenWorkspace, given: str | Iterable[str], *, dry_run: bool) -> Outcome:
     ids, store = _as_ids(given), workspace.store
 
     def make_plan(now: Tree) -> Plan:
-        ledger = Ledger(store, workspace.root)
-        return _plan(ledger, now, _find(ledger, now, ids))
+        unreviewed = Unreviewed(store, workspace.root, now.point)
+        return _plan(unreviewed, now, _find(unreviewed, ids))
 
     command = " ".join(["ckptfs review --undo", *ids])
     return carry_out(
@@ -164,45 +186,56 @@ def undo(workspace: OpenWorkspace, given: str | Iterable[str], *, dry_run: bool)
     )
 
 
-def _plan(ledger: Ledger, now: Tree, found: list[list[Part]]) -> Plan:
-    store = ledger.store
-    contents = Contents(store.content)
-    result = Rearrangement(now, now, contents, ledger.root)
+def _plan(unreviewed: Unreviewed, now: Tree, chosen: list[list[Item]]) -> Plan:
+    store, contents = unreviewed.store, unreviewed.history.contents
+    found = list(map(hunks.with_other_ends, chosen))
+    result = Rearrangement(now, now, contents, unreviewed.root)
     vacated: set[bytes] = set()
     filled: set[bytes] = set()
-    for parts in found:
-        path, pending, _ = parts[0]
-        was = pending.replaced.was if pending.replaced else None
-        if was and not (was.content and store.content.has(was.content)):
-            result.leave(path, "its version from before that edit is not kept")
+    for items in found:
+        file = items[0].file
+        path, (target, entry) = file.path, hunks.undone(items)
+        if entry and not contents.has(entry):
+            result.leave(path, _NOT_KEPT)
             continue
-        target, entry = hunks.undone(parts, ledger.read, contents)
         if entry and (current := now.get(path)):
             entry = entry._replace(node=current.node)
-        result.put(path if pending.entry else None, target, Merged(entry))
+        result.put(path if file.entry else None, target, Merged(entry))
+        if file.displaced and any(item.mark is file.displaced for item in items):
+            result.put(None, path, Merged(hunks.before_review(file, file.displaced.was)))
+            filled.update(ancestors(path))
         vacated.update(ancestors(path))
         filled.update(ancestors(target) if entry else ())
     for path in sorted(vacated - filled):  # The plan leaves those that still hold anything.
-        folder = now.get(path)
+        folder = None if repository_of(path) else now.get(path)
         if folder and is_agent(store.journal.writer_of(folder.node, now.point.change)):
             result.put(path, path, Merged(None))
     plan = result.plan(markers=False)
-    if plan.left_alone and not plan.steps:
-        raise hunks.dropped(os.fsencode(plan.left_alone[0].path))
+    if not plan.steps and (lost := [each for each in plan.left_alone if each.reason == _NOT_KEPT]):
+        raise Refused(
+            f"The version of {lost[0].path} from before that edit is not kept, so it cannot be"
+            " undone. Nothing was changed.",
+            "Keep it, or look for another version with `ckptfs history PATH`.",
+        )
     plan.scope = _scope(found)
     warn_of_packages(plan, now)
-    plan.warnings += [*_at_work(ledger), *_shared(found)]
+    plan.warnings += [*_at_work(unreviewed), *_shared(found)]
+    plan.warnings += [
+        f"In {os.fsdecode(items[0].file.path)}, the other end of a move is undone too."
+        for items, asked in zip(found, chosen, strict=True)
+        if len(items) > len(asked)
+    ]
     return plan
 
 
-def _at_work(ledger: Ledger) -> Iterator[str]:
+def _at_work(unreviewed: Unreviewed) -> Iterator[str]:
     """A turn that has long been silent lost its stop to a crash."""
-    store, now_ns = ledger.store, time.time_ns()
+    store, now_ns = unreviewed.store, time.time_ns()
     pause_ns = config.load(store.directory).session_pause * 1e9
     latest: dict[tuple[str, str], Checkpoint] = {}
     for hook in store.checkpoints.hooks(LOCAL, None, (NEVER, 0), now_ns - _LONGEST_TURN_NS):
-        latest.setdefault((hook.session, ledger.turns.actor_of(hook)), hook)
-    for turn in map(ledger.turns.of_hook, latest.values()):
+        latest.setdefault((hook.session, unreviewed.turns.actor_of(hook)), hook)
+    for turn in map(unreviewed.turns.of_hook, latest.values()):
         session = sessions.get(store, turn.session)
         last_ns = max(turn.opening.time_ns, session.last_ns if session else 0)
         if turn.ended_ns is None and now_ns - last_ns <= pause_ns:
@@ -212,8 +245,8 @@ def _at_work(ledger: Ledger) -> Iterator[str]:
             )
 
 
-def _shared(found: list[list[Part]]) -> Iterator[str]:
-    for parts in found:
-        each = (dict.fromkeys(origin.run.actor for origin in part.by) for part in parts)
+def _shared(found: list[list[Item]]) -> Iterator[str]:
+    for items in found:
+        each = (dict.fromkeys(credit.run.actor for credit in item.by) for item in items)
         if len(actors := max(each, key=len)) > 1:
-            yield f"A hunk in {os.fsdecode(parts[0].path)} holds edits by {name_some(actors)}."
+            yield f"A hunk in {os.fsdecode(items[0].file.path)} holds edits by {name_some(actors)}."

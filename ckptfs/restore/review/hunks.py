@@ -1,25 +1,33 @@
-"""A file's unreviewed edits as hunks, and the file with some of them undone."""
+"""A file's unreviewed edits as the hunks that a person keeps or undoes."""
 
 import hashlib
-import os
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from functools import cached_property
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from ckptfs import lines
-from ckptfs.errors import Refused
+from ckptfs.edits import storing
+from ckptfs.edits.formatting import has_word, key_of
+from ckptfs.edits.hunks import TextHunk
+from ckptfs.edits.line import Means, Writer, joined
+from ckptfs.edits.text import NOBODY
+from ckptfs.edits.tracked_file import TrackedFile, bytes_of
+from ckptfs.lines import Lines
 from ckptfs.model import ChangeKind, Entry
-from ckptfs.restore.review import blocks
-from ckptfs.restore.review.blocks import Lines
-from ckptfs.restore.review.files import Reader
-from ckptfs.store.contents import Contents
-from ckptfs.store.reviews import Block, Mode, Moved, Origins, Pending, Replaced
+from ckptfs.restore.review.generated import is_generated
+from ckptfs.store.reviews import Credits, Mode, Moved, Replaced
+from ckptfs.wording import plural
 
 _CONTEXT = 3
-_ID_BYTES = 5
+_PATH_DIGITS, _OWN_DIGITS = 3, 7
+
+
+class HunkTurn(Struct):
+    actor: str
+    turn: int | None
+    prompt: str
 
 
 class Hunk(Struct):
@@ -32,7 +40,9 @@ class Hunk(Struct):
     """Counted from 1, in the file as it is now. For a removal, the line that follows it."""
     lines: int
     patch: str
-    """A unified hunk; or one line of words for a rename, a mode or a binary file."""
+    """A unified hunk; or one line of words, where lines are folded or there are none to show."""
+    turns: list[HunkTurn] = []
+    """Every turn that had a part in it, oldest first."""
 
 
 class FileReview(Struct):
@@ -42,123 +52,180 @@ class FileReview(Struct):
     hunks: list[Hunk]
 
 
-class Part(NamedTuple):
-    """What one hunk stands for."""
+def id_prefix(path: bytes) -> str:
+    """The ids of a file's hunks start alike, so that one is found without making all others."""
+    return hashlib.blake2b(path).hexdigest()[:_PATH_DIGITS]
 
-    path: bytes
-    pending: Pending
-    edit: Block | Replaced | Moved | Mode
+
+class Item:
+    """What one hunk of the review stands for: one mark on the file, or some hunks of its text."""
+
+    def __init__(
+        self,
+        file: TrackedFile,
+        mark: Replaced | Moved | Mode | None,
+        in_text: Sequence[TextHunk] = (),
+        folded_as: str = "",
+    ) -> None:
+        self.file, self.mark, self.in_text, self._folded_as = file, mark, in_text, folded_as
 
     @property
-    def by(self) -> Origins:
-        if not isinstance(self.edit, Replaced):
-            return self.edit.by
-        others = (*self.pending.blocks, self.pending.moved, self.pending.mode)
-        return blocks.joined(self.edit.by, *(each.by for each in others if each))
+    def by(self) -> Credits:
+        if self.mark and self.mark is self.file.replaced:
+            return self.file.credits()
+        return self.mark.by if self.mark else joined(*(hunk.by for hunk in self.in_text))
 
-    @property
+    @cached_property
     def id(self) -> str:
-        edit, entry = self.edit, self.pending.entry
-        what: object = edit.was if isinstance(edit, Moved | Mode) else entry and entry.content
-        if isinstance(edit, Block):
-            what = edit.mark, edit.old, edit.new
-        data = msgspec.msgpack.encode([self.path, edit.by[-1].change, what])
-        return hashlib.blake2b(data, digest_size=_ID_BYTES).hexdigest()
+        mark, entry = self.mark, self.file.entry
+        what: object = mark.was if isinstance(mark, Moved | Mode) else entry and entry.content
+        if mark and mark is self.file.displaced:
+            what = "displaced"
+        elif mark is None:
+            what = [((h.new or h.old)[0].number, h.old_text, h.new_text) for h in self.in_text]
+        data = msgspec.msgpack.encode([self.file.path, (mark or self).by[-1].change, what])
+        return id_prefix(self.file.path) + hashlib.blake2b(data).hexdigest()[:_OWN_DIGITS]
+
+    def shown(self) -> tuple[int, int, str]:
+        """A hunk's `start`, `lines` and `patch`."""
+        file, mark = self.file, self.mark
+        if isinstance(mark, Moved):
+            return 1, 0, f"Renamed from {_decode(mark.was)} to {_decode(file.path)}\n"
+        if isinstance(mark, Mode):
+            return 1, 0, f"Mode changed from {mark.was & 0o7777:o} to {mark.now & 0o7777:o}\n"
+        if mark and mark is file.displaced:
+            old = lines.split(file.contents.text(before_review(file, mark.was)) or b"")
+            is_shown = old and not is_generated(file.path, old)
+            return 1, 0, _unified(0, old, [], []) if is_shown else "Another file had this name\n"
+        if mark:
+            return self._whole(mark)
+        first = self.in_text[0]
+        if not self._folded_as:
+            patch = _unified(first.start, first.old_text, first.new_text, file.text.text)
+            return first.start + 1, len(first.new), patch
+        added = sum(len(hunk.new) for hunk in self.in_text)
+        removed = sum(len(hunk.old) for hunk in self.in_text)
+        places = plural(len(self.in_text), "place")
+        words = f"{self._folded_as} in {places}, +{added:,} -{removed:,} lines, not shown\n"
+        return first.start + 1, len(first.new), words
+
+    def _whole(self, mark: Replaced) -> tuple[int, int, str]:
+        file = self.file
+        text = file.text.text if file.is_text else []
+        old = lines.split(file.contents.text(undone([self])[1]) or b"")
+        is_shown = (file.entry is None and old) or (mark.was is None and text)
+        if is_shown and not is_generated(file.path, old or text):
+            return 1, len(text), _unified(0, old, text, text)
+        entry = file.entry or mark.was
+        assert entry
+        noun = "Link" if entry.is_symlink else "File" if entry.size else "Empty file"
+        size = f", {entry.size:,} bytes, not shown" if noun == "File" else ""
+        return 1, len(text), f"{noun} {kind_of(file)}{size}\n"
 
 
-def parts_of(path: bytes, pending: Pending) -> list[Part]:
-    edits = (pending.moved, pending.mode, *pending.blocks)
-    return [
-        Part(path, pending, e) for e in ([pending.replaced] if pending.replaced else edits) if e
-    ]
+def items_of(file: TrackedFile) -> list[Item]:
+    """All reformatting of a file is one item, and so are all changes to a generated file."""
+    found = [Item(file, file.displaced)] if file.displaced else []
+    if file.replaced:
+        return [*found, Item(file, file.replaced, file.hunks())]
+    found += [Item(file, mark) for mark in (file.moved, file.mode) if mark]
+    in_text = file.hunks()
+    if in_text and is_generated(file.path, file.text.text):
+        return [*found, Item(file, None, in_text, "Generated file changed")]
+    found += [Item(file, None, [hunk]) for hunk in in_text if not hunk.is_layout]
+    layout = [hunk for hunk in in_text if hunk.is_layout]
+    return [*found, Item(file, None, layout, "Reformatted")] if layout else found
 
 
-def kind_of(pending: Pending) -> ChangeKind:
-    if pending.entry is None:
+def kind_of(file: TrackedFile) -> ChangeKind:
+    if file.entry is None:
         return ChangeKind.DELETED
-    if pending.replaced and pending.replaced.was is None:
+    if file.replaced and file.replaced.was is None:
         return ChangeKind.ADDED
-    return ChangeKind.RENAMED if pending.moved else ChangeKind.MODIFIED
+    return ChangeKind.RENAMED if file.moved else ChangeKind.MODIFIED
 
 
-def shown(part: Part, read: Reader) -> tuple[int, int, str]:
-    """A hunk's `start`, `lines` and `patch`."""
-    path, pending, edit = part
-    if isinstance(edit, Moved):
-        return 1, 0, f"Renamed from {_decode(edit.was)} to {_decode(path)}\n"
-    if isinstance(edit, Mode):
-        assert pending.entry
-        return 1, 0, f"Mode changed from {edit.was & 0o7777:o} to {pending.entry.mode & 0o7777:o}\n"
-    text = read(pending.entry)
-    if isinstance(edit, Block):
-        return edit.start + 1, len(edit.new), _unified(edit, text or [])
-    old = read(edit.was)
-    if (pending.entry is None and old) or (edit.was is None and text):
-        old = lines.split(blocks.without(old, pending.blocks)) if old else []
-        return 1, len(text or ()), _unified(Block(0, old, text or [], (), 0), text or [])
-    entry = pending.entry or edit.was
-    assert entry
-    noun = "Link" if entry.is_symlink else "File" if entry.size else "Empty file"
-    size = f", {entry.size:,} bytes, not shown" * (noun == "File")
-    return 1, len(text or ()), f"{noun} {kind_of(pending)}{size}\n"
+def old_path_of(file: TrackedFile) -> bytes | None:
+    return file.moved.was if file.moved and kind_of(file) is not ChangeKind.ADDED else None
 
 
 def _decode(text: bytes) -> str:
     return text.decode(errors="replace")
 
 
-def _unified(block: Block, text: Lines) -> str:
-    """From the file with only this block undone, to the file."""
-    first = max(block.start - _CONTEXT, 0)
-    before, after = text[first : block.start], text[block.end : block.end + _CONTEXT]
+def _unified(start: int, old: Lines, new: Lines, text: Lines) -> str:
+    """From the file with only this hunk undone, to the file."""
+    first, end = max(start - _CONTEXT, 0), start + len(new)
+    before, after = text[first:start], text[end : end + _CONTEXT]
 
     def span(own: Lines) -> bytes:
         count = len(before) + len(own) + len(after)
         return b"%d,%d" % (first + bool(count), count)
 
     def body() -> Iterator[bytes]:
-        for sign, some in ((b" ", before), (b"-", block.old), (b"+", block.new), (b" ", after)):
+        for sign, some in ((b" ", before), (b"-", old), (b"+", new), (b" ", after)):
             for line in some:
-                yield sign + line + b"\n\\ No newline at end of file\n" * (line[-1:] != b"\n")
+                yield sign + line
+                if not line.endswith(b"\n"):
+                    yield b"\n\\ No newline at end of file\n"
 
-    return _decode(b"@@ -%s +%s @@\n%s" % (span(block.old), span(block.new), b"".join(body())))
-
-
-def left_by(parts: Sequence[Part]) -> Pending:
-    """What else is to review in the one file that these are of."""
-    pending, edits = parts[0].pending, [part.edit for part in parts]
-    if pending.replaced:
-        return Pending(pending.entry)
-    taken = set(map(id, edits))
-    return replace(
-        pending,
-        blocks=tuple(block for block in pending.blocks if id(block) not in taken),
-        moved=None if id(pending.moved) in taken else pending.moved,
-        mode=None if id(pending.mode) in taken else pending.mode,
-    )
+    return _decode(b"@@ -%s +%s @@\n%s" % (span(old), span(new), b"".join(body())))
 
 
-def undone(parts: Sequence[Part], read: Reader, contents: Contents) -> tuple[bytes, Entry | None]:
-    """The path and entry of the one file that these are of, without them."""
-    path, pending, _ = parts[0]
-    left = left_by(parts)
-    entry = pending.replaced.was if pending.replaced else pending.entry
+def keep(items: Sequence[Item]) -> None:
+    """Settle these items of one file."""
+    file, marks = items[0].file, [item.mark for item in items]
+    if file.displaced and file.displaced in marks:
+        file.displacement = None
+    if file.replaced and file.replaced in marks:
+        file.keep_whole()
+        return
+    file.text.keep(hunk for item in items for hunk in item.in_text)
+    if file.moved and file.moved in marks:
+        file.moves = None
+    if file.mode and file.mode in marks:
+        file.modes = None
+
+
+def with_other_ends(items: Sequence[Item]) -> list[Item]:
+    """Add the items without which these cannot be undone, or would lose lines that only moved."""
+    file, chosen = items[0].file, {item.id for item in items}
+    lines_moved = (line for item in items for hunk in item.in_text for line in hunk.new)
+    moved = {key_of(line.text) for line in lines_moved if line.is_moved and has_word(line.text)}
+    frees_the_name = file.displaced and any(item.mark is file.displaced for item in items)
+    if not (moved or frees_the_name):
+        return list(items)
+    return [
+        item
+        for item in items_of(file)
+        if item.id in chosen
+        or (frees_the_name and item.mark and item.mark in (file.moved, file.replaced))
+        or any(key_of(line.text) in moved for hunk in item.in_text for line in hunk.old)
+    ]
+
+
+def undone(items: Sequence[Item]) -> tuple[bytes, Entry | None]:
+    """The path and entry of the one file that these items are of, without them."""
+    file, marks = items[0].file, [item.mark for item in items]
+    entry = file.replaced.was if file.replaced else file.entry
     if entry is None:
-        return path, None
-    staying = set(map(id, left.blocks))
-    if chosen := [block for block in pending.blocks if id(block) not in staying]:
-        if (text := read(entry)) is None:
-            raise dropped(path)
-        data = blocks.without(text, chosen)
-        entry = entry._replace(size=len(data), content=contents.add(data))
-    if pending.mode and not left.mode:
-        entry = entry._replace(mode=pending.mode.was)
-    return pending.moved.was if pending.moved and not left.moved else path, entry
+        return file.path, None
+    if file.replaced and bytes_of(entry) != bytes_of(file.text_entry):
+        entry = before_review(file, entry) or entry
+    else:
+        chosen = (hunk for item in items for hunk in item.in_text)
+        entry = file.without(sorted(chosen, key=lambda hunk: (hunk.start, hunk.end)), entry)
+    if file.mode and (file.replaced or file.mode in marks):
+        entry = entry._replace(mode=file.mode.was)
+    goes_back = file.moved and (file.replaced or file.moved in marks)
+    return file.moved.was if file.moved and goes_back else file.path, entry
 
 
-def dropped(path: bytes) -> Refused:
-    return Refused(
-        f"The version of {os.fsdecode(path)} from before that edit is not kept, so it cannot be"
-        " undone. Nothing was changed.",
-        "Keep it, or look for another version with `ckptfs history PATH`.",
-    )
+def before_review(file: TrackedFile, entry: Entry | None) -> Entry | None:
+    """An earlier version at the file's path, without the unreviewed edits that it had."""
+    if entry is None or file.contents.text(entry) is None:
+        return entry
+    earlier = storing.copied(file)
+    for version in (None, entry):
+        earlier.take(version, Writer(NOBODY, Means.GIT))
+    return earlier.without(earlier.text.hunks(), entry)

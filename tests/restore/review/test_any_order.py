@@ -6,11 +6,6 @@ from itertools import count
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from ckptfs import lines
-from ckptfs.model import Run
-from ckptfs.restore.review import blocks
-from ckptfs.store.reviews import Origin
-
 SETTINGS = {"derandomize": True, "deadline": None, "database": None}
 EXAMPLES = int(os.environ.get("CKPTFS_EXAMPLES", 15))
 
@@ -91,24 +86,3 @@ def test_any_mix_of_keep_and_undo_leaves_the_kept_hunks_and_the_persons_lines(mo
         assert workspace.review([name]) == []
 
     check()
-
-
-TEXTS = st.lists(st.sampled_from([b"a\n", b"b\n", b"c\n", b"\n", b"}\n", b"a\r\n"]), max_size=9)
-ENDED = st.builds(lambda text, end: text + end, TEXTS, st.sampled_from([[], [], [b"a"]]))
-
-
-@settings(max_examples=40 * EXAMPLES, **SETTINGS)
-@given(st.lists(ENDED, min_size=2, max_size=5), st.randoms(use_true_random=True))
-def test_among_repeated_lines_undoing_every_hunk_in_any_order_gives_the_original(texts, random):
-    found, text = [], texts[0]
-    for change, new in enumerate(texts[1:]):
-        origin = Origin(change, Run(change, random.choice(["claude", "codex"])), None)
-        found, text = blocks.after_agent(found, text, new, origin), new
-        assert all(text[block.start : block.end] == block.new for block in found)
-        assert blocks.without(text, found) == b"".join(texts[0])
-    while found:
-        new = lines.split(blocks.without(text, [random.choice(found)]))
-        left = blocks.after_undoing(found, text, new)
-        assert len(left) < len(found)
-        found, text = left, new
-    assert text == texts[0]

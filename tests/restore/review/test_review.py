@@ -104,7 +104,8 @@ def test_line_endings(mounted, workspace, claude):
     mounted.sh("printf 'a\\nb' >g; printf 'a\\nb\\n' >h")
     claude.sh("sed -i s/^2$/two/ f; printf 'a\\nc' >g; sed -i 's/$/\\r/' h")
     mounted.sh("sed -i 's/$/\\r/' f; printf '\\nmine\\n' >>g")
-    assert listed(workspace) == {"f": ["-2 +two"], "g": ["-b +c"], "h": ["-a -b +a +b"]}
+    folded = ["Reformatted in 1 place, +2 -2 lines, not shown"]
+    assert listed(workspace) == {"f": ["-2 +two"], "g": ["-b +c"], "h": folded}
     workspace.review_undo(ids(workspace))
     mounted.sh("seq 20 | sed 's/$/\\r/' | cmp - f")
     assert mounted.sh("cat g h").stdout == "a\nb\nmine\na\nb\n"

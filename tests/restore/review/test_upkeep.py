@@ -3,18 +3,18 @@ from pathlib import Path
 import pytest
 
 from ckptfs import Workspace
+from ckptfs.edits.tracking import Tracker
 from ckptfs.errors import Refused
 from ckptfs.history.resolving import StaleWarning
-from ckptfs.restore.review.ledger import Ledger
 from tests.restore.review.listing import ids, listed
 from tests.support import run_detached
 from tests.turns import Agent
 
 
-def forget_all_but_now(folder, program="ckptfs"):
+def forget_all_but_now(folder):
     folder.save()
     folder.configure(keep_versions=0, keep_hourly=0, keep_daily=0)
-    run_detached([program, "gc"], folder.root)
+    folder.ckptfs("gc")
     with folder.store() as store:
         assert store.journal.thinned(0, store.journal.head.change)
         assert not store.journal.runs(1)
@@ -39,9 +39,16 @@ def test_what_is_kept_and_what_is_not_outlive_retention(mounted, workspace, clau
 
 
 def test_it_says_so_if_the_first_release_has_thinned_agents_edits(folder, released):
-    folder.mount().sh("echo a >a; echo b >b", "claude")
-    folder.unmount()
-    forget_all_but_now(folder, released / "ckptfs")
+    def old(*words):
+        run_detached([released / "ckptfs", "-C", folder.root, *words], "/")
+
+    old("mount")
+    old("save")
+    folder.sh("echo a >a; echo b >b", "claude")
+    old("unmount")
+    for setting in ("keep_versions", "keep_hourly", "keep_daily"):
+        old("config", setting, "0")
+    old("gc")
     with Workspace(folder.root) as workspace, pytest.warns(StaleWarning, match="are not listed"):
         assert workspace.review() == []
 
@@ -66,11 +73,11 @@ def test_a_listing_does_not_go_through_the_history_again(mounted, workspace, cla
     for number in range(1, 26):
         claude.sh(f"echo {number} >n")
     taken = []
-    take = Ledger._take
-    monkeypatch.setattr(Ledger, "_take", lambda *given: taken.append(take(*given)))
+    take = Tracker._take
+    monkeypatch.setattr(Tracker, "_take", lambda *given: taken.append(take(*given)))
     first = workspace.review()
     assert len(taken) >= 25
     taken.clear()
     with Workspace(mounted.root) as other:
         assert other.review() == first
-    assert len(taken) == 1
+    assert not taken

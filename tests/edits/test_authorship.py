@@ -5,8 +5,8 @@ import random
 import pytest
 
 from ckptfs import Workspace
-from ckptfs.history.authorship import Authorship
-from ckptfs.history.file_history import FileHistory
+from ckptfs.edits.authorship import Authorship
+from ckptfs.edits.file_history import FileHistory
 from ckptfs.store.store import Store
 from tests.agents.replay import Claude, three_turns
 from tests.store.history import History
@@ -61,7 +61,11 @@ MOVES = {
     "draft in two commands": (["sed s/^12$/up/ f >new", "mv new f"], {"up": "user"}),
     "backup put back": (["cp f f.bak", "echo x >f", "mv f.bak f"], {}),
     "emptied and refilled": (['t=$(cat f); echo >f; echo "$t" >f'], {}),
-    "typed again": (["sed -i s/^b$/9/ f", "sed -i s/^9$/b/ f; git commit -am b"], {"b": "user"}),
+    "typed again": (["sed -i s/^b$/9/ f", "sed -i s/^9$/b/ f; git commit -am b"], {}),
+    "typed elsewhere": (
+        ["sed -i s/^b$/9/ f", "echo x >>f", "echo b >>f"],
+        {"x": "user", "b": "user"},
+    ),
 }
 
 
@@ -128,16 +132,17 @@ def test_any_mix_of_edits_and_moves_leaves_each_line_with_its_writer(store, seed
     history = History(store, files={b"f": b""})
     path, text, earlier = b"f", [], [[]]
     for step in range(40):
-        action = rng.choice(["edit", "edit", "save", "rename", "checkout", "merge"])
-        history.command("git checkout x" if action in ("checkout", "merge") else "", f"w{step}")
+        action = rng.choice(["edit", "edit", "save", "rename", "restore", "merge"])
+        history.command("", f"w{step}")
         if action == "rename":
             old, path = path, rng.choice([name for name in (b"f", b"g", b"h") if name != path])
             history.rename(old, path)
-        elif action in ("checkout", "merge"):
+        elif action in ("restore", "merge"):
             other = rng.choice(earlier)
-            text = other if action == "checkout" else text + [x for x in other if x not in text]
+            text = other if action == "restore" else text + [x for x in other if x not in text]
             history.remove(path)
             history.write(path, b"".join(text))
+            history.save(trigger="restore", details={"run": history.run.id})
         else:
             at = rng.randint(0, len(text))
             text = [*text[:at], b"w%d\n" % step, *text[at + rng.randrange(3) :]]

@@ -10,7 +10,7 @@ from ckptfs.model import Entry
 from ckptfs.store.contents import Contents
 
 
-class Step(NamedTuple):
+class PlanStep(NamedTuple):
     """One system call's worth of change. A folder never becomes a file, or the reverse, in one."""
 
     path: bytes
@@ -49,7 +49,7 @@ class Conflict(Struct, frozen=True):
 
 class Plan(Struct, kw_only=True):
     contents: Contents
-    steps: list[Step] = field(default_factory=list)
+    steps: list[PlanStep] = field(default_factory=list)
     moved: dict[bytes, bytes] = field(default_factory=dict)
     """For each file that a move takes along: from where it will be to where it is."""
     changes: list[ChangedPath] = field(default_factory=list)
@@ -64,7 +64,7 @@ class Plan(Struct, kw_only=True):
     """To keep with the checkpoint that holds its changes."""
 
 
-def batches(steps: list[Step]) -> Iterator[range]:
+def batches(steps: list[PlanStep]) -> Iterator[range]:
     """The steps' numbers: a new folder together with the steps that then fill it, others singly."""
     start = 0
     while start < len(steps):

@@ -1,0 +1,208 @@
+"""Whether git made an edit from what it already had, so that the command only moved text.
+
+The evidence is in the bytes, so it also holds for scripts, aliases and editors' buttons. git makes
+each file anew under its own name, from an object that it had before. It adds or deletes a file
+only to match a commit or a stash.
+"""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from functools import cache, cached_property, partial
+
+from ckptfs.edits.commands import Commands
+from ckptfs.edits.files import DELETED, MODIFIED, FileEdit
+from ckptfs.edits.line import Means
+from ckptfs.git.lost_objects import loose_name
+from ckptfs.git.objects import Objects
+from ckptfs.git.program import Git
+from ckptfs.git.state import HEAD, STASH, GitDir, checkout_of, git_dir_of
+from ckptfs.model import Change, Entry, PathClass, Point, is_under, join
+from ckptfs.store import versions
+from ckptfs.store.tree import Tree
+
+_SECOND = 10**9
+_MOST_STASHES = 5
+_AUTO_MERGE = b"AUTO_MERGE"
+_JJ_STORE = b".jj/repo/store/git"
+
+
+class GitMoves:
+    def __init__(self, commands: Commands, root: str) -> None:
+        self._commands = commands
+        self._root = root
+        self._store = commands.store
+        self._evidence = cache(self._gather)
+        self._outside = cache(lambda checkout: _Outside(os.path.join(root, os.fsdecode(checkout))))
+        self._objects = partial(commands.objects, root)
+
+    def _tree(self, change: int) -> Tree:
+        return self._store.tree(Point(self._commands.until.line, change))
+
+    def means_of(self, run: int, edit: FileEdit | None) -> Means:
+        """How a command made a version. Only the file's folder moved if there is no `edit`."""
+        if plan := self._commands.plan(run):
+            return Means.UNDO if plan.details.get("action") == "undo" else Means.RESTORE
+        return Means.GIT if edit and self._made(edit) else Means.HAND
+
+    def _made(self, edit: FileEdit) -> bool:
+        if edit.is_half_a_rename and edit.partner:
+            edit = edit.partner
+        is_deletion = edit.kind is DELETED and not edit.partner
+        if not (edit.is_made_anew or is_deletion) or edit.row.path_class is PathClass.REPOSITORY:
+            return False
+        evidence = self._evidence(edit.row.run, os.path.dirname(edit.path))
+        if evidence is None:
+            return False
+        if is_deletion:
+            return evidence.explains_deletion(edit.path)
+        entry = self._tree(edit.change).get(edit.path)
+        is_new = edit.kind is not MODIFIED and not edit.replaces
+        if entry is None or (is_new and not evidence.explains_arrival(edit.path)):
+            return False
+        return entry.content is None or self._was_stored(evidence, edit, entry)
+
+    def _gather(self, run: int, folder: bytes) -> "_Evidence | None":
+        """None unless the command may have run git on the checkout that holds the folder."""
+        rows = self._commands.rows(run)
+        checkout = checkout_of(self._tree(rows[-1].id), join(folder, b"_"))
+        if checkout != folder:
+            return self._evidence(run, checkout)
+        before, after = (self._git_dir(each, checkout) for each in (rows[0].id - 1, rows[-1].id))
+        if not after.exists:
+            outside = self._outside(checkout) if self._root else None
+            if not (outside and outside.git_dir):
+                return None
+            moves = outside.moves(run // _SECOND - 1, rows[-1].time_ns // _SECOND)
+            head = outside.head_before(run // _SECOND)
+            objects = self._objects(outside.git_dir)
+            return _Evidence(None, objects, checkout, outside.prefix, moves, [], head)
+        inside = [row for row in rows if row.path_class is PathClass.REPOSITORY]
+        if not inside:
+            return None
+        logged = after.logged_since(before, HEAD)
+        moves = [(e.old, e.new) for e in logged if not e.message.startswith(b"commit")]
+        if not logged or any(is_under(r.path, join(checkout, b".jj")) for r in inside):
+            moves.append((before.commit or b"", after.commit or b""))
+        stashes = [entry.new for entry in before.common.log(STASH)[-_MOST_STASHES:]]
+        old_stashes = len(stashes)
+        for side, row in self._changing(inside, after):
+            if (stash := side.common.ref(STASH)) and stash not in stashes:
+                stashes.append(stash)
+            if row.path.endswith((_AUTO_MERGE, b"tables.list")) and (tree := side.ref(_AUTO_MERGE)):
+                moves.append((side.commit or b"", tree))
+        if any(
+            entry.message.startswith(b"reset") or b"(abort)" in entry.message for entry in logged
+        ):
+            given_up = [before.ref(_AUTO_MERGE), *(new for _, new in moves)]
+            moves += [(tree, after.commit or b"") for tree in given_up if tree]
+        objects = self._objects(after.common.path)
+        found = _Evidence(after.common, objects, checkout, b"", moves, stashes, before.commit)
+        found.new_stashes = stashes[old_stashes:]
+        return found
+
+    def _git_dir(self, change: int, checkout: bytes) -> GitDir:
+        tree = self._tree(change)
+        found = git_dir_of(tree, checkout, self._root)
+        of_jj = GitDir(tree, join(checkout, _JJ_STORE))
+        return of_jj if not found.exists and of_jj.exists else found
+
+    def _changing(self, rows: list[Change], git_dir: GitDir) -> Iterator[tuple[GitDir, Change]]:
+        """The git folder as it was after each change that may have made a stash or a merge."""
+        for row in rows:
+            if row.kind is not DELETED and row.path.endswith((STASH, _AUTO_MERGE, b"tables.list")):
+                yield GitDir(self._tree(row.id), git_dir.path), row
+
+    def _was_stored(self, evidence: "_Evidence", edit: FileEdit, entry: Entry) -> bool:
+        """Whether git had these bytes before they were written, as they are or filtered."""
+        assert entry.content
+        data, git_dir = self._store.content.read(entry.content), evidence.git_dir
+        is_sha256 = git_dir is not None and git_dir.files.hash_bytes > hashlib.sha1().digest_size
+        for blob in dict.fromkeys([data, data.replace(b"\r\n", b"\n")]):
+            digest = hashlib.new("sha256" if is_sha256 else "sha1", b"blob %d\0" % len(blob) + blob)
+            name = digest.hexdigest().encode()
+            if git_dir is None:
+                return evidence.objects.had(name, entry.mtime_ns)
+            loose = join(git_dir.path, loose_name(name))
+            for born, _, node in versions.spans(self._store, loose, git_dir.tree.point.line)[:1]:
+                stored = self._tree(born).entry(node)
+                is_older = stored is not None and stored.mtime_ns < entry.mtime_ns
+                return born <= edit.since and (is_older or edit.since + 1 < edit.change)
+            if evidence.objects.has(name):
+                return True
+        if git_dir is None or not git_dir.get(b"lfs"):
+            return False
+        name = hashlib.sha256(data).hexdigest().encode()
+        return git_dir.get(b"lfs/objects/%s/%s/%s" % (name[:2], name[2:4], name)) is not None
+
+
+class _Evidence:
+    """What one command's git went by in one checkout.
+
+    `moves` are pairs of commits or trees: where it was and where it went, other than by committing.
+    `git_dir` is None if the repository is outside the workspace.
+    """
+
+    def __init__(
+        self,
+        git_dir: GitDir | None,
+        objects: Objects,
+        checkout: bytes,
+        prefix: bytes,
+        moves: list[tuple[bytes, bytes]],
+        stashes: list[bytes],
+        head: bytes | None,
+    ) -> None:
+        self.git_dir, self.objects = git_dir, objects
+        self._checkout, self._prefix = checkout, prefix
+        self._moves, self._stashes, self._head = moves, stashes, head
+        self.new_stashes: list[bytes] = []
+
+    def _has(self, commit: bytes | None, path: bytes) -> bool:
+        name = self._prefix + path[len(self._checkout) :].lstrip(b"/")
+        return self.objects.has_path(commit, name)
+
+    def _is_stashed(self, stashes: list[bytes], path: bytes) -> bool:
+        """A stash's third parent holds the files that were not tracked."""
+        commits = (each for stash in stashes for each in (stash, *self.objects.parents(stash)[2:]))
+        return any(self._has(commit, path) for commit in commits)
+
+    def explains_arrival(self, path: bytes) -> bool:
+        commits = [self._head, *(new for _, new in self._moves)]
+        is_committed = any(self._has(commit, path) for commit in commits)
+        return is_committed or self._is_stashed(self._stashes, path)
+
+    def explains_deletion(self, path: bytes) -> bool:
+        if any(self._has(old, path) and not self._has(new, path) for old, new in self._moves):
+            return True
+        bases = [base for stash in self.new_stashes for base in self.objects.parents(stash)[:1]]
+        is_tracked = any(self._has(base, path) for base in bases)
+        return not is_tracked and self._is_stashed(self.new_stashes, path)
+
+
+class _Outside:
+    """The repository of a checkout, where it is not in the workspace and so in no kept tree."""
+
+    def __init__(self, folder: str) -> None:
+        self._git = Git(folder)
+        asked = ["--path-format=absolute", "--git-common-dir", "--show-prefix"]
+        printed = self._git.output_if_any("rev-parse", *asked) or b"\n"
+        self.git_dir, self.prefix = printed.split(b"\n")[:2]
+
+    @cached_property
+    def _log(self) -> list[tuple[int, bytes, bytes]]:
+        """Oldest first: when HEAD moved, in seconds, where to, and why."""
+        words = ["log", "--walk-reflogs", "--no-show-signature", "--date=unix"]
+        printed = self._git.output_if_any(*words, "--format=%gd %H %gs") or b""
+        rows = (line.split(b" ", 2) for line in reversed(printed.splitlines()))
+        return [(int(when.partition(b"{")[2][:-1]), commit, why) for when, commit, why in rows]
+
+    def head_before(self, time: int) -> bytes | None:
+        return next((commit for when, commit, _ in reversed(self._log) if when < time), None)
+
+    def moves(self, start: int, end: int) -> list[tuple[bytes, bytes]]:
+        return [
+            (old, new)
+            for (_, old, _), (when, new, why) in zip(self._log, self._log[1:], strict=False)
+            if start <= when <= end + 1 and not why.startswith(b"commit")
+        ]

@@ -1,0 +1,116 @@
+"""What a file would be had some edits not been made, and all later ones had."""
+
+from collections.abc import Iterator
+from itertools import dropwhile
+from typing import NamedTuple
+
+from ckptfs import lines
+from ckptfs.edits import hunks
+from ckptfs.edits.commands import Commands
+from ckptfs.edits.git_moves import GitMoves
+from ckptfs.edits.line import Means, Writer
+from ckptfs.edits.lineage import File, Passage
+from ckptfs.edits.text import NOBODY
+from ckptfs.edits.tracked_file import TrackedFile
+from ckptfs.lines import Edit
+from ckptfs.model import LOCAL, Entry, Point, Run, join, same
+from ckptfs.store.contents import Contents
+from ckptfs.store.reviews import Credit
+from ckptfs.store.tree import Tree
+
+_LABEL = b"undone"
+_ANY_RUN = Run(0, "")
+
+
+class Merged(NamedTuple):
+    """What a file is to become."""
+
+    entry: Entry | None
+    """After a conflict: the text with markers, or else the file as it is."""
+    conflict: str = ""
+    has_markers: bool = False
+    unmarked: Entry | None = None
+    """With markers: the text that leaves the lines in conflict as they are."""
+
+
+class Reversal:
+    def __init__(self, commands: Commands, root: str, now: Tree, contents: Contents) -> None:
+        self._commands = commands
+        self._git = GitMoves(commands, root)
+        self._now = now
+        self._contents = contents
+
+    def state(self, change: int, path: bytes | None) -> Entry | None:
+        return self._commands.store.tree(Point(LOCAL, change)).get(path) if path else None
+
+    def outcome(self, passages: list[Passage], current: Entry | None) -> Merged:
+        passages = list(dropwhile(lambda passage: not passage.is_reversed, passages))
+        first, last = passages[0], passages[-1]
+        start = self.state(first.since, first.path_before)
+        is_alone = all(passage.is_reversed for passage in passages)
+        if is_alone and same(self.state(last.edit.change, last.path_after), current):
+            return Merged(start)
+        file = TrackedFile(last.edit.path, self._contents, finds_clashes=True)
+        unseen = Writer(NOBODY, Means.HAND)
+        file.take(start, unseen)
+        for passage in passages:
+            if passage.is_reversed:  # The file may have changed under another of its hard links.
+                file.take(self.state(passage.since, passage.path_before), unseen)
+            file.take(self.state(passage.edit.change, passage.path_after), self._writer(passage))
+        file.take(current, unseen)
+        return _without_tracked_edits(file)
+
+    def _writer(self, passage: Passage) -> Writer:
+        edit = passage.edit
+        if passage.is_reversed:
+            return Writer(NOBODY, Means.HAND, (Credit(edit.change, _ANY_RUN, None),))
+        return Writer(NOBODY, self._git.means_of(edit.row.run, edit))
+
+    def carried(
+        self, folder: File | None, node: int, source: bytes, target: bytes
+    ) -> Iterator[tuple[bytes, bytes, Merged]]:
+        """What goes along with a folder: all in it that has no fate of its own."""
+        for name, entry in self._now.children(node):
+            child = folder.child(name) if folder else None
+            if child is None or not child.is_affected:
+                paths = join(source, name), join(target, name)
+                yield *paths, Merged(entry)
+                if entry.is_dir:
+                    yield from self.carried(child, entry.node, *paths)
+
+
+def _without_tracked_edits(file: TrackedFile) -> Merged:
+    replaced = file.replaced
+    if replaced and replaced.is_clash:
+        if replaced.was is None:
+            return Merged(file.entry, "would be removed, but others have changed it since")
+        if file.is_text and file.contents.text(replaced.was) is not None:
+            return Merged(file.entry, "would come back, but others have written it anew")
+        return Merged(file.entry, why_not_merged([*filter(None, (replaced.was, file.entry))]))
+    entry = replaced.was if replaced else file.entry
+    if entry is None:
+        return Merged(None)
+    found = file.hunks()
+    if file.mode:
+        entry = entry._replace(mode=file.mode.was)
+    unmarked = file.without([hunk for hunk in found if not hunk.is_clash], entry)
+    if not any(hunk.is_clash for hunk in found):
+        return Merged(unmarked)
+    text, edits = file.text.text, []
+    for hunk in found:
+        sides = hunk.new_text, hunk.old_text
+        new = lines.marked(*sides, _LABEL, text) if hunk.is_clash else hunk.old_text
+        edits.append(Edit(hunk.start, hunk.end, new))
+    marked = file.contents.with_text(entry, hunks.with_edits(text, edits))
+    return Merged(marked, lines.CONFLICT, has_markers=True, unmarked=unmarked)
+
+
+def why_not_merged(sides: list[Entry]) -> str:
+    """For versions of a file of which one is no text."""
+    if any(entry.not_kept for entry in sides):
+        return "changed on both sides, and not every version is kept"
+    if not all(entry.is_file for entry in sides):
+        return "changed on both sides, and not a regular file"
+    if any(entry.size > lines.MAX_TEXT_BYTES for entry in sides):
+        return "changed on both sides, and too large to merge"
+    return "a binary file changed on both sides"

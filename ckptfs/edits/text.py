@@ -1,0 +1,160 @@
+"""Following each line of one text file from version to version. Blame, review and undo all do so.
+
+A line of a new version is one of four things, tried in this order: unchanged; come back to where
+it was; a reformatting of lines that were there; come back to another place, or brought from
+another copy of the file. Only what is left was written.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from ckptfs.edits import hunks
+from ckptfs.edits.absent_lines import Absent, AbsentLines, Returns, neighbours
+from ckptfs.edits.formatting import Formatting, key_of
+from ckptfs.edits.hunks import TextHunk
+from ckptfs.edits.line import Author, Line, Means, Writer, joined
+from ckptfs.edits.marking import Marking, Piece
+from ckptfs.lines import Lines, comparable, kept_lines
+from ckptfs.store.reviews import Credits
+
+NOBODY = Author(0, b"")
+_MOST_VERSIONS_REMEMBERED = 32
+
+
+class Donor(NamedTuple):
+    """Another copy of the file that a version may have its lines from: a draft, or a fork's."""
+
+    lines: list[Line]
+    removed: dict[bytes, Credits] | None = None
+    """By key, the lines that tracked edits took out of a fork. None for a draft."""
+
+
+class TrackedText:
+    """With `finds_clashes`, others' edits to tracked lines are marked, and do not settle them."""
+
+    def __init__(self, *, finds_clashes: bool = False) -> None:
+        self.finds_clashes = finds_clashes
+        self.lines: list[Line] = []
+        self.text: Lines = []
+        self.end = Line(b"", NOBODY)
+        """Stands after the last line, for what was removed there."""
+        self.absent = AbsentLines()
+        self.removals: dict[Line, None] = {}
+        """The lines that have `removed_by`."""
+        self.removals_in: dict[bytes, list[int]] = {}
+        """For the contents of recent versions, the changes whose removals were in force."""
+        self.git_turn = ""
+        """The turn in which git last wrote the file."""
+        self.has_marks = False
+        """False only if no tracked edit has left a mark on any line, present or absent."""
+
+    def hunks(self) -> list[TextHunk]:
+        found = hunks.hunks_of(self.lines, self.end) if self.has_marks else []
+        return [] if found and hunks.without(self.text, found) == b"".join(self.text) else found
+
+    def take(
+        self, path: bytes, text: Lines, content: bytes, writer: Writer, donor: Donor | None = None
+    ) -> None:
+        """Go on to the next version, whose bytes have the hash `content`."""
+        returns = Returns(self.absent, text, writer.means)
+        formatting = Formatting(path, self.text, text)
+        pieces = self._undoing(text, returns)
+        is_exact = pieces is not None
+        if pieces is None:
+            pieces = list(self._pieces(formatting, returns))
+        leaving = [(at, self.lines[at]) for p in pieces for at in range(p.start, p.end)]
+        self.absent.add(Absent(line, *neighbours(self.text, at)) for at, line in leaving[::-1])
+        plain = [piece for piece in pieces if not piece.is_reformatted]
+        cut = {line for piece in plain for line in self.lines[piece.start : piece.end]}
+        self.absent.just_left |= cut
+        returns.exclude(line for _, line in leaving if line not in cut)
+        arriving = [at for p in plain for at in range(p.new_start, p.new_end)]
+        unknown = [at for at in arriving if at not in returns.found]
+        returns.anywhere(unknown, formatting.indentation_counts)
+        self.absent.just_left = cut
+
+        marking = Marking(self, text, writer, returns.found, content)
+        if donor:
+            marking.adopt(donor.removed, _donated(donor, text, arriving))
+        self.lines, self.text = marking.apply(pieces), text
+        self._note_removals(content, is_moved=not is_exact and writer.means is not Means.HAND)
+        if writer.means is Means.GIT:
+            self.git_turn = writer.turn
+
+    def _undoing(self, text: Lines, returns: Returns) -> list[Piece] | None:
+        undone = hunks.undone_in(found, self.text, text) if (found := self.hunks()) else None
+        if undone is None:
+            return None
+        pieces, shift = [], 0
+        for hunk in undone:
+            start = hunk.start + shift
+            pieces.append(Piece(hunk.start, hunk.end, start, start + len(hunk.old)))
+            for index, line in enumerate(hunk.old, start):
+                returns.accept(index, line)
+            shift += len(hunk.old) - len(hunk.new)
+        return pieces
+
+    def _pieces(self, formatting: Formatting, returns: Returns) -> Iterator[Piece]:
+        """The changed spans, with each reformatted part of one as a piece of its own."""
+        for span in formatting.changed_spans():
+            returns.in_place(range(span.new_start, span.new_end))
+            start, new_start = span.start, span.new_start
+            for part in formatting.reformatted(span):
+                indexes = range(part.new_start, part.new_end)
+                if all(index in returns.found for index in indexes):
+                    continue
+                for index in indexes:
+                    returns.withdraw(index)
+                if (start, new_start) != (part.start, part.new_start):
+                    yield Piece(start, part.start, new_start, part.new_start)
+                yield Piece(*part, is_reformatted=True)
+                start, new_start = part.end, part.new_end
+            if (start, new_start) != (span.end, span.new_end):
+                yield Piece(start, span.end, new_start, span.new_end)
+
+    def _note_removals(self, content: bytes, *, is_moved: bool) -> None:
+        """A version that git brings back has the removals that it had then."""
+        self.removals = {line: None for line in self.removals if line.removed_by}
+        known = self.removals_in.pop(content, None)
+        if known is not None and is_moved:
+            for line in self.removals:
+                line.is_missed = any(credit.change in known for credit in line.removed_by)
+        in_force = (line for line in self.removals if line.is_missed and not line.is_present)
+        self.removals_in[content] = sorted({line.removed_by[-1].change for line in in_force})
+        if len(self.removals_in) > _MOST_VERSIONS_REMEMBERED:
+            del self.removals_in[next(iter(self.removals_in))]
+
+    def mark_all(self, credit: Credits) -> None:
+        """The file is new, so that without the tracked edits it would have no line."""
+        self.has_marks = True
+        for line in [*self.lines, self.end]:
+            by = joined(line.by, credit)
+            line.settle()
+            line.by, line.missing = by, ()
+        self.end.by = ()
+
+    def keep_lines(self, kept: list[Line]) -> None:
+        self.keep(TextHunk(0, line.originals(), [line], line.by, False, False) for line in kept)
+
+    def keep(self, kept: Iterable[TextHunk]) -> None:
+        """Settle these hunks, and the earlier layouts of their lines, which git may bring back."""
+        keys: dict[int, list[bytes]] = {}
+        for hunk in kept:
+            for credit in hunk.by:
+                keys.setdefault(credit.change, []).append(key_of(b"".join(hunk.new_text)))
+            for line in hunk.old:
+                line.was_discarded = True
+            for line in (*hunk.old, *hunk.new):
+                line.settle()
+        texts = {change: b"\n".join(some) for change, some in keys.items()}
+        for line, _, _ in self.absent.oldest_first():
+            if any(key_of(line.text) in texts[c.change] for c in line.by if c.change in texts):
+                line.settle()
+
+
+def _donated(donor: Donor, text: Lines, arriving: list[int]) -> dict[int, Line]:
+    theirs = comparable(b"".join(line.text for line in donor.lines))
+    sources = kept_lines(theirs, comparable(b"".join(text)))
+    return {index: donor.lines[sources[index]] for index in arriving if sources[index] >= 0}

@@ -1,0 +1,218 @@
+"""What tracked edits have done to one file as a whole: its existence, bytes, mode and name."""
+
+import stat
+
+from msgspec.structs import replace
+
+from ckptfs import lines
+from ckptfs.edits import hunks, renames
+from ckptfs.edits.hunks import TextHunk
+from ckptfs.edits.line import Means, Writer, joined
+from ckptfs.edits.text import NOBODY, Donor, TrackedText
+from ckptfs.model import Entry, NotKept
+from ckptfs.store.contents import Contents
+from ckptfs.store.reviews import Credits, Mode, Moved, Replaced
+
+ABSENT = b""
+_MOST_REMEMBERED = 32
+
+
+def bytes_of(entry: Entry | None) -> bytes:
+    """The same for two versions that differ at most in their mode."""
+    if entry is None:
+        return ABSENT
+    kind = b"%o " % stat.S_IFMT(entry.mode)
+    if entry.not_kept in ("", NotKept.SKIPPED, NotKept.SPECIAL):
+        return kind + (entry.content or b"")
+    return kind + f"{entry.not_kept} {entry.size} {entry.mtime_ns}".encode()
+
+
+class TrackedFile:
+    """Each mark names the state that it is about, and so holds again when that state returns."""
+
+    def __init__(self, path: bytes, contents: Contents, *, finds_clashes: bool = False) -> None:
+        self.path = path
+        self.contents = contents
+        self.entry: Entry | None = None
+        self.text = TrackedText(finds_clashes=finds_clashes)
+        self.text_entry: Entry | None = None
+        """The last version that was text. `text` stays at it while the file is absent."""
+        self.replacements: dict[bytes, Replaced] = {}
+        """By `bytes_of` what was made: files added or deleted, and edits that have no lines."""
+        self.moves: Moved | None = None
+        self.displacement: tuple[bytes, Replaced] | None = None
+        """A name that this file took, and the file that had it."""
+        self.modes: Mode | None = None
+        self.means = Means.HAND
+        """How the current version came about."""
+        self.taken_by_git = (ABSENT, "")
+        """`bytes_of` the version that git last replaced, and the turn in which it did."""
+        self.names = {path}
+
+    @property
+    def is_text(self) -> bool:
+        return self.entry is not None and bytes_of(self.entry) == bytes_of(self.text_entry)
+
+    @property
+    def replaced(self) -> Replaced | None:
+        return self.replacements.get(bytes_of(self.entry))
+
+    @property
+    def moved(self) -> Moved | None:
+        is_here = self.moves is not None and self.moves.now == self.path
+        return self.moves if is_here and (self.entry or self.replaced) else None
+
+    @property
+    def displaced(self) -> Replaced | None:
+        path, lost = self.displacement or (None, None)
+        is_back = lost is not None and bytes_of(lost.was) == bytes_of(self.entry)
+        return lost if path == self.path and (self.entry or self.replaced) and not is_back else None
+
+    @property
+    def mode(self) -> Mode | None:
+        entry = self.replaced.was if self.replaced else self.entry
+        return self.modes if self.modes and entry and self.modes.now == entry.mode else None
+
+    @property
+    def has_marks(self) -> bool:
+        return self.text.has_marks or any(
+            (self.replacements, self.moves, self.displacement, self.modes)
+        )
+
+    @property
+    def is_open(self) -> bool:
+        """Whether any tracked edit is in force."""
+        return bool(self.replaced or self.moved or self.displaced or self.mode or self.hunks())
+
+    def hunks(self) -> list[TextHunk]:
+        """Those of the current version; or, if it replaced a text as a whole, of that text."""
+        entry = self.replaced.was if self.replaced else self.entry
+        return self.text.hunks() if entry and bytes_of(entry) == bytes_of(self.text_entry) else []
+
+    def take(self, new: Entry | None, writer: Writer, donor: Donor | None = None) -> None:
+        """Go on to the next version."""
+        old = self.entry
+        if self._puts_back_what_git_took(new, writer):
+            writer = writer._replace(credit=(), means=Means.GIT)
+        if writer.credit and new:
+            self._take_mode(new, writer.credit)
+        if bytes_of(old) != bytes_of(new):
+            self._take_bytes(new, writer, donor)
+            if writer.means is Means.GIT:
+                self.taken_by_git = bytes_of(old), writer.turn
+            self.means = writer.means
+        self.entry = new
+
+    def _puts_back_what_git_took(self, new: Entry | None, writer: Writer) -> bool:
+        """For a file without lines. In a text, each line knows how it left."""
+        if self.means is not Means.GIT or self.text.finds_clashes or new is None:
+            return False
+        return self.taken_by_git == (bytes_of(new), writer.turn) and not self.contents.text(new)
+
+    def _take_mode(self, new: Entry, credit: Credits) -> None:
+        """The mode of a file that is replaced as a whole goes back with it."""
+        was = self.entry
+        if replaced := self.replaced:
+            was = None if self.entry else replaced.was
+        if was and was.mode != new.mode and stat.S_IFMT(was.mode) == stat.S_IFMT(new.mode):
+            first = self.mode or Mode(was.mode, (), new.mode)
+            changed = Mode(first.was, joined(first.by, credit), new.mode)
+            self.modes = changed if first.was != new.mode else None
+
+    def _take_bytes(self, new: Entry | None, writer: Writer, donor: Donor | None) -> None:
+        old, before, last_text = self.entry, self.replaced, self.text_entry
+        was = before.was if before else old
+        data, is_text_edit = self.contents.text(new), self.is_text
+        follows = is_text_edit or renames.is_similar(self.contents, last_text, new)
+        if old is None and before is None and self.means is Means.GIT and follows:
+            was = last_text  # The file is back from where git had put it.
+        has_lines = data is not None and was is not None and bytes_of(was) == bytes_of(last_text)
+        if data is not None and new and new.content:
+            if not (follows or has_lines):
+                self.text.take(self.path, [], ABSENT, Writer(NOBODY, Means.GIT))
+            self.text.take(self.path, lines.split(data), new.content, writer, donor)
+            self.text_entry = new
+        if before and writer.means is Means.UNDO:
+            self.replacements[bytes_of(old)] = replace(before, is_undone=True)
+        key = bytes_of(new)
+        if writer.credit:
+            self.replacements.pop(key, None)
+            if has_lines and old is None and (created := self.replacements.get(bytes_of(was))):
+                self._note(key, created)
+            elif not has_lines and bytes_of(was) != key:
+                earlier = before or Replaced(was, ())
+                self._note(key, replace(earlier, by=joined(earlier.by, writer.credit)))
+                if data is not None and not is_text_edit:
+                    self.text.mark_all(writer.credit)
+        elif known := self.replacements.get(key):
+            is_by_plan = writer.means in (Means.UNDO, Means.RESTORE)
+            if (known.is_undone and not is_by_plan) or (not new and writer.means is Means.HAND):
+                del self.replacements[key]
+            elif known.is_undone and known.was:  # It was undone together with earlier hunks.
+                self._note(key, replace(known, was=old or known.was))
+        elif before and new and bytes_of(was) != key:
+            if is_text_edit and data and all(t.by and not t.is_clash for t in self.text.lines):
+                self._note(key, before)  # It was only reformatted, or shortened.
+            elif self.text.finds_clashes:
+                self._note(key, replace(before, is_clash=True))
+        elif self.text.finds_clashes and new and data is None and is_text_edit and self.hunks():
+            self._note(key, Replaced(old, (), is_clash=True))
+
+    def _note(self, key: bytes, replaced: Replaced) -> None:
+        self.replacements[key] = replace(replaced, is_undone=False)
+        if len(self.replacements) > _MOST_REMEMBERED:
+            del self.replacements[next(iter(self.replacements))]
+
+    def leave(self, means: Means) -> None:
+        """The file has gone to another name, which is no deletion."""
+        lost = self.displaced
+        self.replacements.pop(ABSENT, None)
+        if means is not Means.GIT and lost:
+            self.replacements[ABSENT] = lost
+        self.moves = self.displacement = self.modes = None
+        self.entry, self.means = None, means
+
+    def rename(self, other: "TrackedFile", writer: Writer) -> None:
+        """This file takes the name of `other`, and remembers the lines that that one had."""
+        credit, earlier, lost = writer.credit, self.moved, other.replaced
+        if credit:
+            was = earlier.was if earlier else self.path
+            by = joined(earlier.by if earlier else (), credit)
+            self.moves = Moved(was, by, other.path) if was != other.path else None
+            lost = lost or Replaced(other.entry, credit)
+        if lost and lost.was and (credit or other.entry is None):
+            self.displacement = other.path, lost
+        elif writer.means is Means.HAND:
+            self.displacement = None
+        other.text.take(other.path, [], ABSENT, Writer(NOBODY, Means.GIT))
+        own = self.text.absent.oldest_first()
+        present = {line.text for line in self.text.lines} | {each.line.text for each in own}
+        theirs = [
+            each for each in other.text.absent.oldest_first() if each.line.text not in present
+        ]
+        self.text.absent.add([*theirs, *own])
+        self.text.has_marks |= other.text.has_marks
+        self.replacements = {k: v for k, v in other.replacements.items() if k} | self.replacements
+        self.path, self.names = other.path, self.names | other.names
+
+    def keep_whole(self) -> None:
+        """Settle all that is in force, and each earlier state that only led here."""
+        credits = set(self.credits())
+        self.text.keep(self.text.hunks() if self.is_text else self.hunks())
+        self.replacements = {
+            key: each
+            for key, each in self.replacements.items()
+            if key != bytes_of(self.entry) and (each.was or credits.isdisjoint(each.by))
+        }
+        self.moves = self.modes = None
+
+    def without(self, chosen: list[TextHunk], entry: Entry) -> Entry:
+        """A version of the text, which must be `text_entry` but for its mode, without hunks."""
+        if not chosen:
+            return entry
+        return self.contents.with_text(entry, hunks.without(self.text.text, chosen))
+
+    def credits(self) -> Credits:
+        """Of every tracked edit that is in force."""
+        marks = (self.replaced, self.moved, self.mode, *self.hunks())
+        return joined(*(mark.by for mark in marks if mark))

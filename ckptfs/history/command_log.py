@@ -1,0 +1,182 @@
+"""The commands that did something: what the log lists, and `undo` steps back through."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from ckptfs.edits.commands import Commands
+from ckptfs.edits.files import FileChange
+from ckptfs.edits.summary import Part, Summaries, Summary
+from ckptfs.git.folders import repository_of
+from ckptfs.history.checkpoint_changes import is_under_any
+from ckptfs.history.selection import Selection, plan_of, thinned
+from ckptfs.model import FIRST_COPY, Change, Checkpoint, PathClass, Run, is_under
+from ckptfs.store.store import Store
+from ckptfs.store.tree import NEVER
+from ckptfs.store.turns import Turn, Turns, is_hook
+
+_MOST_RUNS_NOTED = 200
+
+
+class Command(NamedTuple):
+    """One that outlives a turn is listed once in it, and again outside."""
+
+    run: Run
+    turn: Turn | None
+    part: Part
+    summary: Summary
+    plan: Checkpoint | None
+    """Set for a restore, undo or merge."""
+    is_whole_run: bool
+    started_ns: int
+    ended_ns: int
+
+    @property
+    def position(self) -> int:
+        """Its last change that matters; 0 if none does."""
+        return self.part.last if self.plan else self.summary.position
+
+    @property
+    def id(self) -> str:
+        return f"{self.run.id}-{self.position}"
+
+    @property
+    def selection(self) -> Selection:
+        if self.plan:
+            return Selection(ref=str(self.plan.id))
+        span = None if self.is_whole_run else f"v{self.part.first - 1}..v{self.part.last}"
+        return Selection(ref=span, command=str(self.run.id))
+
+
+class CommandLog:
+    """Reads only as far back as it is asked to. Use it within one snapshot."""
+
+    def __init__(self, store: Store, root: str, paths: Sequence[bytes] = ()) -> None:
+        self._store = store
+        self._commands = Commands(store)
+        self.paths = frozenset(paths)
+        self.turns = Turns(store)
+        self.summaries = Summaries(self._commands, root, paths)
+        self.of_run = cache(self._of_run)
+        self.of_turn = cache(self._of_turn)
+        self._may_touch_paths = cache(self._names_paths)
+        self._plans_from = NEVER
+        self._reversed: dict[int, list[tuple[int, int]]] = {}
+
+    def _runs(self, after: int, until: int) -> Iterator[tuple[Run, int, int]]:
+        """Newest first, each range of changes that one command made alone, if near the paths."""
+        for run, first, last in self._store.journal.ranges_of_runs(max(after, FIRST_COPY), until):
+            if self._may_touch_paths(run):
+                yield self._commands.run(run), first, last
+
+    def newest_first(
+        self, after: int, until: int, wanted: Callable[[Run], bool]
+    ) -> Iterator[Command]:
+        """The commands that matter, each where its last change that matters stands."""
+        for run, first, last in self._runs(after, until):
+            for command in reversed(self.of_run(run.id)) if wanted(run) else ():
+                if first <= command.position <= last:
+                    yield command
+
+    def _of_turn(self, number: int) -> list[Command]:
+        turn = self.turns.get(number)
+        every = (each for run in self.turns.runs(turn) for each in self.of_run(run)) if turn else ()
+        return [command for command in every if command.turn and command.turn.id == number]
+
+    def _of_run(self, number: int) -> list[Command]:
+        run = self._commands.run(number)
+        first, last = self._store.journal.ends_of_run(number, FIRST_COPY)
+        if not first:
+            return []
+        parts = [(self.turns.of_change(first, run), Part(number, first, last))]
+        between = self._store.checkpoints.between(first - 1, last - 1)
+        if any(is_hook(each) and each.session == run.session for each in between):
+            groups = groupby(self._commands.rows(number), lambda c: self.turns.of_change(c.id, run))
+            ids = ((turn, [row.id for row in rows]) for turn, rows in groups)
+            parts = [(turn, Part(number, own[0], own[-1])) for turn, own in ids]
+        plan = self._commands.plan(number)
+        found = []
+        for turn, part in parts:
+            summary = self.summaries.of(part)
+            ends = map(self._store.journal.change, (part.first, summary.position or part.last))
+            started, ended = (row.time_ns if row else 0 for row in ends)
+            found.append(Command(run, turn, part, summary, plan, len(parts) == 1, started, ended))
+        return found
+
+    def rows(self, command: Command) -> list[Change]:
+        return self.summaries.rows(command.part)
+
+    def touches_paths(self, command: Command) -> bool:
+        """True if none were asked for."""
+        if not self.paths:
+            return True
+        is_git_asked = command.summary.git and any(map(repository_of, self.paths))
+        named: list[Change | FileChange] = [*self.rows(command)] if is_git_asked else []
+        return any(map(self._is_asked, [*self.summaries.changes(command.part), *named]))
+
+    def _names_paths(self, run: int) -> bool:
+        """Spares the work of judging a command that came nowhere near the paths."""
+        return not self.paths or any(map(self._is_asked, self._commands.rows(run)))
+
+    def _is_asked(self, change: Change | FileChange) -> bool:
+        is_moved_folder = change.is_dir and change.old_path
+        return any(
+            is_under_any(name, self.paths)
+            or (is_moved_folder and any(is_under(path, name) for path in self.paths))
+            for name in filter(None, (change.path, change.old_path))
+        )
+
+    def is_undone(self, command: Command) -> bool:
+        """Whether an undo that still stands has reversed all of it."""
+        if command.position < self._plans_from:
+            for plan in self._store.checkpoints.plans(command.position, self._plans_from):
+                if plan_of(plan) not in self._reversed:
+                    self._note(plan)
+            self._plans_from = command.position
+        spans = self._reversed.get(command.run.id, ())
+        return any(start <= command.part.first and command.position <= end for start, end in spans)
+
+    def _note(self, plan: Checkpoint) -> None:
+        if self._covers_paths(plan):
+            whole_runs = [(run, 0, plan.change) for run in plan.details.get("undid", ())]
+            for run, first, last in plan.details.get("reversed") or whole_runs:
+                self._reversed.setdefault(run, []).append((first, last))
+
+    def _covers_paths(self, plan: Checkpoint) -> bool:
+        return plan.details.get("paths") in (None, _spelled(self.paths))
+
+    def to_undo(self, now: int, passed: dict[int, Run] | None = None) -> Iterator[Command]:
+        """Newest first, without earlier bare undos and what they reversed.
+
+        `passed` collects the commands on the way that wrote only git-ignored or skipped files.
+        """
+        floor = self._store.journal.thinned_until()
+        for run, first, last in self._runs(floor, now):
+            for command in reversed(self.of_run(run.id)):
+                if passed is not None and not command.position and self._is_unlisted(command):
+                    passed[run.id] = run
+                if first <= command.position <= last and self.touches_paths(command):
+                    plan = command.plan
+                    is_bare = plan and "undid" in plan.details and self._covers_paths(plan)
+                    if not (is_bare or self.is_undone(command)):
+                        yield command
+        if floor:
+            raise thinned()
+
+    def _is_unlisted(self, command: Command) -> bool:
+        unlisted = (PathClass.QUIET, PathClass.SKIPPED)
+        return any(row.path_class in unlisted for row in self.rows(command))
+
+
+def reversal(changes: list[Change], paths: Sequence[bytes]) -> dict[str, Any]:
+    """The details from which `CommandLog` later knows what an undo reversed."""
+    spans: dict[int, list[int]] = {}
+    for change in changes:
+        spans.setdefault(change.run, [change.run, change.id, change.id])[2] = change.id
+    details = {"reversed": list(spans.values())[-_MOST_RUNS_NOTED:]}
+    return details | {"paths": _spelled(paths)} if paths else details
+
+
+def _spelled(paths: Iterable[bytes]) -> list[str]:
+    return sorted(path.decode(errors="replace") for path in set(paths))
