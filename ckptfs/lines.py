@@ -32,6 +32,11 @@ def is_text(data: bytes) -> bool:
     return b"\0" not in data
 
 
+def is_utf16(start: bytes) -> bool:
+    """Whether a file that starts so has to be read whole, and given to `as_text`."""
+    return start[:2] in _UTF16
+
+
 def as_text(data: bytes) -> bytes | None:
     """A file's bytes in a form that can be split into lines, or None if they are not text.
 

@@ -107,4 +107,4 @@ def _line(store: Store, path: bytes, effect: _Effect) -> str:
 def _lines(store: Store, entry: Entry | None) -> Counter[bytes]:
     is_small = entry and entry.size <= _LARGEST_QUOTED
     data = store.content.read(entry.content) if is_small and entry and entry.content else b""
-    return Counter(filter(None, map(bytes.strip, data.splitlines() if lines.is_text(data) else ())))
+    return Counter(filter(None, map(bytes.strip, (lines.as_text(data) or b"").splitlines())))

@@ -8,7 +8,7 @@ from ckptfs.cli import diffs, output
 from ckptfs.cli.command import Arguments
 from ckptfs.cli.commands.restoring import print_outcome
 from ckptfs.errors import Refused
-from ckptfs.restore.review.hunks import FileReview, Hunk
+from ckptfs.restore.review.hunks import FileReview, Hunk, HunkTurn
 from ckptfs.workspace.review import ReviewMixin
 
 NOTHING = "Nothing to review."
@@ -31,13 +31,19 @@ def _place(args: Arguments, file: FileReview, hunk: Hunk) -> str:
     return f"{output.path(file.path, args.root, args.directory)}:{hunk.start}"
 
 
+def _credit(turn: HunkTurn) -> str:
+    number = f", turn {turn.turn}" if turn.turn else ""
+    prompt = f' "{output.shorten(turn.prompt, _LONGEST_PROMPT)}"' if turn.prompt else ""
+    return f"by {output.actor(turn.actor)}{number}{output.safe(prompt)}"
+
+
 def shown(args: Arguments, file: FileReview, hunk: Hunk, label: str) -> Iterator[str]:
-    turn = f", turn {hunk.turn}" if hunk.turn else ""
-    prompt = f' "{output.shorten(hunk.prompt, _LONGEST_PROMPT)}"' if hunk.prompt else ""
+    first, *later = dict.fromkeys(map(_credit, hunk.turns))
     yield (
         f"{output.style(label, 'yellow')}  {output.style(_place(args, file, hunk), 'bold')}"
-        f"  {output.change(file.change)} by {output.actor(hunk.actor)}{turn}{output.safe(prompt)}"
+        f"  {output.change(file.change)} {first}"
     )
+    yield from (f"{' ' * len(label)}  and {credit}" for credit in later)
     # Line endings are shown only where they are what changed.
     is_mixed = hunk.patch.count("\r\n") < hunk.patch.count("\n") - 1
     yield from diffs.coloured(

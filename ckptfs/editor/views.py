@@ -5,10 +5,8 @@ views again. So those that follow the history read it as stored.
 """
 
 from collections.abc import Callable, Iterable
-from itertools import pairwise
 from typing import Any
 
-from ckptfs import lines
 from ckptfs.errors import BadInput
 from ckptfs.history.diff import Diff
 from ckptfs.semantic.explain.results import Explanation
@@ -48,7 +46,11 @@ def content(workspace: Workspace, path: str, source: dict[str, Any]) -> bytes:
         if "selection" in source:
             diff = workspace.changes(**source["selection"] | {"paths": [path]}, all=True)
             return _side(diff, path, source["side"])
-        return _without_hunks(workspace, path, now)
+        data = workspace.read_without_hunks(path, LARGEST_FILE + 1)
+        if data is None:
+            return _read(workspace, path, now)
+        _check_size(path, len(data))
+        return data
 
 
 def _read(workspace: Workspace, path: str, ref: str) -> bytes:
@@ -68,23 +70,6 @@ def _side(diff: Diff, path: str, side: str) -> bytes:
             _check_size(path, entry.size)
             return diff.comparison.contents.read(entry)
     return b""
-
-
-def _without_hunks(workspace: Workspace, path: str, now: str) -> bytes:
-    """This is only for display: patches are text, so bytes that are not UTF-8 are replaced."""
-    file = next((f for f in workspace.review([path]) if path == (f.old_path or f.path)), None)
-    if file is None:
-        return _read(workspace, path, now)
-    text = [] if file.change == "deleted" else lines.split(_read(workspace, file.path, now))
-    for hunk in sorted(file.hunks, key=lambda hunk: (hunk.start, hunk.lines), reverse=True):
-        patch = lines.split(hunk.patch.encode())
-        old = [
-            line[1 : -1 if after.startswith(b"\\") else None]
-            for line, after in pairwise([*patch, b""])
-            if line.startswith(b"-")
-        ]
-        text[hunk.start - 1 : hunk.start - 1 + hunk.lines] = old
-    return b"".join(text)
 
 
 def _check_size(path: str, size: int) -> None:

@@ -49,9 +49,13 @@ class Diff:
         contents = self.comparison.contents
         return contents.start(change.old, length), contents.start(change.new, length)
 
-    def patch(self, *, binary: bool = True) -> Iterator[bytes]:
-        """In git's format, in pieces that each end a line."""
-        return patch(self.comparison.contents.blocks, self.comparison.changes, binary=binary)
+    def patch(self, *, binary: bool = True, decode: bool = False) -> Iterator[bytes]:
+        """Yield a patch in git's format, in pieces that each end a line.
+
+        `decode` shows UTF-16 as text, for a reader: git cannot apply such a patch.
+        """
+        compared = self.comparison
+        return patch(compared.contents.blocks, compared.changes, binary=binary, decode=decode)
 
 
 def compare(

@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Callable, Collection
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from ckptfs import lines
@@ -47,6 +47,8 @@ class Matcher:
         """What all matching bytes contain, so that most need not be split into lines."""
         self._can_span_lines = not (regex and _NEEDS_ONE_LINE.search(text))
         self._chunk = cache(self._read_chunk)
+        self._bytes_of = lru_cache(1)(store.packs.get)
+        self._starts_utf16 = cache(lambda chunk: lines.is_utf16(self._bytes_of(chunk)))
 
     def scan(
         self, digests: Collection[bytes], on_damage: Callable[[bytes], None] | None
@@ -55,15 +57,23 @@ class Matcher:
         found = {}
         if len(digests) >= _BULK_FROM:
             for digest, data in scanning.read_short(self._store, digests):
-                found[digest] = self._in_lines(data)
+                found[digest] = self._in_lines(lines.as_text(data) or b"")
         for digest in (each for each in digests if each not in found):
             try:
-                found[digest] = self._in_pieces(self._store.content.pieces(digest))
+                found[digest] = self._in_content(digest)
             except Damaged:
                 if on_damage is None:
                     raise
                 on_damage(digest)
         return {digest: matches for digest, matches in found.items() if matches}
+
+    def _in_content(self, digest: bytes) -> list[Match]:
+        pieces = self._store.content.pieces(digest)
+        if not (pieces and self._starts_utf16(pieces[0].hash)):
+            return self._in_pieces(pieces)
+        if sum(piece.size for piece in pieces) > lines.MAX_TEXT_BYTES:
+            return []
+        return self._in_lines(lines.as_text(self._store.content.read(digest)) or b"")
 
     def _in_pieces(self, pieces: list[Piece]) -> list[Match]:
         found: list[Match] = []
@@ -81,7 +91,7 @@ class Matcher:
         return found + self._in_lines(b"".join(unended), number)
 
     def _read_chunk(self, digest: bytes) -> _Chunk | None:
-        data = self._store.packs.get(digest)
+        data = self._bytes_of(digest)
         if not lines.is_text(data):
             return None
         start, end = data.find(b"\n") + 1, data.rfind(b"\n") + 1
@@ -104,7 +114,9 @@ def _excerpt(match: re.Match[str]) -> str:
     start = max(min(match.start() - LONGEST_LINE // 20, len(match.string) - LONGEST_LINE), 0)
     end = start + LONGEST_LINE
     text = match.string[start:end].encode(errors="surrogateescape").decode(errors="replace")
-    return "…" * (start > 0) + text + "…" * (end < len(match.string))
+    if start > 0:
+        text = f"…{text}"
+    return f"{text}…" if end < len(match.string) else text
 
 
 def _compile(text: str, regex: bool, ignore_case: bool) -> re.Pattern[str]:
@@ -116,7 +128,8 @@ def _compile(text: str, regex: bool, ignore_case: bool) -> re.Pattern[str]:
     try:
         # Python only warns about [[:digit:]], and then matches something else.
         with warnings.catch_warnings(action="error", category=FutureWarning):
-            return re.compile(text if regex else re.escape(text), re.M | re.I * ignore_case)
+            flags = re.M | re.I if ignore_case else re.M
+            return re.compile(text if regex else re.escape(text), flags)
     except (re.error, FutureWarning, OverflowError, RecursionError) as error:
         raise BadInput(
             f"{text[:200]!r} is not a regular expression: {error}.",

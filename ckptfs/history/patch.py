@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from string import ascii_lowercase, ascii_uppercase
 from typing import TYPE_CHECKING, NamedTuple
 
+from ckptfs import lines
 from ckptfs.edits.files import FileChange
 from ckptfs.model import Entry
 
@@ -28,7 +29,7 @@ Blocks = Callable[[Entry], Iterable[bytes]]
 
 
 class _Side(NamedTuple):
-    """A file before or after; without an entry it does not exist."""
+    """A file before or after a change. Without an entry, it does not exist."""
 
     path: bytes
     entry: Entry | None
@@ -54,6 +55,13 @@ class _Side(NamedTuple):
     def is_binary(self) -> bool:
         return self.size > LARGEST_TEXT or b"\0" in next(self.blocks(), b"")[:_SNIFFED_BYTES]
 
+    def decoded(self) -> "_Side":
+        """Give a UTF-16 file in UTF-8, and any other as it is."""
+        if self.size > LARGEST_TEXT or not lines.is_utf16(next(self.blocks(), b"")):
+            return self
+        text = lines.as_text(b"".join(self.blocks()))
+        return self if text is None else self._replace(bytes_of=lambda _: [text])
+
     def blob_id(self) -> bytes:
         if self.entry is None:
             return b"0" * 40
@@ -72,32 +80,39 @@ def _sides(blocks: Blocks, change: FileChange) -> tuple[_Side, _Side]:
 
 
 def has_content(change: FileChange) -> bool:
-    """False for folders and for what is not kept, which a patch cannot express."""
+    """A patch cannot express a folder, or a version that is not kept."""
     return all(entry.content for entry in (change.old, change.new) if entry)
 
 
 def line_counts(blocks: Blocks, change: FileChange) -> tuple[int, int] | None:
-    """Lines added and removed; None unless the file is text."""
-    before, after = _sides(blocks, change)
-    if not has_content(change) or before.is_binary or after.is_binary:
+    """Count the lines that were added and removed. A file that is not text has no counts."""
+    if not has_content(change):
         return None
-    with _text_patch(before, after) as lines:
-        _, added, removed = lines.line_stats
+    before, after = (side.decoded() for side in _sides(blocks, change))
+    if before.is_binary or after.is_binary:
+        return None
+    with _text_patch(before, after) as found:
+        _, added, removed = found.line_stats
     return added, removed
 
 
-def patch(blocks: Blocks, changes: Iterable[FileChange], *, binary: bool) -> Iterator[bytes]:
-    """Pieces that each end a line. Without `binary`, such files are only named."""
+def patch(
+    blocks: Blocks, changes: Iterable[FileChange], *, binary: bool, decode: bool = False
+) -> Iterator[bytes]:
+    """Yield pieces that each end a line. Without `binary`, binary files are only named.
+
+    `decode` shows UTF-16 as text, for a reader: git cannot apply such a patch.
+    """
     for change in filter(has_content, changes):
         before, after = _sides(blocks, change)
         if change.old and change.new and change.old.is_symlink != change.new.is_symlink:
-            yield from _file_patch(before, _Side(before.path, None, blocks), binary)
-            yield from _file_patch(_Side(after.path, None, blocks), after, binary)
+            yield from _file_patch(before, _Side(before.path, None, blocks), binary, decode)
+            yield from _file_patch(_Side(after.path, None, blocks), after, binary, decode)
         else:
-            yield from _file_patch(before, after, binary)
+            yield from _file_patch(before, after, binary, decode)
 
 
-def _file_patch(before: _Side, after: _Side, binary: bool) -> Iterator[bytes]:
+def _file_patch(before: _Side, after: _Side, binary: bool, decode: bool) -> Iterator[bytes]:
     header = []
     if before.entry is None:
         header.append(b"new file mode " + after.mode)
@@ -108,7 +123,8 @@ def _file_patch(before: _Side, after: _Side, binary: bool) -> Iterator[bytes]:
     if before.path != after.path:
         header += [b"rename from " + quote(before.path), b"rename to " + quote(after.path)]
     same = before.entry and after.entry and before.entry.content == after.entry.content
-    is_binary = not same and (before.is_binary or after.is_binary)
+    shown = (before.decoded(), after.decoded()) if decode and not same else (before, after)
+    is_binary = not same and any(side.is_binary for side in shown)
     if not same:
         mode = b" " + after.mode if before.mode == after.mode else b""
         digits = None if is_binary and binary else _SHORT_ID
@@ -123,11 +139,14 @@ def _file_patch(before: _Side, after: _Side, binary: bool) -> Iterator[bytes]:
         return
     labels = (before.label(b"a/"), after.label(b"b/"))
     if not is_binary:
+        with _text_patch(*shown) as found:
+            _, start, hunks = found.data.partition(b"\n@@")
+        if not start:
+            yield b"Only the encodings of %s and %s differ\n" % labels
+            return
         # A tab marks where a name with spaces ends.
-        yield b"--- %s\n+++ %s\n" % tuple(name + b"\t" * (b" " in name) for name in labels)
-        with _text_patch(before, after) as lines:
-            text = lines.data
-        yield text[text.index(b"\n@@") + 1 :]
+        yield b"--- %s\n+++ %s\n" % tuple(name + b"\t" if b" " in name else name for name in labels)
+        yield b"@@" + hunks
     elif binary:
         yield b"GIT binary patch\n"
         yield from _literal(after)
@@ -138,7 +157,7 @@ def _file_patch(before: _Side, after: _Side, binary: bool) -> Iterator[bytes]:
 
 @contextmanager
 def _text_patch(before: _Side, after: _Side) -> Iterator["pygit2.Patch"]:
-    """A patch points into its two texts without holding them, so this does."""
+    """A patch points into its two texts without holding them, so this function holds them."""
     texts = [b"".join(side.blocks()) for side in (before, after)]
     from ckptfs.libgit import pygit2
 

@@ -13,6 +13,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import Field
 
+from ckptfs import lines
 from ckptfs.errors import BadInput, CkptfsError, Refused
 from ckptfs.mcp import paging
 from ckptfs.mcp.paging import Reply, page
@@ -97,7 +98,8 @@ def diff(
         files = [{key: getattr(file, key) for key in keys} for file in compared.files(stat=True)]
         reply = page({"files": files}, offset)
     else:
-        reply = paging.text_page(paging.stretch(compared.patch(binary=False), offset), offset)
+        pieces = compared.patch(binary=False, decode=True)
+        reply = paging.text_page(paging.stretch(pieces, offset), offset)
     return (
         reply | {"notes": list(map(paging.readable, compared.notes))} if compared.notes else reply
     )
@@ -146,19 +148,25 @@ def review(
     offset: Offset = 0,
 ) -> Reply:
     """Agents' edits that are still in the files, and that the user has not yet reviewed: where
-    each hunk is, and whose. Only the user can keep one."""
-    keys = ("actor", "turn", "start", "lines")
-    hunks = [
-        {"path": file.path, "change": file.change} | {key: getattr(hunk, key) for key in keys}
-        for file in workspace.review(paths or (), turn=turn, by=by)
-        for hunk in file.hunks
-    ]
+    each hunk is, and which turns made it. One with `folded` stands for a whole file, or for several
+    places in it. Only the user can keep one."""
+    hunks = []
+    for file in workspace.review(paths or (), turn=turn, by=by):
+        for hunk in file.hunks:
+            listed = {key: getattr(hunk, key) for key in ("actor", "turn", "start", "lines")}
+            listed["turns"] = [{"actor": each.actor, "turn": each.turn} for each in hunk.turns]
+            if not hunk.patch.startswith("@@"):
+                listed["folded"] = hunk.patch.strip()
+            hunks.append({"path": file.path, "change": file.change} | listed)
     return page({"hunks": hunks}, offset)
 
 
 def read(workspace: Workspace, path: str, ref: Ref, offset: Offset = 0) -> Reply:
     """A text file as it was at a REF."""
     data = workspace.read(path, ref, offset=offset, length=paging.MAX_TEXT + 1)
+    if lines.is_utf16(workspace.read(path, ref, length=2)):
+        text = lines.as_text(workspace.read(path, ref, length=lines.MAX_TEXT_BYTES + 1))
+        data = data if text is None else text[offset:]
     if b"\0" in data:
         raise BadInput(f"{path} is binary.", f"It can be copied from .checkpoints/{ref}/.")
     return paging.text_page(data, offset)

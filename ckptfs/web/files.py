@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from starlette.responses import Response
 
+from ckptfs import lines
 from ckptfs.errors import BadInput
 from ckptfs.libgit import pygit2
 from ckptfs.web.colouring import Colourer
@@ -14,7 +15,6 @@ from ckptfs.workspace import Workspace
 LARGEST_TEXT = 8 * 1024**2
 LARGEST_IMAGE = 32 * 1024**2
 _LARGEST_COLOURED = 2 * 1024**2
-_SNIFFED_BYTES = 8000
 # Not SVG, which can hold scripts: it is shown as text.
 _IMAGE_TYPES = {
     f".{kind}": f"image/{kind}" for kind in ("png", "jpeg", "gif", "webp", "avif", "bmp")
@@ -67,12 +67,14 @@ def diff(workspace: Workspace, query: Query) -> object:
     return found | {"link": "link" in types, "modes": [old.mode, new.mode]}
 
 
-def _text_diff(old: bytes, new: bytes) -> dict[str, object]:
+def _text_diff(before: bytes, after: bytes) -> dict[str, object]:
     """Return both texts, and each edit as [old start, old count, new start, new count], from 0."""
-    if b"\0" in old[:_SNIFFED_BYTES] + new[:_SNIFFED_BYTES]:
-        return {"kind": "binary"}
-    if max(len(old), len(new)) > LARGEST_TEXT:
+    # A side that was cut at the limit is cut to whole units of UTF-16 too.
+    old, new = lines.as_text(before[:LARGEST_TEXT]), lines.as_text(after[:LARGEST_TEXT])
+    if old is not None and new is not None and max(len(before), len(after)) > LARGEST_TEXT:
         return {"kind": "large", "limit": LARGEST_TEXT}
+    if old is None or new is None or (old == new and before != after):
+        return {"kind": "binary"}
     flags = pygit2.enums.DiffOption.FORCE_TEXT | pygit2.enums.DiffOption.INDENT_HEURISTIC
     patch = pygit2.Patch.create_from(old, new, flag=flags, context_lines=0)
     edits = [
@@ -96,7 +98,8 @@ def syntax(colourer: Colourer, workspace: Workspace, query: Query) -> object:
     texts = [side.data for side in _sides(workspace, query, _LARGEST_COLOURED)]
     if max(map(len, texts)) > _LARGEST_COLOURED:
         return [[], []]
-    spans = colourer.colour(os.path.basename(query.file()), list(map(_text, texts)))
+    decoded = [_text(lines.as_text(data) or b"") for data in texts]
+    spans = colourer.colour(os.path.basename(query.file()), decoded)
     return Response(spans, media_type="application/json")
 
 

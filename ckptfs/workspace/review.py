@@ -27,6 +27,10 @@ class ReviewMixin(Base):
             self._open, Selection(ref, turn, by, session, since, command, as_paths(paths))
         )
 
+    def read_without_hunks(self, path: str, length: int) -> bytes | None:
+        """The first bytes of a file with all of its hunks undone, or None if it has no hunk."""
+        return commands.read_without_hunks(self._open, path, length)
+
     def review_keep(self, ids: str | Iterable[str]) -> Outcome:
         """Take hunks off the list. No file changes. If any id is stale, it refuses them all."""
         return commands.keep(self._open, ids)

@@ -134,7 +134,7 @@ def _print(args: Arguments, paths: list[str], entries: Iterator[_Entry]) -> None
             from ckptfs.workspace.diff import DiffMixin
 
             changes = args.open(DiffMixin).changes(paths=paths, **msgspec.to_builtins(selection))
-            pieces = changes.patch(binary=False)
+            pieces = changes.patch(binary=False, decode=sys.stdout.isatty())
             if sys.stdout.isatty():
                 yield from diffs.coloured(pieces)
             else:

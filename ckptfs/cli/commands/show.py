@@ -1,5 +1,6 @@
 """show."""
 
+import sys
 from collections.abc import Iterator
 from functools import partial
 
@@ -55,7 +56,7 @@ def show(args: Arguments) -> None:
         return
     if args.patch:
         found = args.open(DiffMixin).changes(args.ref, args.rest, all=args.all, **args.selecting)
-        diffs.print_patch(found.patch())
+        diffs.print_patch(found.patch(decode=sys.stdout.isatty()))
         notes = found.notes
     else:
         shown = args.open(ShowMixin).show(

@@ -7,16 +7,20 @@ const { ago, codeBlock, dotted, label, line, some } = require("./text");
 /** @typedef {{file: ReviewFile, hunk: Hunk, range: vscode.Range}} Placed */
 
 const MOST_PATCH_LINES = 40;
+const MOST_TURNS = 3;
 const NOT_AGENTS = ["user", "outside", "unknown"];
 
 /** @param {Hunk} hunk */
 const editedLines = ({ patch }) => patch.split(/\r?\n/).filter((text) => /^[-+]/.test(text));
 
-/** A rename, a mode or a binary file has words in place of a patch. @param {Hunk} hunk */
+/** A rename, a mode, a binary file and folded lines have words instead. @param {Hunk} hunk */
+const hasPatch = (hunk) => hunk.patch.startsWith("@@");
+
+/** @param {Hunk} hunk */
 function sizeOf(hunk) {
   const signs = editedLines(hunk).map((text) => text[0]);
   const added = signs.filter((sign) => sign === "+").length;
-  return hunk.patch.startsWith("@@") ? `+${added} −${signs.length - added}` : label(hunk.patch);
+  return hasPatch(hunk) ? `+${added} −${signs.length - added}` : label(hunk.patch);
 }
 
 class Marks {
@@ -82,7 +86,7 @@ class Marks {
     }, 50);
   }
 
-  /** A file's hunks, where they are in its buffer. @param {vscode.TextDocument} document */
+  /** Places a file's hunks in its buffer, top first. @param {vscode.TextDocument} document */
   placed(document) {
     const path = this.model.pathOf(document.uri);
     const edits = this.#edits.get(document) ?? [];
@@ -92,24 +96,29 @@ class Marks {
       return Math.max(0, Math.min(now, document.lineCount - 1));
     };
     const files = this.model.review.filter((f) => f.path === path && f.change !== "deleted");
-    return files.flatMap((file) =>
+    const placed = files.flatMap((file) =>
       file.hunks.map((hunk) => {
         const [first, last] = [hunk.start - 1, hunk.start - 2 + Math.max(hunk.lines, 1)].map(moved);
         return { file, hunk, range: new vscode.Range(first, 0, last, 0) };
       }),
     );
+    return placed.sort((a, b) => a.range.start.line - b.range.start.line);
   }
 
-  /** @param {vscode.TextDocument} document @param {number} number */
+  /**
+   * Finds the hunk at a line. One that wrote the line comes before one that only stands there.
+   * @param {vscode.TextDocument} document @param {number} number
+   */
   at(document, number) {
-    return this.placed(document).find(
+    const here = this.placed(document).filter(
       (p) => p.range.start.line <= number && number <= p.range.end.line,
     );
+    return here.find(({ hunk }) => hasPatch(hunk) && hunk.lines > 0) ?? here.at(0);
   }
 
   #draw() {
     for (const editor of vscode.window.visibleTextEditors) {
-      const placed = this.placed(editor.document).filter(({ hunk }) => hunk.patch.startsWith("@@"));
+      const placed = this.placed(editor.document).filter(({ hunk }) => hasPatch(hunk));
       const ranges = (/** @type {boolean} */ hasLines) =>
         placed.filter(({ hunk }) => hunk.lines > 0 === hasLines).map(({ range }) => range);
       editor.setDecorations(this.written, ranges(true));
@@ -125,13 +134,16 @@ class Marks {
   /** @param {vscode.TextDocument} document */
   provideCodeLenses(document) {
     return this.placed(document).flatMap(({ file, hunk, range }) => {
-      const size = file.change === "added" ? "new file" : sizeOf(hunk);
-      const who = label(hunk.prompt ? `${hunk.actor}: ${hunk.prompt}` : hunk.actor, 60);
+      const isNew = file.change === "added" && hunk.lines > 0;
+      const size = isNew ? "new file" : sizeOf(hunk);
+      const who = hunk.turns.map(({ actor, prompt }) =>
+        label(prompt ? `${actor}: ${prompt}` : actor, 60),
+      );
       const target = { files: [{ ...file, hunks: [hunk] }] };
       return [
         ["$(check)\u00a0Keep", "ckptfs.keep"],
         ["$(discard)\u00a0Undo", "ckptfs.undoHunks"],
-        [dotted(size, who), "ckptfs.showHunks"],
+        [dotted(size, ...some(who, MOST_TURNS)), "ckptfs.showHunks"],
       ].map(
         ([title, command]) => new vscode.CodeLens(range, { title, command, arguments: [target] }),
       );
@@ -141,14 +153,18 @@ class Marks {
   /** @param {vscode.TextDocument} document @param {vscode.Position} position */
   async provideHover(document, position) {
     if (!vscode.workspace.getConfiguration("ckptfs").get("hover")) return undefined;
-    const hunk = this.at(document, position.line)?.hunk;
-    const author = hunk ?? (await this.#authorOf(document, position.line));
-    if (!author) return undefined;
-    const when = "time" in author && ago(author.time);
-    const why = author.prompt ? `for “${author.prompt}”` : "command" in author && author.command;
-    const said = line(dotted(`Written by ${author.actor}`, when, why), 600);
-    // `appendText` leaves addresses to become links.
-    const parts = [new vscode.MarkdownString(said.replace(/[!-/:-@[-`{-~]/g, "\\$&"))];
+    const here = this.at(document, position.line)?.hunk;
+    // Whoever only reformatted or renamed a file did not write its lines.
+    const hunk = here && hasPatch(here) ? here : undefined;
+    const authors = hunk?.turns ?? (await this.#authorsOf(document, position.line));
+    if (!authors.length) return undefined;
+    const parts = authors.map((author) => {
+      const when = "time" in author && ago(author.time);
+      const why = author.prompt ? `for “${author.prompt}”` : "command" in author && author.command;
+      const said = line(dotted(`Written by ${author.actor}`, when, why), 600);
+      // `appendText` leaves addresses to become links.
+      return new vscode.MarkdownString(said.replace(/[!-/:-@[-`{-~]/g, "\\$&"));
+    });
     const edited = hunk ? editedLines(hunk) : [];
     if (edited.some((text) => text.startsWith("-"))) {
       parts.push(codeBlock(some(edited, MOST_PATCH_LINES).join("\n"), "diff"));
@@ -156,10 +172,13 @@ class Marks {
     return new vscode.Hover(parts);
   }
 
-  /** If it is an agent. @param {vscode.TextDocument} document @param {number} number */
-  async #authorOf(document, number) {
+  /**
+   * Lists a line's author, if that is an agent.
+   * @param {vscode.TextDocument} document @param {number} number
+   */
+  async #authorsOf(document, number) {
     const path = this.model.pathOf(document.uri);
-    if (!path || document.isDirty) return undefined;
+    if (!path || document.isDirty) return [];
     // A file that is binary, too large or not kept has no authors to show.
     if (!this.#blamed.has(path))
       this.#blamed.set(
@@ -167,7 +186,7 @@ class Marks {
         this.model.call("blame", { path }).catch(() => []),
       );
     const found = (await this.#blamed.get(path))?.[number];
-    return found && !NOT_AGENTS.includes(found.actor) ? found : undefined;
+    return found && !NOT_AGENTS.includes(found.actor) ? [found] : [];
   }
 }
 

@@ -19,7 +19,8 @@
  * @property {string | null} prompt
  * @property {number} start From 1.
  * @property {number} lines
- * @property {string} patch
+ * @property {string} patch A unified hunk, or one line of words.
+ * @property {{actor: string, turn: number | null, prompt: string}[]} turns Oldest first.
  *
  * @typedef {ChangedPath & {hunks: Hunk[]}} ReviewFile
  *

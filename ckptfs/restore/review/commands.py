@@ -13,7 +13,7 @@ from ckptfs.edits.reversing import Merged
 from ckptfs.edits.significance import HOOK
 from ckptfs.edits.tracked_file import TrackedFile
 from ckptfs.edits.unreviewed import Unreviewed, is_agent
-from ckptfs.errors import BadInput, CkptfsError, Refused
+from ckptfs.errors import BadInput, CkptfsError, NotFound, Refused
 from ckptfs.git.folders import repository_of
 from ckptfs.git.state import GitDir
 from ckptfs.history.open_workspace import OpenWorkspace
@@ -53,6 +53,21 @@ def review(workspace: OpenWorkspace, asked: Selection) -> list[FileReview]:
         with suppress(CkptfsError, OSError):  # This only spares the next call some work.
             writer.perform(workspace.place, reviews.write, *progress)
     return found
+
+
+def read_without_hunks(workspace: OpenWorkspace, path: str, length: int) -> bytes | None:
+    """The start of the file that undoing every hunk would leave at a path, if any file has some."""
+    inside = workspace.inside(path)
+    with workspace.store.snapshot():
+        files = Unreviewed(workspace.store, workspace.root).open_files([inside])
+        found = None
+        for file in files:
+            target, entry = hunks.undone(hunks.items_of(file))
+            if target == inside and entry and not file.contents.has(entry):
+                raise NotFound(f"{path} cannot be shown: {_NOT_KEPT}.", "See `ckptfs status`.")
+            if target == inside:
+                found = found or file.contents.start(entry, length)
+        return found
 
 
 def store_progress(workspace: OpenWorkspace) -> None:

@@ -33,7 +33,8 @@ function keepDialog(files) {
 }
 
 function undoDialog(files) {
-  const by = [...new Set(files.flatMap((file) => file.hunks.map((hunk) => hunk.actor)))];
+  const turns = files.flatMap((file) => file.hunks.flatMap((hunk) => hunk.turns));
+  const by = [...new Set(turns.map((turn) => turn.actor))];
   confirmAction({
     title: `Undo work by ${by.join(" and ")}`,
     verb: "Undo",
@@ -41,16 +42,18 @@ function undoDialog(files) {
   });
 }
 
+const credit = ({ actor: name, turn, prompt }) => [
+  actor(name),
+  turn && h("a.command", { href: link("work", { turn }), title: prompt }, prompt || `turn ${turn}`),
+];
+
 function hunkBox(file, hunk) {
   const only = [{ ...file, hunks: [hunk] }];
-  const { turn, prompt } = hunk;
   return h(
     "section.hunk",
     h(
       "header",
-      actor(hunk.actor),
-      turn &&
-        h("a.command", { href: link("work", { turn }), title: prompt }, prompt || `turn ${turn}`),
+      hunk.turns.flatMap(credit),
       h(
         "span.tools",
         button("Keep", () => keepAtOnce(only)),
