@@ -85,7 +85,7 @@ def describe(interval: Interval) -> list[str]:
         words += _settings(interval)
     if lost := set().union(*lost_objects(before, after, interval.files).values()):
         words.append(f"pruned {_count(len(lost), 'git object')}")
-    if not words and any(set(before.log(n)) - set(after.log(n)) for n in interval.ref_names):
+    if not words and any(map(interval.has_lost_entries, interval.ref_names)):
         words.append("expired reflog entries")
     return words
 

@@ -29,6 +29,7 @@ class Interval:
         self.files = files
         self._removed = removed
         self.runs = runs
+        self._logged: dict[bytes, list[ReflogEntry]] = {}
 
     @classmethod
     def of(cls, store: Store, path: bytes, changes: list[Change]) -> Interval:
@@ -96,9 +97,14 @@ class Interval:
 
     def logged(self, name: bytes) -> list[ReflogEntry]:
         """What was added to a ref's log, without the past that a renamed branch brings along."""
-        added = self.after.logged_since(self.before, name)
-        starts = [n for n, entry in enumerate(added) if entry.message.startswith(_RENAMED)]
-        return added[starts[-1] if starts and name != HEAD else 0 :]
+        if name not in self._logged:
+            added = self.after.logged_since(self.before, name)
+            starts = [n for n, entry in enumerate(added) if entry.message.startswith(_RENAMED)]
+            self._logged[name] = added[starts[-1] :] if starts and name != HEAD else added
+        return self._logged[name]
+
+    def has_lost_entries(self, name: bytes) -> bool:
+        return name in self.ref_names and self.after.has_lost_entries(self.before, name)
 
     def renamed_from(self, name: bytes) -> bytes | None:
         for entry in self.logged(name)[:1]:

@@ -205,14 +205,16 @@ class Refs:
         """Give back lost entries, and log each move. `commit` is where HEAD ends up."""
         names = {name for interval in self._intervals for name in interval.ref_names}
         for name in sorted((names | {HEAD}) - {STASH}):
-            entries = now = self._base.log(name)
-            for interval in self._intervals:
-                if name in interval.ref_names and not unkept:
-                    before, after = interval.before.log(name), interval.after.log(name)
-                    entries = _with_lost(entries, before, after, lambda entry: entry)
             old, new = self._base.ref(name), self.value(name)
             if name == HEAD:
                 old, new = self._base.commit, commit
+            losses = [each for each in self._intervals if each.has_lost_entries(name)]
+            if old == new and self.value(name) and not losses:
+                continue  # A long log is slow to parse, and this one stays as it is.
+            entries = now = self._base.log(name)
+            for interval in () if unkept else losses:
+                before, after = interval.before.log(name), interval.after.log(name)
+                entries = _with_lost(entries, before, after, lambda entry: entry)
             if not self.value(name):
                 entries = []
             elif entries and old and new and old != new and not _branch(old) and not _branch(new):

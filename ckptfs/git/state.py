@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
+from itertools import takewhile
+from operator import eq
 from typing import NamedTuple
 
 from ckptfs.git.index import UNREADABLE, Repository
 from ckptfs.git.reftable import SYMBOLIC, ReflogEntry, Table
 from ckptfs.model import Entry, ancestors, join
+from ckptfs.store.content import EMPTY
 from ckptfs.store.tree import Tree
 
 GIT = b".git"
@@ -161,13 +165,32 @@ class GitDir:
         return _entries(self.read(b"logs/" + name))
 
     def logged_since(self, earlier: GitDir, name: bytes) -> list[ReflogEntry]:
-        """What a ref's log has gained. Of one that has only grown, just the end is parsed."""
-        if not self.has_reftable:
-            old, new = (side.read(b"logs/" + name) for side in (earlier, self))
-            if new.startswith(old):
-                return _entries(new[len(old) :])
+        """The entries that a ref's log has gained, oldest first."""
+        if (appended := self._appended(earlier, name)) is not None:
+            return _entries(appended)
         known = set(earlier.log(name))
         return [entry for entry in self.log(name) if entry not in known]
+
+    def has_lost_entries(self, earlier: GitDir, name: bytes) -> bool:
+        """Whether a ref's log lacks an entry that it had earlier."""
+        if self._appended(earlier, name) is not None:
+            return False
+        return not set(earlier.log(name)) <= set(self.log(name))
+
+    def _appended(self, earlier: GitDir, name: bytes) -> bytes | None:
+        """The bytes that a ref's log file has gained, or None if it has changed in another way.
+
+        A log grows with every commit, so the chunks that both versions begin with are not read.
+        """
+        if self.has_reftable or earlier.has_reftable:
+            return None
+        content = self.tree.content
+        entries = (side.get(b"logs/" + name) for side in (earlier, self))
+        digests = [entry.content if entry and entry.content else EMPTY for entry in entries]
+        pairs = zip(*map(content.pieces, digests), strict=False)
+        shared = sum(piece.size for piece, _ in takewhile(lambda pair: eq(*pair), pairs))
+        old, new = (content.open(digest).read(shared, sys.maxsize) for digest in digests)
+        return new[len(old) :] if new.startswith(old) else None
 
     @property
     def branch(self) -> bytes | None:
