@@ -17,6 +17,7 @@ PROGRAM = os.environ.get("CKPTFS_TEST_CODE_SERVER")
 PICTURES = os.environ.get("CKPTFS_TEST_PICTURES")
 SETTINGS = {
     "chat.disableAIFeatures": True,
+    "editor.cursorBlinking": "solid",
     "editor.minimap.enabled": False,
     "editor.occurrencesHighlight": "off",
     "editor.stickyScroll.enabled": False,
@@ -32,6 +33,14 @@ SETTINGS = {
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "workbench.startupEditor": "none",
 }
+STILL = """
+addEventListener("DOMContentLoaded", () => {
+  const sheet = new CSSStyleSheet();
+  sheet.replaceSync("*, ::before, ::after { animation: none !important }");
+  document.adoptedStyleSheets.push(sheet);
+});
+"""
+"""With no GPU, drawing spinners and progress bars takes the processor from the work they await."""
 
 
 def on_path(home):

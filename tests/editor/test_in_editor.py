@@ -61,6 +61,7 @@ def opened(home, work):  # noqa: F811
         network.send("Network.enable")
         network.send("Network.setBlockedURLs", {"urls": ["https://*"]})
         page.on("dialog", lambda dialog: dialog.accept())
+        page.add_init_script(code_server.STILL)
         page.goto(f"{address}?folder={work.root}")
         yield code_server.Window(page)
 
