@@ -1,4 +1,5 @@
 import contextlib
+import functools
 import os
 import signal
 import subprocess
@@ -14,6 +15,9 @@ from tests.preloading import Preloaded
 from tests.support import Folder, unmount_all_below
 
 FIRST_RELEASE, LAST_RELEASE = "443523c", "0fae4ae"
+# In these folders, how a process starts is part of what is tested, so none is preloaded.
+REAL_MOUNT_STARTS = ("daemon",)
+REAL_COMMAND_STARTS = ("attribution", "cli", "compatibility", "daemon")
 
 
 def pytest_configure(config):
@@ -22,18 +26,30 @@ def pytest_configure(config):
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a browser or a server go to one worker, so that it is started once."""
+    for item in items:
+        if item.path.parent.name == "web":
+            item.add_marker(pytest.mark.xdist_group("web"))
+        elif item.path.name == "test_push.py":
+            item.add_marker(pytest.mark.xdist_group("push"))
+
+
 @pytest.fixture(scope="session")
 def preloaded():
-    with contextlib.closing(Preloaded()) as started:
-        yield started
+    """Gives the process of a kind, which is started when it is first wanted."""
+    with contextlib.ExitStack() as stack:
+        yield functools.cache(lambda kind: stack.enter_context(contextlib.closing(Preloaded(kind))))
 
 
 @pytest.fixture(scope="module", autouse=True)
-def quick_mounts(request):
-    """The tests of starting and ending a mount, in `daemon/`, start it just as a user does."""
+def quick_starts(request, preloaded):
     with pytest.MonkeyPatch.context() as patch:
-        if request.path.parent.name != "daemon":
-            patch.setattr(process, "spawn", request.getfixturevalue("preloaded").spawn)
+        if request.path.parent.name not in REAL_MOUNT_STARTS:
+            patch.setattr(process, "spawn", preloaded("mounts").spawn)
+        if request.path.parent.name not in REAL_COMMAND_STARTS:
+            patch.setattr(Folder, "preloaded", preloaded("commands"))
         yield
 
 

@@ -1,7 +1,7 @@
-"""Starting a mount's processes by forking one that has imported their code already.
+"""Starting ckptfs's processes by forking one that has imported their code already.
 
-Nine tenths of a mount's cost is three Pythons importing the same modules. The mount is as real as
-any other: only `process.spawn` is replaced, and each process still runs its own `main`.
+Most of the cost of a mount or a command is Python importing the same modules again. Only that is
+spared: each is still a process of its own, runs its own `main`, and looks in /proc as it should.
 """
 
 import contextlib
@@ -14,43 +14,64 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 import traceback
 from importlib import import_module
 from pathlib import Path
 
+from ckptfs.cli.table import COMMANDS
 from ckptfs.protocol import process
 
 KEEPER = "ckptfs.daemon.keeper"
-_MODULES = (KEEPER, "ckptfs.daemon.server", "ckptfs.daemon.recorder")
+_DAEMONS = (KEEPER, "ckptfs.daemon.server", "ckptfs.daemon.recorder")
 _MOST_BYTES = 16384
+_SET_NAME = 15
 _spawn = process.spawn
 
 
 class Preloaded:
-    """This is the tests' end of the process that is forked for each keeper."""
+    """This is the tests' end of the process that is forked. `kind` is `mounts` or `commands`."""
 
-    def __init__(self):
+    def __init__(self, kind):
         self._socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        room_for_a_command_line = " " * _MOST_BYTES
+        room = " " * _MOST_BYTES  # Each fork writes its command line and environment over this.
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", __file__, room_for_a_command_line],
+                [sys.executable, "-P", __file__, kind, room],
                 stdin=theirs,
+                stdout=subprocess.DEVNULL,
                 cwd="/",
-                env=process.environment(),
+                env={"LANG": "C.UTF-8", "ROOM": room},
                 start_new_session=True,
             )
 
+    def _send(self, request, descriptors):
+        socket.send_fds(self._socket, [json.dumps(request).encode()], descriptors)
+
     def spawn(self, module, store, settings=None, descriptors=(), **options):
+        """This stands in for `process.spawn`."""
         if module != KEEPER:
             return _spawn(module, store, settings, descriptors, **options)
-        request = json.dumps([store, list(settings), process.environment()])
-        socket.send_fds(self._socket, [request.encode()], list(settings.values()))
+        self._send([store, list(settings), process.environment()], list(settings.values()))
         return self
 
     def wait(self):
         """Like `Popen.wait`, this returns once the keeper has gone into the background."""
         assert self._socket.recv(1), "the preloaded process has ended"
+
+    def run(self, argv, cwd, environment, files, timeout):
+        """Run `ckptfs` with the files `in`, `out` and `err` of a folder. Returns its exit code."""
+        ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        with ours:
+            with theirs:
+                self._send([argv, os.fspath(cwd), environment, str(files)], [theirs.fileno()])
+            group = int(ours.recv(16))
+            try:
+                ours.settimeout(timeout)
+                return int(ours.recv(16) or -1)
+            except BaseException:
+                os.killpg(group, signal.SIGKILL)
+                raise
 
     def close(self):
         self._socket.close()
@@ -64,11 +85,7 @@ class _Forked:
         self.returncode = None
         self.pid = os.fork()
         if not self.pid:
-            try:
-                _become(module, store, settings, descriptors)
-            except BaseException:
-                traceback.print_exc()
-            os._exit(1)  # Each `main` ends its process itself, unless it fails.
+            _end_after(_become, module, store, settings, descriptors)
 
     def poll(self):
         return self.wait(os.WNOHANG)
@@ -101,34 +118,100 @@ def _become(module, store, settings, descriptors):
     if module == KEEPER:
         os.setsid()
     sys.argv[1:] = [store, json.dumps(settings)]
-    _show_command_line(process.python(module, store))
+    _show_in_proc(process.python(module, store))
     import_module(module).main()
 
 
-def _show_command_line(words):
-    """ckptfs knows its processes by what /proc shows, so that is overwritten in place."""
-    start, end = map(int, Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[45:47])
-    text = b"\0".join(map(os.fsencode, words))
-    ctypes.memmove(start, text.ljust(end - start, b"\0"), end - start)
+def _end_after(function, *arguments):
+    """A fork must never return to the code that made it."""
+    code = 1
+    try:
+        code = function(*arguments)
+    except SystemExit as exit:
+        code = exit.code
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(code or 0)
 
 
-def _serve():
-    for module in _MODULES:
+def _show_in_proc(argv):
+    """ckptfs knows a process by its name, command line and environment, so those are replaced."""
+    ctypes.CDLL(None).prctl(_SET_NAME, os.fsencode(os.path.basename(argv[0])))
+    fields = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()
+    variables = [f"{name}={value}" for name, value in os.environ.items()]
+    for words, bounds in ((argv, fields[45:47]), (variables, fields[47:49])):
+        start, end = map(int, bounds)
+        text = b"\0".join(map(os.fsencode, words))
+        ctypes.memmove(start, text.ljust(end - start, b"\0"), end - start)
+
+
+def _set_environment(environment):
+    os.environ.clear()
+    os.environ.update(environment)
+
+
+def _start_mount(requests, descriptors, store, names, environment):
+    _set_environment(environment)
+    _Forked(KEEPER, store, dict(zip(names, descriptors, strict=True)), descriptors).wait()
+    requests.send(b".")
+
+
+def _start_command(requests, descriptors, argv, cwd, environment, files):
+    """As in `run_detached`, the command's parent is an orphan that waits for its exit code."""
+    _set_environment(environment)
+    if not (launcher := os.fork()):
+        requests.close()
+        _end_after(_detach, socket.socket(fileno=descriptors[0]), argv, cwd, files)
+    os.waitpid(launcher, 0)
+
+
+def _detach(caller, argv, cwd, files):
+    os.setsid()
+    launcher = os.getpid()
+    if os.fork():
+        return
+    caller.send(b"%d" % launcher)
+    _show_in_proc(["/bin/sh", f"{files}/detach", *argv])
+    while os.getppid() == launcher:
+        time.sleep(0.001)
+    if not (command := os.fork()):
+        caller.close()
+        _end_after(_run_command, argv, cwd, files)
+    code = os.waitstatus_to_exitcode(os.waitpid(command, 0)[1])
+    caller.send(b"%d" % (code if code >= 0 else 128 - code))
+
+
+def _run_command(argv, cwd, files):
+    for number, name in enumerate(("in", "out", "err")):
+        with open(f"{files}/{name}", "wb" if number else "rb") as file:
+            os.dup2(file.fileno(), number)
+    os.chdir(cwd)
+    os.environ["PWD"] = os.getcwd()
+    sys.argv[:] = argv
+    _show_in_proc(argv)
+    return import_module("ckptfs.cli").main()
+
+
+def _serve(kind):
+    modules = {module for module, *_ in COMMANDS.values()} - {"ui"}  # That one imports pygit2.
+    commands = [f"ckptfs.cli.commands.{module}" for module in sorted(modules)]
+    for module in _DAEMONS if kind == "mounts" else ["ckptfs.cli.dispatch", *commands]:
         import_module(module)
+    assert "pygit2" not in sys.modules, "it would remember this process's HOME"
     gc.freeze()
+    start = _start_mount if kind == "mounts" else _start_command
     requests = socket.socket(fileno=os.dup(0))
     while True:
         request, descriptors, *_ = socket.recv_fds(requests, _MOST_BYTES, 8)
         if not request:
             return
-        store, names, environment = json.loads(request)
-        os.environ.clear()
-        os.environ.update(environment)
-        _Forked(KEEPER, store, dict(zip(names, descriptors, strict=True)), descriptors).wait()
+        start(requests, descriptors, *json.loads(request))
         for descriptor in descriptors:
             os.close(descriptor)
-        requests.send(b".")
 
 
 if __name__ == "__main__":
-    _serve()
+    _serve(sys.argv[1])

@@ -35,25 +35,30 @@ def clean_environment(**extra):
     return kept | GIT_IDENTITY | {"PATH": path, "LANG": "C.UTF-8"} | extra
 
 
-def run_detached(argv, cwd, env=None, check=True, input="", timeout=100):
+def _launch(argv, cwd, environment, files, timeout):
+    (files / "detach").write_text(_DETACH.replace('"$0/', f'"{files}/'))
+    launcher = subprocess.Popen(
+        ["/bin/sh", files / "detach", *argv],
+        cwd=cwd,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        start_new_session=True,
+    )
+    launcher.wait()
+    try:
+        return int(launcher.communicate(timeout=timeout)[0] or -1)
+    except BaseException:
+        os.killpg(launcher.pid, signal.SIGKILL)
+        raise
+
+
+def run_detached(argv, cwd, env=None, check=True, input="", timeout=100, launch=_launch):
     with tempfile.TemporaryDirectory() as scratch:
         files = Path(scratch)
         (files / "in").write_bytes(os.fsencode(input))
-        (files / "detach").write_text(_DETACH.replace('"$0/', f'"{scratch}/'))
-        launcher = subprocess.Popen(
-            ["/bin/sh", files / "detach", *map(os.fspath, argv)],
-            cwd=cwd,
-            env=clean_environment(**(env or {})),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            start_new_session=True,
-        )
-        launcher.wait()
-        try:
-            code = int(launcher.communicate(timeout=timeout)[0] or -1)
-        except BaseException:
-            os.killpg(launcher.pid, signal.SIGKILL)
-            raise
+        environment = clean_environment(**(env or {}))
+        code = launch(list(map(os.fspath, argv)), cwd, environment, files, timeout)
         out, err = (os.fsdecode((files / name).read_bytes()) for name in ("out", "err"))
     assert not (check and code), f"{argv} exited with {code}:\n{out}{err}"
     return subprocess.CompletedProcess(argv, code, out, err)
@@ -89,6 +94,9 @@ def snapshot(path, *, times=False):
 class Folder:
     """A workspace under test."""
 
+    preloaded = None
+    """If this is set, `ckptfs` is forked from it, unless it is given an environment."""
+
     def __init__(self, root):
         self.root = Path(root)
         self.root.mkdir(parents=True, exist_ok=True)
@@ -112,6 +120,8 @@ class Folder:
 
     def ckptfs(self, *args, check=True, env=None, **options):
         cwd = options.pop("cwd", self.root)
+        if self.preloaded and not env:
+            options["launch"] = self.preloaded.run
         return run_detached([f"{BIN}/ckptfs", *map(str, args)], cwd, env, check, **options)
 
     def json(self, *args, check=True, **options):
