@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ckptfs.git.intervals import Interval, by_repository, timeline_of
+from ckptfs.git.intervals import Interval, by_repository, recorded_repositories, timeline_of
 from ckptfs.git.lost_objects import lost_objects
 from ckptfs.git.reftable import SYMBOLIC
 from ckptfs.git.state import BRANCHES, HEAD, STASH
@@ -53,13 +53,16 @@ class GitChanges(NamedTuple):
 def git_changes(store: Store, changes: Iterable[Change]) -> GitChanges:
     """What these local changes did, whatever others did between them. Any may be passed."""
     words: list[str] = []
-    for path, own in by_repository(sorted(changes)).items():
+    changes = sorted(changes)
+    find = recorded_repositories(store, changes)
+    for path, own in by_repository(changes, find).items():
         every = own
         if own[-1].id - own[0].id >= len(own):
-            every = by_repository(store.journal.changes(own[0].id - 1, own[-1].id))[path]
-        checkout = os.fsdecode(path.rpartition(b"/")[0])
+            every = by_repository(store.journal.changes(own[0].id - 1, own[-1].id), find)[path]
         for interval, is_own in timeline_of(store, path, every, {change.id for change in own}):
-            words += _within(checkout, describe(interval)) if is_own else []
+            if is_own:
+                side = interval.before if interval.before.exists else interval.after
+                words += _within(os.fsdecode(side.checkout), describe(interval))
     return GitChanges(list(dict.fromkeys(words)), matters(words))
 
 

@@ -8,11 +8,11 @@ from collections.abc import Iterable
 from functools import cached_property
 from itertools import groupby
 
-from ckptfs.git.folders import repository_of
+from ckptfs.git.folders import FindRepository, repository_of, system_of
 from ckptfs.git.lost_objects import loose_name
 from ckptfs.git.reftable import SYMBOLIC, ReflogEntry
-from ckptfs.git.state import GIT, HEAD, GitDir
-from ckptfs.model import LOCAL, Change, ChangeKind, Point
+from ckptfs.git.state import HEAD, GitDir, is_git_directory
+from ckptfs.model import LOCAL, Change, ChangeKind, PathClass, Point, ancestors, is_under
 from ckptfs.store.store import Store
 
 _RENAMED = b"Branch: renamed "
@@ -38,9 +38,9 @@ class Interval:
         files, removed = set(), set()
         for change in changes:
             for place in filter(None, (change.path, change.old_path)):
-                if repository_of(place) != path:
+                if not is_under(place, path):
                     continue
-                names = {name := place[len(path) + 1 :]}
+                names = {name := before.name_of(place)}
                 if change.is_dir and change.old_path:
                     names.update(file for side in (before, after) for file, _ in side.walk(name))
                 files |= names
@@ -58,7 +58,7 @@ class Interval:
 
     @property
     def is_git(self) -> bool:
-        return (repository_of(self.before.path) or b"").rpartition(b"/")[2] == GIT
+        return system_of(self.before.path) == "git"
 
     def is_repository(self, side: GitDir) -> bool:
         if self.is_git:
@@ -120,17 +120,31 @@ class Interval:
         return bool(self.after.common.get(name) and not self.before.common.get(name))
 
 
-def repositories_in(change: Change) -> set[bytes]:
-    paths = filter(None, (change.path, change.old_path))
-    return set(filter(None, map(repository_of, paths)))
+def recorded_repositories(store: Store, changes: Iterable[Change]) -> FindRepository:
+    """Finds the repositories that the recorder classed some of these local changes as being in."""
+    folders: set[bytes] = set()
+
+    def find(path: bytes, is_dir: bool) -> bytes | None:
+        return repository_of(path) or next((f for f in folders if is_under(path, f)), None)
+
+    for change in changes:
+        if change.path_class is PathClass.REPOSITORY and find(change.path, change.is_dir) is None:
+            trees = [store.tree(Point(LOCAL, end)) for end in (change.id - 1, change.id)]
+            for folder in reversed([change.path, *ancestors(change.path), b""]):
+                if any(is_git_directory(tree, folder) for tree in trees):
+                    folders.add(folder)
+                    break
+    return find
 
 
-def by_repository(changes: Iterable[Change]) -> dict[bytes, list[Change]]:
+def by_repository(changes: Iterable[Change], find: FindRepository) -> dict[bytes, list[Change]]:
     found = defaultdict(list)
     for change in changes:
+        paths = filter(None, (change.path, change.old_path))
         if change.kind is not ChangeKind.TOUCHED:
-            for repository in repositories_in(change):
-                found[repository].append(change)
+            for repository in {find(path, change.is_dir) for path in paths}:
+                if repository is not None:
+                    found[repository].append(change)
     return found
 
 

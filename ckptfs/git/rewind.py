@@ -91,7 +91,7 @@ class Rewind:
     ) -> None:
         self._undoing, self._edits = undoing, undoing.edits
         self._timeline = timeline
-        self._base, self._here, self._outer = base, here, outer
+        self._base, self.here, self._outer = base, here, outer
         self._intervals: list[Interval] = []
         self.is_new = False
         """Whether the undone changes made it."""
@@ -103,10 +103,10 @@ class Rewind:
 
     def _checkout(self, git_dir: GitDir) -> bytes:
         if self._outer is None:
-            return parent_of(self._here)
+            return GitDir(git_dir.tree, self.here).checkout
         setting = re.search(rb"worktree = (.*)", git_dir.read(b"config"))
         place = setting[1] if setting else parent_of(git_dir.read(b"gitdir").strip())
-        path = os.path.normpath(os.path.join(self._here, place))
+        path = os.path.normpath(os.path.join(self.here, place))
         return path.removeprefix(os.fsencode(self._undoing.root) + b"/")
 
     def _choose_base(self) -> None:
@@ -132,7 +132,7 @@ class Rewind:
                 self._intervals, self.is_new = [], True
         self.is_brought_back = self._base is not live
         if self.is_brought_back:
-            self._edits.bring_back(self._base, self._here)
+            self._edits.bring_back(self._base, self.here)
             noun = "worktree" if self._base.is_worktree else "repository"
             self._report.done.append(f"brings back the {noun}")
             if (commit := live.commit) and commit != self._base.commit:
@@ -143,7 +143,7 @@ class Rewind:
 
     @property
     def _name(self) -> str:
-        return os.fsdecode(self._here)
+        return os.fsdecode(self.here or b".")
 
     @property
     def _shared(self) -> Rewind:
@@ -188,7 +188,7 @@ class Rewind:
                     if (inner := interval.inner(name)).files
                 ],
                 self._base.inner(name),
-                join(self._here, name),
+                join(self.here, name),
                 self,
             )
             for name in sorted({name for side in sides for name in side.inner_names()})
@@ -205,13 +205,13 @@ class Rewind:
 
     def _plan_checkout(self, unkept: set[bytes]) -> None:
         if self._is_dropped:
-            self._edits.put(self._here, None)
+            self._edits.put(self.here, None)
             self._report.done.append("removes the worktree")
             return
         head = self._head()
         is_symbolic = head.startswith(SYMBOLIC)
         commit = self._shared._refs.value(head.removeprefix(SYMBOLIC)) if is_symbolic else head
-        self._undoing.commits[self._here] = commit
+        self._undoing.commits[self.here] = commit
         self._refs.put_back_logs(commit, unkept)
         is_back = bool(self._intervals) and commit == self._intervals[-1].before.commit
         self._index(commit)
@@ -224,7 +224,7 @@ class Rewind:
             refs.values |= {
                 n: wanted.get(n) for n in _UNDER_WAY_REFS if wanted.get(n) != now.get(n)
             }
-        self._edits.write_refs(self._base, self._here, refs.values, refs.logs, refs.peeled())
+        self._edits.write_refs(self._base, self.here, refs.values, refs.logs, refs.peeled())
 
     def _objects(self, *, undone: bool) -> set[bytes]:
         """Returns the ids, in hex, of those that were not kept."""
@@ -233,7 +233,7 @@ class Rewind:
         others = [interval for interval, is_undone in self._timeline if not is_undone]
         for interval in self._intervals if undone else others:
             found = self._edits.bring_back_objects(
-                interval.before, self._base, self._here, interval.files
+                interval.before, self._base, self.here, interval.files
             )
             returned, unkept = returned | found[0], unkept | found[1]
         if returned:
@@ -256,7 +256,7 @@ class Rewind:
         changed = {path for path, _ in wanted.items() ^ now.items()}
         if not changed | stuck:
             return
-        objects = Objects(self._undoing.root, os.fsencode(self._shared._name))
+        objects = Objects(self._undoing.root, self._shared.here)
         starts = (each[-1].before.commit for each in (intervals, self._intervals))
         committed = objects.committed_since(starts, commit)
         if committed is None:
@@ -279,7 +279,7 @@ class Rewind:
         if changed:
             entry = self._base.get(b"index")
             data = self._base.files.encode_index(wanted, entry.mtime_ns // 10**9 if entry else 0)
-            self._edits.write(join(self._here, b"index"), data)
+            self._edits.write(join(self.here, b"index"), data)
             self._report.done.append("puts back what was staged")
 
     def _config(self) -> None:
@@ -296,7 +296,7 @@ class Rewind:
         if wanted != now:
             in_order = filter(None, map(wanted.get, steps[-1][0] | wanted))
             text = b"".join(section.removesuffix(b"\n") + b"\n" for section in in_order)
-            self._edits.write(join(self._here, b"config"), text)
+            self._edits.write(join(self.here, b"config"), text)
             self._report.done.append("puts back settings")
         if stuck:
             self._report.left.append(
@@ -331,7 +331,7 @@ class Rewind:
                     wanted[name] = old
         wanted = {n: entry for n, entry in wanted.items() if not same(entry, self._base.get(n))}
         for name, entry in wanted.items():
-            self._edits.put(join(self._here, name), entry)
+            self._edits.put(join(self.here, name), entry)
         if any(map(_UNDER_WAY.fullmatch, wanted.keys() - {b"AUTO_MERGE"})):
             self._report.done.append("puts back whether a merge or rebase is under way")
         if settings := [name for name in wanted if SETTINGS.fullmatch(name)]:

@@ -13,6 +13,7 @@ from itertools import takewhile
 from operator import eq
 from typing import NamedTuple
 
+from ckptfs.git.folders import GIT_DIRECTORY_MARKS, REPOSITORY_NAMES
 from ckptfs.git.index import UNREADABLE, Repository
 from ckptfs.git.reftable import SYMBOLIC, ReflogEntry, Table
 from ckptfs.model import Entry, ancestors, join
@@ -68,7 +69,21 @@ class GitDir:
 
     def walk(self, name: bytes = b"") -> Iterator[tuple[bytes, Entry]]:
         for path, entry in self.tree.walk(join(self.path, name) if name else self.path):
-            yield path[len(self.path) + 1 :], entry
+            yield self.name_of(path), entry
+
+    def name_of(self, path: bytes) -> bytes:
+        """The name within this folder of a path that is relative to the workspace."""
+        return path[len(self.path) :].lstrip(b"/")
+
+    @property
+    def checkout(self) -> bytes:
+        """Where a person runs git on this repository: the folder that holds it, if git finds it
+        from there, or else its own folder.
+        """
+        above, _, name = self.path.rpartition(b"/")
+        pointer = (self._read(join(above, GIT)) or b"").removeprefix(b"gitdir: ").strip()
+        is_pointed_to = os.path.basename(pointer.rstrip(b"/")) == name
+        return above if name in REPOSITORY_NAMES or is_pointed_to else self.path
 
     def _folders_in(self, name: bytes) -> list[bytes]:
         folder = self.get(name)
@@ -89,7 +104,8 @@ class GitDir:
         if not self.is_worktree:
             return self
         target = self.read(b"commondir").strip()
-        return GitDir(self.tree, os.path.normpath(join(self.path, target)))
+        path = os.path.normpath(join(self.path, target))
+        return GitDir(self.tree, b"" if path == b"." else path)
 
     @cached_property
     def files(self) -> Repository:
@@ -219,6 +235,10 @@ def _logs_of(table: Table) -> dict[bytes, dict[int, ReflogEntry | None]]:
     with suppress(zlib.error, *UNREADABLE):
         return table.logs
     return {}
+
+
+def is_git_directory(tree: Tree, folder: bytes) -> bool:
+    return all(tree.get(join(folder, mark)) for mark in GIT_DIRECTORY_MARKS)
 
 
 def checkout_of(tree: Tree, path: bytes) -> bytes:

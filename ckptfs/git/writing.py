@@ -4,10 +4,10 @@ import re
 import stat
 from collections.abc import Iterable, Mapping
 
-from ckptfs.git.folders import repository_of
+from ckptfs.git.folders import FindRepository
 from ckptfs.git.lost_objects import OBJECT_FILE, lost_objects
 from ckptfs.git.reftable import ReflogEntry, encode_table
-from ckptfs.git.state import TABLES, GitDir
+from ckptfs.git.state import HEAD, TABLES, GitDir
 from ckptfs.model import Entry, ancestors, join, parent_of
 from ckptfs.store.content import hash_of
 from ckptfs.store.contents import Contents
@@ -26,8 +26,9 @@ def _log_line(entry: ReflogEntry) -> bytes:
 class GitEdits:
     """What each path in a repository is to be."""
 
-    def __init__(self, now: Tree, contents: Contents) -> None:
+    def __init__(self, now: Tree, contents: Contents, find: FindRepository) -> None:
         self.now = now
+        self.find = find
         self._contents = contents
         self.wanted: dict[bytes, Entry | None] = {}
         self.locks: dict[bytes, None] = {}
@@ -44,7 +45,8 @@ class GitEdits:
             self.wanted.update((inside, None) for inside, _ in self.now.walk(path))
         self.wanted[path] = entry
         for parent in ancestors(path) if entry else ():
-            if not repository_of(parent) or ((found := self.get(parent)) and found.is_dir):
+            found = self.get(parent)
+            if (found and found.is_dir) or self.find(parent, True) is None:
                 break
             self.wanted[parent] = _FOLDER
 
@@ -63,18 +65,27 @@ class GitEdits:
 
     def bring_back(self, then: GitDir, here: bytes) -> None:
         """Make the folder `here` as that one was. Git's objects that are there now stay."""
-        old = dict(then.walk())
-        if top := then.get(b""):
+        old = self._own_files(then)
+        if here and (top := then.get(b"")):
             self.put(here, top)
         live = GitDir(self.now, here)
         keeps_objects = live.files.hash_bytes == then.files.hash_bytes
-        for name, entry in live.walk():
+        for name, entry in self._own_files(live).items():
             is_object = OBJECT_FILE.search(name) and not name.endswith(b".bitmap")
             if name not in old and not (is_object and keeps_objects and entry.is_file):
                 self.wanted[join(here, name)] = None
         for name, entry in old.items():
             if not name.endswith(b".lock"):
                 self.wanted[join(here, name)] = entry
+
+    def _own_files(self, git_dir: GitDir) -> dict[bytes, Entry]:
+        """What a git folder holds, without the worktrees that people put inside a bare one."""
+        repository = self.find(join(git_dir.path, HEAD), False)
+        return {
+            name: entry
+            for name, entry in git_dir.walk()
+            if self.find(join(git_dir.path, name), entry.is_dir) == repository
+        }
 
     def bring_back_objects(
         self, then: GitDir, base: GitDir, here: bytes, files: Iterable[bytes]

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from ckptfs.edits import renames
 from ckptfs.edits.files import FileChange
+from ckptfs.git.folders import GIT_DIRECTORY_MARKS
 from ckptfs.ignore.classifier import IGNORE_FILE, REBUILDABLE_MARKS, Classifier
-from ckptfs.ignore.git_directories import GIT_DIRECTORY_MARKS
 from ckptfs.model import ChangeKind, Difference, Entry, NotKept, PathClass, is_under
 from ckptfs.store.contents import Contents
 from ckptfs.store.tree import Tree

@@ -8,10 +8,14 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
-from ckptfs.git.folders import REPOSITORY_NAMES, repository_of
+from ckptfs.git.folders import (
+    GIT_DIRECTORY_MARKS,
+    REPOSITORY_NAMES,
+    is_gits_own_name,
+    repository_of,
+)
 from ckptfs.git.index import Read, Repository
 from ckptfs.ignore.copy_names import is_working_file, originals_of
-from ckptfs.ignore.git_directories import GIT_DIRECTORY_MARKS, is_gits_own_name
 from ckptfs.ignore.git_files import GitFiles
 from ckptfs.ignore.scopes import Checkout, Rules, Scoped, compiled, tracks, verdict_of
 from ckptfs.model import PathClass, is_under, join

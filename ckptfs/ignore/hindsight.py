@@ -7,8 +7,8 @@ from functools import cache, cached_property
 from itertools import pairwise
 
 from ckptfs.errors import Damaged
+from ckptfs.git.folders import GIT_DIRECTORY_MARKS
 from ckptfs.ignore.classifier import IGNORE_FILE, MAX_PATTERN_BYTES
-from ckptfs.ignore.git_directories import GIT_DIRECTORY_MARKS
 from ckptfs.model import LOCAL, Entry, Point, parent_of
 from ckptfs.store import lineage, surveys, versions
 from ckptfs.store.store import Store

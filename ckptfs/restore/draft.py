@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from ckptfs.edits.significance import SQLITE_SUFFIXES
 from ckptfs.errors import Refused
+from ckptfs.git.folders import FindRepository
 from ckptfs.history.results import ChangedPath
 from ckptfs.model import ChangeKind, Difference, Entry, NotKept, ancestors, join, parent_of
 from ckptfs.restore.folder import Folder
@@ -162,12 +163,13 @@ class Draft:
         if not (old and new and old.is_dir and new.is_dir) or old.not_kept or new.not_kept:
             self._closed.add(path)
 
-    def plan(self, contents: Contents) -> Plan:
+    def plan(self, contents: Contents, find_repository: FindRepository) -> Plan:
         changing = {difference.path: difference for difference in self.pending()}
         self._keep_databases_whole(changing)
         self._keep_occupied_folders(changing)
         return Plan(
             contents=contents,
+            find_repository=find_repository,
             steps=self._moves + self._steps(changing),
             moved={
                 path: origin

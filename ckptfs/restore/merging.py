@@ -2,9 +2,9 @@
 
 from ckptfs.edits.files import FileChange
 from ckptfs.edits.reversing import Merged
-from ckptfs.git.folders import repository_of
 from ckptfs.history.compare import file_changes
 from ckptfs.history.three_way import merge_versions
+from ckptfs.ignore.repository_finder import RepositoryFinder
 from ckptfs.model import Entry, ancestors
 from ckptfs.restore.draft import not_kept_reason
 from ckptfs.restore.plan import Plan
@@ -24,11 +24,12 @@ def merge_trees(
 ) -> Plan:
     """Bring what changed from `base` to `theirs` into `ours`, the live tree of `root`.
 
-    The other two may be of any store. Renames are followed, and `.git` is never touched.
+    The other two may be of any store. Renames are followed, and no repository is touched.
     """
     contents = Contents(ours.content, theirs.content, base.content)
     result = Rearrangement(ours, theirs, contents, root)
-    changes = [c for c in file_changes(base, theirs) if not repository_of(c.path)]
+    find = RepositoryFinder(root, ours, theirs, base)
+    changes = [c for c in file_changes(base, theirs) if find(c.path, c.is_dir) is None]
     sources = {change.old_path or change.path for change in changes if change.old}
     renamed = {}
     if not all(map(ours.get, sources)):

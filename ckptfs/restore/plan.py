@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
+from ckptfs.git.folders import FindRepository, system_of
 from ckptfs.history.results import ChangedPath
-from ckptfs.model import Entry
+from ckptfs.model import Entry, join
 from ckptfs.store.contents import Contents
 
 
@@ -49,6 +50,7 @@ class Conflict(Struct, frozen=True):
 
 class Plan(Struct, kw_only=True):
     contents: Contents
+    find_repository: FindRepository
     steps: list[PlanStep] = field(default_factory=list)
     moved: dict[bytes, bytes] = field(default_factory=dict)
     """For each file that a move takes along: from where it will be to where it is."""
@@ -78,7 +80,7 @@ def batches(steps: list[PlanStep]) -> Iterator[range]:
 
 
 def is_gone(repository: bytes, look_up: Callable[[bytes], Entry | None]) -> bool:
-    """A `.git` folder without HEAD is no repository any more."""
+    """A git folder without HEAD is no repository any more."""
     entry = look_up(repository)
-    is_git = repository.endswith(b".git")
-    return entry is None or (is_git and entry.is_dir and look_up(repository + b"/HEAD") is None)
+    is_git = system_of(repository) == "git"
+    return entry is None or (is_git and entry.is_dir and look_up(join(repository, b"HEAD")) is None)

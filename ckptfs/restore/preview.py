@@ -3,7 +3,6 @@
 import os
 
 from ckptfs.edits.files import FileChange
-from ckptfs.git.folders import repository_of
 from ckptfs.history.patch import patch
 from ckptfs.model import ChangeKind, Entry, is_under
 from ckptfs.restore.plan import Plan
@@ -25,7 +24,7 @@ def patch_of(plan: Plan, now: Tree) -> str:
         for source, target in reversed(moves) if old else ():
             if is_under(origin, target):
                 origin = source + origin[len(target) :]
-        if (old or new) and not repository_of(path):
+        if (old or new) and plan.find_repository(path, False) is None:
             old_path = origin if origin != path else None
             named = (
                 (path, ChangeKind.MODIFIED, old_path) if new else (origin, ChangeKind.DELETED, None)

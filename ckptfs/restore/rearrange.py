@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ckptfs import lines
 from ckptfs.edits.reversing import Merged
 from ckptfs.ignore.classifier import Classifier
+from ckptfs.ignore.repository_finder import RepositoryFinder
 from ckptfs.model import Difference, Entry, PathClass, ancestors
 from ckptfs.restore.busy import BusyFiles
 from ckptfs.restore.draft import Draft
@@ -91,7 +92,7 @@ class Rearrangement:
         if os.path.isdir(self._root):
             with Folder(self._root) as folder:
                 self._leave_busy_quiet_files(draft, BusyFiles(folder).reason)
-        plan = draft.plan(self._contents)
+        plan = draft.plan(self._contents, RepositoryFinder(self._root, self._now, self._other))
         plan.conflicts = sorted(self._conflicts, key=lambda c: (c.path, c.line or 0))
         plan.accept_conflicts = markers
         return plan

@@ -4,12 +4,13 @@ import os
 from collections.abc import Iterator
 
 from ckptfs.errors import Refused
-from ckptfs.git.folders import repository_of
+from ckptfs.git.folders import system_of
 from ckptfs.git.intervals import Interval, by_repository, timeline_of
 from ckptfs.git.refs import GitNotes
 from ckptfs.git.rewind import Rewind, Undoing
 from ckptfs.git.state import GIT, GitDir, git_dir_of
 from ckptfs.git.writing import GitEdits
+from ckptfs.ignore.repository_finder import RepositoryFinder
 from ckptfs.model import LOCAL, Change, Difference, NotKept, Point, is_under, join, parent_of
 from ckptfs.restore.draft import Draft, not_kept_reason
 from ckptfs.restore.plan import LeftAlone, Plan, PlanStep
@@ -19,49 +20,71 @@ from ckptfs.wording import name_some
 
 
 def left_reason(repository: bytes) -> str:
-    return f"a {os.fsdecode(repository.rpartition(b'/')[2]).lstrip('._')} repository"
+    return f"a {system_of(repository)} repository"
 
 
 class Repositories:
     """`changes` are everybody's, up to now. `plans` are the runs of restores and the like."""
 
     def __init__(
-        self, store: Store, now: Tree, changes: list[Change], undone: set[int], plans: set[int]
+        self,
+        store: Store,
+        now: Tree,
+        root: str,
+        changes: list[Change],
+        undone: set[int],
+        plans: set[int],
     ) -> None:
-        self._store, self._now = store, now
+        self._store, self._now, self._root = store, now, root
+        self._find = RepositoryFinder.over(store, root, changes)
         self._undone, self._plans = undone, plans
         self._changes = {
             path: inside
-            for path, inside in by_repository(changes).items()
+            for path, inside in by_repository(changes, self._find).items()
             if not self._is_ordinary(path, inside, changes)
         }
         self.spared = {change.id for inside in self._changes.values() for change in inside}
         """The changes that are not to be reversed as those of ordinary files."""
-        for path, inside in list(self._changes.items()):
-            # A repository that was only given another name is renamed back.
-            renames = {c.id for c in inside if c.old_path == path and not repository_of(c.path)}
-            if renames and now.get(path) is None:
-                self.spared -= renames
-                del self._changes[path]
+        self._release_renames(changes)
         runs = {change.run for change in changes if change.id in undone}
         self._is_whole = all(change.id in undone for change in changes if change.run in runs)
+
+    def _release_renames(self, changes: list[Change]) -> None:
+        """A repository that was only given another name is renamed back, as any folder is."""
+        start = self._store.tree(Point(LOCAL, changes[0].id - 1))
+        renames = {
+            change.id: old
+            for change in changes
+            if (old := change.old_path)
+            and change.id in self.spared
+            and self._find(old, change.is_dir) == old
+            and self._find(change.path, change.is_dir) in (None, change.path)
+            and start.get(old)
+            and not (old in self._changes and self._now.get(old))
+        }
+        self.spared.difference_update(renames)
+        self._changes = {
+            path: [change for change in inside if change.id not in renames]
+            for path, inside in self._changes.items()
+            if path not in renames.values()
+        }
 
     def _is_ordinary(self, path: bytes, inside: list[Change], changes: list[Change]) -> bool:
         """True for the `.git` file of a worktree, and for what only restores have touched."""
         if all(change.id in self._undone and change.run in self._plans for change in inside):
             return True
-        if any(c.is_dir or c.path != path for c in inside if repository_of(c.path) == path):
+        if any(c.is_dir or c.path != path for c in inside if is_under(c.path, path)):
             return False
         is_new = self._store.tree(Point(LOCAL, inside[0].id - 1)).get(path) is None
         others = (c for c in changes if c.id not in self._undone and c.id > inside[0].id)
         return not (is_new and any(is_under(c.path, parent_of(path)) for c in others))
 
-    def add_to(self, plan: Plan, root: str, *, git: bool) -> dict[bytes, bytes | None]:
+    def add_to(self, plan: Plan, *, git: bool) -> dict[bytes, bytes | None]:
         """Returns where HEAD ends up, for each git folder that was looked at."""
         left = any(item.reason != not_kept_reason(NotKept.SKIPPED) for item in plan.left_alone)
         undoing = Undoing(
-            GitEdits(self._now, plan.contents),
-            root,
+            GitEdits(self._now, plan.contents, self._find),
+            self._root,
             takes=lambda interval: git or interval.runs <= self._plans,
             files_return=self._is_whole and not (plan.conflicts or left),
             removed={step.path for step in plan.steps if step.new is None},
@@ -89,7 +112,7 @@ class Repositories:
         """The folder that holds it may have been renamed."""
         entry = newest.after.get(b"")
         places = self._now.paths(entry.node) if entry else []
-        return next((p for p in places if repository_of(p) == p), newest.after.path)
+        return next((p for p in places if self._find(p, True) == p), newest.after.path)
 
     def _is_led_by_jj(self, path: bytes) -> bool:
         """jj keeps the git repository beside it in step with its own, which stays."""
@@ -108,7 +131,7 @@ def _sentences(report: GitNotes) -> Iterator[str]:
 
 def reconnect_checkouts(plan: Plan, now: Tree, then: Tree, root: str) -> None:
     """A worktree or submodule that a restore brings back needs its git folder, and its branch."""
-    edits = GitEdits(now, plan.contents)
+    edits = GitEdits(now, plan.contents, plan.find_repository)
     planned = {step.path for step in plan.steps}
     for path, old, new, *_ in plan.steps:
         if old or not (new and new.is_file) or path != join(parent_of(path), GIT):
@@ -141,24 +164,29 @@ def _add_edits(plan: Plan, edits: GitEdits) -> None:
     made = {step.path for step in plan.steps if step.new}
     first, last = [], []
     for path, entry in edits.wanted.items():
-        checkout = parent_of(repository_of(path) or path)
+        repository = edits.find(path, bool(entry and entry.is_dir))
+        checkout = parent_of(path if repository is None else repository)
         folder = now.get(checkout)
         difference = Difference(path, now.get(path), entry)
         if not checkout or (folder and folder.is_dir):
             first.append(difference)
         elif checkout in made:
             last.append(difference)
-    before, after = (Draft(now, each, now).plan(plan.contents) for each in (first, last))
+    before, after = (
+        Draft(now, each, now).plan(plan.contents, edits.find) for each in (first, last)
+    )
     locks = {
         lock: edits.new_file(b"")
         for lock in edits.locks
         if before.steps and (folder := edits.get(parent_of(lock))) and folder.is_dir
     }
+    # A bare repository's folder may be needed for its worktrees' files too.
+    made_first = {step.path for step in before.steps if step.creates}
     plan.steps = [
         *(PlanStep(lock, None, entry) for lock, entry in locks.items()),
         *before.steps,
         *(PlanStep(lock, entry, None) for lock, entry in locks.items()),
-        *plan.steps,
+        *(step for step in plan.steps if not (step.creates and step.path in made_first)),
         *after.steps,
     ]
     plan.changes = sorted(plan.changes + before.changes + after.changes, key=lambda c: c.path)

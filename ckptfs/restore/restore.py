@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from functools import cache
 
 from ckptfs.errors import NotFound
-from ckptfs.git.folders import repository_of
 from ckptfs.git.state import GIT, git_dir_of
 from ckptfs.ignore.classifier import Classifier
+from ckptfs.ignore.repository_finder import RepositoryFinder
 from ckptfs.model import LOCAL, Difference, Entry, NotKept, PathClass, ancestors, is_under, join
 from ckptfs.restore.draft import Draft, not_kept_reason
 from ckptfs.restore.plan import GIT_IGNORED, LeftAlone, Plan, is_gone
@@ -35,10 +35,10 @@ def plan_restore(
     for path, entry in target.not_kept():
         if any(is_under(path, top) or is_under(top, path) for top in paths):
             draft.leave(path, not_kept_reason(entry.not_kept))
-    plan = draft.plan(Contents(target.content))
+    plan = draft.plan(Contents(target.content), rules.find_repository)
     plan.left_alone += [LeftAlone(os.fsdecode(top), _ANOTHER_CHECKOUT) for top in rules.spared]
     reconnect_checkouts(plan, now, target, root)
-    warn_of_git_position(plan, now, target)
+    warn_of_git_position(plan, now, target, root)
     warn_of_packages(plan, now)
     return plan
 
@@ -81,6 +81,7 @@ class _Rules:
     ) -> None:
         self._now = Classifier.of_tree(now, root)
         self._then = Classifier.of_tree(target, root)
+        self.find_repository = RepositoryFinder(root, now, target)
         self._target = target
         self._paths = paths
         self._everything = everything
@@ -104,11 +105,13 @@ class _Rules:
     def objection(self, difference: Difference) -> str | None:
         """Why a path is left alone; empty if that goes without saying, None if it is not."""
         path, old, new = difference
+        is_dir = any(entry and entry.is_dir for entry in (old, new))
+        repository = self.find_repository(path, is_dir)
         if checkout := next(filter(self._is_spared, ancestors(path)), None):
-            if not repository_of(path):
+            if repository is None:
                 self.spared[checkout] = None
             return ""
-        if repository := repository_of(path):
+        if repository is not None:
             if not self._restores(repository):
                 return left_reason(repository) if path == repository and new is None else ""
             return None
@@ -144,7 +147,7 @@ class _Rules:
     def _restores(self, repository: bytes) -> bool:
         if repository not in self._restored_repositories:
             existed = self._target.get(repository) is not None
-            is_named = any(is_under(top, repository) for top in self._paths)
+            is_named = any(self.find_repository(top, True) == repository for top in self._paths)
             self._restored_repositories[repository] = (
                 is_named and (existed or self._target.point.line == LOCAL)
             ) or (existed and is_gone(repository, self._draft.current))

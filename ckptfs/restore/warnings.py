@@ -6,10 +6,9 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 
 from ckptfs.edits.significance import CACHE
-from ckptfs.git.folders import repository_of
 from ckptfs.git.objects import Objects
 from ckptfs.git.state import GIT, GitState, git_dir_of, git_state
-from ckptfs.model import LOCAL, Change, NotKept, Point, ancestors, join, parent_of
+from ckptfs.model import LOCAL, Change, NotKept, Point, ancestors, is_under, join, parent_of
 from ckptfs.restore.draft import not_kept_reason
 from ckptfs.restore.plan import Plan
 from ckptfs.semantic.explain.roles import role_of
@@ -20,7 +19,9 @@ from ckptfs.wording import name_some
 
 
 def _files(plan: Plan) -> list[str]:
-    return [c.path for c in plan.changes if not repository_of(os.fsencode(c.path))]
+    return [
+        c.path for c in plan.changes if plan.find_repository(os.fsencode(c.path), False) is None
+    ]
 
 
 def warn_of_packages(plan: Plan, now: Tree) -> None:
@@ -44,10 +45,11 @@ def warn_of_packages(plan: Plan, now: Tree) -> None:
         )
 
 
-def warn_of_git_position(plan: Plan, now: Tree, then: Tree) -> None:
-    moves_git = any(repository_of(step.path) == GIT for step in plan.steps)
+def warn_of_git_position(plan: Plan, now: Tree, then: Tree, root: str) -> None:
+    git_dir = git_dir_of(now, b"", root).path
+    moves_git = any(is_under(step.path, git_dir) for step in plan.steps)
     if _files(plan) and not moves_git:
-        current, earlier = git_state(now), git_state(then)
+        current, earlier = git_state(now, root=root), git_state(then, root=root)
         if any(current) and any(earlier) and current != earlier:
             plan.warnings.append(
                 f"git was on {_describe(earlier)} then, and stays on {_describe(current)};"
@@ -71,7 +73,7 @@ def warn_of_commits(
     groups = defaultdict(set)
     for change in undone:
         start = starts.setdefault(change.run, change.id - 1)
-        if change.path in files and not repository_of(change.path):
+        if change.path in files and plan.find_repository(change.path, False) is None:
             groups[checkout_of(parent_of(change.path)), start].add(change.path)
     since = cache(lambda git_dir, starts, end: Objects(root, git_dir).committed_since(starts, end))
     committed = set()

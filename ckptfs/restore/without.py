@@ -31,7 +31,7 @@ def plan_without(
     reversal = Reversal(commands, root, now, contents)
     plans = set(filter(commands.plan, {change.run for change in reversed_changes}))
     result = Rearrangement(now, start, contents, root)
-    repositories = Repositories(store, now, changes, numbers, plans)
+    repositories = Repositories(store, now, root, changes, numbers, plans)
     edits = commands.edits_since(start.point.change)
     edits = [edit for edit in edits if edit.change not in repositories.spared]
     for file in Lineage(store, edits, numbers).affected:
@@ -48,7 +48,7 @@ def plan_without(
             for carried in reversal.carried(file, current.node, source, target):
                 result.put(*carried)
     plan = result.plan(markers=markers)
-    commits = repositories.add_to(plan, root, git=git)
+    commits = repositories.add_to(plan, git=git)
     warn_of_commits(plan, store, now, root, reversed_changes, commits)
     warn_of_packages(plan, now)
     return plan

@@ -32,6 +32,11 @@ STORY = [
     ("git commit -q --allow-empty -m third", ['committed "third"']),
     ("git -C c fetch -q", ["fetched origin/main in c"]),
     ("git -C c push -q origin main:z", ["created branch z", "pushed origin/z in c"]),
+    ("git clone -q --bare . m.git", ["created a git repository in m.git"]),
+    ("git -C m.git branch -qD z", ["deleted branch z in m.git"]),
+    ("git init -q --separate-git-dir c/store c; git -C c tag v2", None),
+    ("git -C c tag -d v2", ["deleted tag v2 in c"]),
+    ("rm -rf c/store", ["deleted the git repository in c"]),
     ("rm -rf .git; git init -q", ["replaced the git repository"]),
     ("rm -rf .git", ["deleted the git repository"]),
 ]

@@ -66,6 +66,22 @@ DESTRUCTIVE = [
     "rm -rf .git; git init; git add a; git commit -m fresh",
     "rm -rf .git",
 ]
+LAYOUTS = {
+    "bare": (
+        ".bare",
+        "git init -q --bare .bare; echo 'gitdir: ./.bare' >.git; git config core.bare false",
+    ),
+    "separate": ("store", "git init -q --separate-git-dir store"),
+}
+IN_EVERY_LAYOUT = [
+    "git branch -D precious loose deep/er",
+    "git reset --hard HEAD~1",
+    "git worktree remove --force trees/w; git branch -D w",
+    "git stash clear; git reflog expire --expire=now --all; git gc --prune=now",
+    "mv .git old",
+    "rm -rf .git/objects",
+    "rm -rf .git",
+]
 ONLY_WITH_GIT = [
     "git commit -am third",
     "git commit --amend -m other",
@@ -103,8 +119,58 @@ def said(outcome):
 
 
 def test_destructive_commands_are_undone(folder, sh):
+    check_each_is_undone(folder, sh, DESTRUCTIVE)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_repository_is_one_whatever_its_folder_is_called(folder, layout):
+    sh, workspace = shell(folder), Workspace(folder.root)
+    git_dir, init = LAYOUTS[layout]
+    sh(init + SET_UP.replace("trees/ >.git/", f"-e 'trees/\\n/{git_dir}' >{git_dir}/"))
+    folder.mount()
+    commands = [command.replace(" .git", f" {git_dir}") for command in IN_EVERY_LAYOUT]
+    check_each_is_undone(folder, sh, commands)
+
+    before, mark = sh(STATE), folder.save()
+    sh("echo work >a; git commit -qm work a", "committer")
+    commit = sh("git rev-parse HEAD")
+    assert "keeps branch main" in said(undo(folder, "committer"))
+    workspace.restore(mark, all=True)
+    assert sh("git rev-parse HEAD; git fsck --no-dangling 2>&1") == commit
+    workspace.restore(mark, git_dir)
+    assert sh(STATE) == before
+    sh(f"rm -rf {git_dir}")
+    workspace.restore(mark)
+    assert sh(STATE) == before
+
+
+@pytest.mark.parametrize("git_dir", [".", "project.git"])
+def test_worktrees_inside_a_bare_repository_are_ordinary_files(mounted, git_dir):
+    sh, workspace = shell(mounted), Workspace(mounted.root)
+    state = f"cd {git_dir}/w; git branch; git status -s; git fsck --no-dangling 2>&1"
+    sh(f"""
+        git init -q --bare {git_dir}; cd {git_dir}
+        git branch precious $(git commit-tree -m first $(git mktree </dev/null))
+        git worktree add -q w -b w precious; echo 1 >w/a
+    """)
+    before, mark = sh(state), mounted.save()
+    sh(f"cd {git_dir}/w; git branch -qD precious; echo 2 >b; git add .; git commit -qm b", "one")
+    undo(mounted, "one", git=True)
+    assert sh(state) == before
+    sh(f"cd {git_dir}; rm -rf objects", "two")
+    sh(f"cd {git_dir}; echo mine >w/b")
+    undo(mounted, "two")
+    assert sh(f"cat {git_dir}/w/b") == "mine\n"
+    workspace.restore(mark)
+    assert sh(state) == before
+    sh("rm -rf *", "three")
+    undo(mounted, "three")
+    assert sh(state) == before
+
+
+def check_each_is_undone(folder, sh, commands):
     before = sh(f"{DIRTY}\n{STATE}")
-    for number, command in enumerate(DESTRUCTIVE):
+    for number, command in enumerate(commands):
         sh(command, f"agent{number}")
         outcome = undo(folder, f"agent{number}")
         print(command, outcome.warnings, outcome.left_alone)
@@ -254,7 +320,8 @@ def test_a_repository_is_followed_when_it_or_its_folder_is_renamed(mounted):
     sh("git -C p branch -D precious", "one")
     sh("mv p q")
     undo(mounted, "one")
-    for number, command in enumerate(["mv q r", "mv q/.git q/old", "rm -rf q"]):
+    renames = ["mv q r", "mv q/.git q/old", "git -C q init --separate-git-dir store"]
+    for number, command in enumerate([*renames, "rm -rf q"]):
         sh(command, f"agent{number}")
         undo(mounted, f"agent{number}")
         assert sh("ls -A . q; git -C q branch") == ".:\nq\n\nq:\n.git\n* main\n  precious\n"
