@@ -23,7 +23,7 @@ from ckptfs.history.open_workspace import OpenWorkspace
 from ckptfs.history.resolving import settled, split_range, workspace_at
 from ckptfs.history.selection import Selected, Selection, select, start_of
 from ckptfs.model import FIRST_COPY, LOCAL, Checkpoint, Point, Progress
-from ckptfs.restore.applying import carry_out
+from ckptfs.restore.applying import Planning
 from ckptfs.restore.merging import merge_trees
 from ckptfs.restore.outcome import Outcome
 from ckptfs.restore.review.commands import store_progress
@@ -80,18 +80,15 @@ def merge(
         base = forks.merge_base(workspace.store, fork, fork_store)
         tip = refs.resolve_checkpoint(fork_store, writer.save(fork, if_changed=True))
         theirs = fork_store.tree(tip.point)
-        outcome = carry_out(
-            workspace.place,
-            workspace.store,
-            lambda now: merge_trees(
-                base, now, theirs, root=workspace.root, markers=markers, label=label
-            ),
-            action="merge",
-            command=shlex.join(["ckptfs", "merge", os.fspath(directory)]),
-            scope=f"the fork {label}",
-            dry_run=dry_run,
-            progress=progress,
-        )
+        place, command = workspace.place, shlex.join(["ckptfs", "merge", os.fspath(directory)])
+        with Planning(
+            place, workspace.store, command, dry_run=dry_run, progress=progress
+        ) as planning:
+            plan = merge_trees(
+                base, planning.now, theirs, root=workspace.root, markers=markers, label=label
+            )
+            plan.scope = f"the fork {label}"
+            outcome = planning.carry_out(plan, "merge")
     if outcome.before and outcome.after:
         ends = (
             refs.resolve(workspace.store, n).point.change for n in (outcome.before, outcome.after)

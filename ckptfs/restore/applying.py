@@ -1,9 +1,9 @@
 """Carrying out a plan between two checkpoints, and recovering one that was interrupted."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, Self
 
 from ckptfs.daemon import writer
 from ckptfs.daemon.mounting import clear_dead_mount
@@ -15,84 +15,103 @@ from ckptfs.restore.attributes import carry_attributes
 from ckptfs.restore.folder import Folder
 from ckptfs.restore.outcome import Outcome
 from ckptfs.restore.plan import Plan
+from ckptfs.restore.preview import patch_of
 from ckptfs.restore.progress_log import ProgressLog, StartedPlan
 from ckptfs.store.contents import Contents
 from ckptfs.store.location import Location
 from ckptfs.store.store import Store, StoreBusy, lock
-from ckptfs.store.tree import Tree
 from ckptfs.wording import name_some
 
 _LOCK_PATIENCE = 5.0
 _LONGEST_COMMAND = 500
 
 
-def carry_out(
-    place: Location,
-    store: Store,
-    make_plan: Callable[[Tree], Plan],
-    *,
-    action: str,
-    command: str,
-    scope: str = "",
-    dry_run: bool = False,
-    details: dict[str, Any] | None = None,
-    progress: Progress | None = None,
-) -> Outcome:
-    """Plan from the live tree, then apply all of the plan or none of it."""
-    command = command[:_LONGEST_COMMAND].encode(errors="replace").decode()
+class Planning:
+    """The way of every restore, undo and merge: within `with`, plan from `now`, then `carry_out`.
 
-    def preview(now: Point) -> tuple[Plan, Outcome]:
-        with store.snapshot():
-            plan = make_plan(store.tree(now).remembering())
-        return plan, Outcome(
-            scope=plan.scope or scope,
+    Unless it is a dry run, no other plan starts meanwhile, and a failure is rolled back.
+    """
+
+    def __init__(
+        self,
+        place: Location,
+        store: Store,
+        command: str,
+        *,
+        dry_run: bool = False,
+        progress: Progress | None = None,
+    ) -> None:
+        self._place, self._store = place, store
+        self._command = command[:_LONGEST_COMMAND].encode(errors="replace").decode()
+        self._dry_run, self._progress = dry_run, progress
+        self._recovered: list[str] = []
+
+    def __enter__(self) -> Self:
+        place, store = self._place, self._store
+        with ExitStack() as held:
+            if self._dry_run:
+                change = writer.sync(place, progress=self._progress) if _exists(place) else 0
+                point = Point(LOCAL, change)
+            else:
+                held.enter_context(_plan_lock(place, _LOCK_PATIENCE))
+                self._recovered = _recover(place, store)
+                _make_root(place)
+                held.enter_context(_rolled_back_on_failure(place, store))
+                self._run = held.enter_context(writer.command(place, self._command))
+                point = store.journal.head
+            self._reading = held.enter_context(ExitStack())
+            self._reading.enter_context(store.snapshot())
+            self.now = store.tree(point).remembering()
+            self._held = held.pop_all()
+        return self
+
+    def __exit__(self, *failure: Any) -> None:
+        self._held.__exit__(*failure)
+
+    def carry_out(self, plan: Plan, action: str, *, patch: bool = False) -> Outcome:
+        """Check the plan, then apply all of it or none of it."""
+        outcome = Outcome(
+            scope=plan.scope,
             changes=plan.changes,
             conflicts=plan.conflicts,
             left_alone=plan.left_alone,
-            warnings=plan.warnings,
+            warnings=self._recovered + plan.warnings,
             git=plan.git,
+            patch=patch_of(plan, self.now) if patch else None,
         )
-
-    if dry_run:
-        exists = _exists(place)
-        plan, outcome = preview(
-            Point(LOCAL, writer.sync(place, progress=progress) if exists else 0)
-        )
-        if exists and (busy := _busy(place, plan)):
-            outcome.warnings.append(f"This would be refused: {busy}.")
+        self._reading.close()
+        if self._dry_run:
+            if _exists(self._place) and (busy := _busy(self._place, plan)):
+                outcome.warnings.append(f"This would be refused: {busy}.")
+        elif plan.conflicts and not plan.accept_conflicts:
+            outcome.changes = []
+        elif busy := _busy(self._place, plan):
+            raise Refused(f"{busy}. Nothing was changed.", "Stop that program, then try again.")
+        else:
+            self._apply(plan, action, outcome)
         return outcome
-    with _plan_lock(place, _LOCK_PATIENCE):
-        recovered = _recover(place, store)
-        _make_root(place)
-        with _rolled_back_on_failure(place, store), writer.command(place, command) as run:
-            now = store.journal.head
-            plan, outcome = preview(now)
-            outcome.warnings[:0] = recovered
-            if plan.conflicts and not plan.accept_conflicts:
-                outcome.changes = []
-                return outcome
-            if busy := _busy(place, plan):
-                raise Refused(f"{busy}. Nothing was changed.", "Stop that program, then try again.")
-            outcome.before = writer.save(
-                place,
-                trigger=Trigger.BEFORE_RESTORE,
-                summary=f"before: {command}",
-                if_changed=not plan.steps,
+
+    def _apply(self, plan: Plan, action: str, outcome: Outcome) -> None:
+        place, command = self._place, self._command
+        outcome.before = writer.save(
+            place,
+            trigger=Trigger.BEFORE_RESTORE,
+            summary=f"before: {command}",
+            if_changed=not plan.steps,
+        )
+        if plan.steps:
+            started = StartedPlan(
+                command=command,
+                before=outcome.before,
+                point=self.now.point,
+                details={"action": action, "run": self._run, **plan.details},
+                steps=plan.steps,
+                moved=plan.moved,
             )
-            if plan.steps:
-                intent = StartedPlan(
-                    command=command,
-                    before=outcome.before,
-                    point=now,
-                    details={"action": action, "run": run, **plan.details, **(details or {})},
-                    steps=plan.steps,
-                    moved=plan.moved,
-                )
-                _apply(place, intent, plan.contents, progress)
-                outcome.after = _conclude(place, command, intent.details)
-                outcome.reverse = f"ckptfs undo {outcome.after}"
-    outcome.applied = True
-    return outcome
+            _take_steps(place, started, plan.contents, self._progress)
+            outcome.after = _conclude(place, command, started.details)
+            outcome.reverse = f"ckptfs undo {outcome.after}"
+        outcome.applied = True
 
 
 def recover(place: Location) -> list[str]:
@@ -150,10 +169,10 @@ def _applier(place: Location, folder: Folder, progress: ProgressLog, contents: C
     )
 
 
-def _apply(
-    place: Location, intent: StartedPlan, contents: Contents, report: Progress | None
+def _take_steps(
+    place: Location, started: StartedPlan, contents: Contents, report: Progress | None
 ) -> None:
-    with Folder(place.root) as folder, ProgressLog.start(place.store, intent) as progress:
+    with Folder(place.root) as folder, ProgressLog.start(place.store, started) as progress:
         applier = _applier(place, folder, progress, contents)
         try:
             applier.apply(report or (lambda counts: None))
@@ -186,7 +205,7 @@ def _recover(place: Location, store: Store) -> list[str]:
     progress = ProgressLog.find(place.store)
     if progress is None:
         return []
-    intent = progress.record
+    started = progress.record
     try:
         with progress:
             if not _exists(place):
@@ -195,33 +214,33 @@ def _recover(place: Location, store: Store) -> list[str]:
             return [_finish_or_roll_back(place, store, progress)]
     except OSError as error:
         raise CkptfsError(
-            f"`{intent.command}` was interrupted, and cannot be rolled back: {error.strerror}.",
-            f"`ckptfs status` tries again. Checkpoint {intent.before} has the state before it.",
+            f"`{started.command}` was interrupted, and cannot be rolled back: {error.strerror}.",
+            f"`ckptfs status` tries again. Checkpoint {started.before} has the state before it.",
         ) from error
 
 
 def _finish_or_roll_back(place: Location, store: Store, progress: ProgressLog) -> str:
-    intent = progress.record
+    started = progress.record
     is_applied, was_begun = progress.is_applied, progress.begun > 0
-    command = f"ckptfs: {'finish' if is_applied else 'roll back'} `{intent.command}`"
+    command = f"ckptfs: {'finish' if is_applied else 'roll back'} `{started.command}`"
     with writer.command(place, command) as run, Folder(place.root) as folder:
         applier = _applier(place, folder, progress, Contents(store.content))
         if is_applied:
             applier.finish()
         else:
-            left = applier.roll_back(store.tree(intent.point))
+            left = applier.roll_back(store.tree(started.point))
     if is_applied:
-        _conclude(place, intent.command, intent.details)
-        return f"`{intent.command}` was interrupted, and has been finished."
+        _conclude(place, started.command, started.details)
+        return f"`{started.command}` was interrupted, and has been finished."
     if not was_begun:
         progress_log.discard(place.store)
-        return f"`{intent.command}` stopped before it changed anything."
-    details = {"action": "roll back", "run": run, "undid": [intent.details["run"]]}
+        return f"`{started.command}` stopped before it changed anything."
+    details = {"action": "roll back", "run": run, "undid": [started.details["run"]]}
     _conclude(place, command, details)
-    message = f"`{intent.command}` stopped part way, and has been rolled back."
+    message = f"`{started.command}` stopped part way, and has been rolled back."
     if left:
         message += (
             f" These had changed again or could not be put back, and were left: {name_some(left)}."
-            f" Checkpoint {intent.before} has them as they were."
+            f" Checkpoint {started.before} has them as they were."
         )
     return message

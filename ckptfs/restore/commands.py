@@ -2,8 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Iterable
 
 from ckptfs.agents import resuming
 from ckptfs.errors import BadInput, NotFound
@@ -11,15 +10,12 @@ from ckptfs.history.open_workspace import OpenWorkspace, Path
 from ckptfs.history.resolving import resolve
 from ckptfs.history.selection import Selection, as_paths, select
 from ckptfs.model import Progress
-from ckptfs.restore.applying import carry_out
+from ckptfs.restore.applying import Planning
 from ckptfs.restore.outcome import Outcome
-from ckptfs.restore.plan import Plan
-from ckptfs.restore.preview import patch_of
 from ckptfs.restore.restore import plan_restore
 from ckptfs.restore.undo import UndoPlanner
 from ckptfs.restore.warnings import warn_of_mid_writes
 from ckptfs.store import refs
-from ckptfs.store.tree import Tree
 
 
 def restore(
@@ -34,6 +30,7 @@ def restore(
     conversation_only: bool,
     progress: Progress | None,
 ) -> Outcome:
+    place, store = workspace.place, workspace.store
     given = as_paths(paths)
     if "" in given:
         raise BadInput("An empty path names nothing.", "Give no path to restore everything.")
@@ -42,35 +39,25 @@ def restore(
     inside = [workspace.inside(path) for path in given]
     point, checkpoint = resolve(workspace, ref, as_seen=True)
     if conversation or conversation_only:
-        checkpoint = checkpoint or refs.resolve_checkpoint(workspace.store, ref)
-        resuming.check_resumable(workspace.store, checkpoint)
-    name = refs.ref_of(workspace.store, checkpoint) if checkpoint else str(ref).strip()
+        checkpoint = checkpoint or refs.resolve_checkpoint(store, ref)
+        resuming.check_resumable(store, checkpoint)
+    name = refs.ref_of(store, checkpoint) if checkpoint else str(ref).strip()
     scope = f"checkpoint {name}" if checkpoint else name
-
-    def make_plan(now: Tree) -> Plan:
-        if workspace.store.journal_of(point.line).thinned(point.change, point.change):
-            raise NotFound(f"Retention has just dropped {name}.", "See `ckptfs log`.")
-        then = workspace.store.tree(point).remembering()
-        plan = plan_restore(now, then, workspace.root, inside, everything=all)
-        warn_of_mid_writes(plan, workspace.store, point)
-        return plan
-
     if conversation_only:
         outcome = Outcome(scope=scope, applied=not dry_run)
     else:
-        words = [name, *(os.fsdecode(path or b".") for path in inside), *["--all"] * all]
-        outcome = _carry_out(
-            workspace,
-            make_plan,
-            patch,
-            action="restore",
-            command=f"ckptfs restore {shlex.join(words)}",
-            scope=scope,
-            dry_run=dry_run,
-            progress=progress,
-        )
+        words = ["ckptfs", "restore", name, *(os.fsdecode(path or b".") for path in inside)]
+        command = shlex.join([*words, "--all"] if all else words)
+        with Planning(place, store, command, dry_run=dry_run, progress=progress) as planning:
+            if store.journal_of(point.line).thinned(point.change, point.change):
+                raise NotFound(f"Retention has just dropped {name}.", "See `ckptfs log`.")
+            then = store.tree(point).remembering()
+            plan = plan_restore(planning.now, then, workspace.root, inside, everything=all)
+            plan.scope = scope
+            warn_of_mid_writes(plan, store, point)
+            outcome = planning.carry_out(plan, "restore", patch=patch)
     if (conversation or conversation_only) and checkpoint and not dry_run:
-        outcome.resume = resuming.fork_conversation(workspace.place, workspace.store, checkpoint)
+        outcome.resume = resuming.fork_conversation(place, store, checkpoint)
     return outcome
 
 
@@ -92,36 +79,10 @@ def undo(
     if expect is not None and not is_bare:
         raise BadInput("`expect` goes only with an undo of the last thing done.")
     selected = select(workspace, asked)
-
-    def make_plan(now: Tree) -> Plan:
-        planner = UndoPlanner(workspace.store, now, workspace.root, markers=markers, git=git)
+    place, store = workspace.place, workspace.store
+    command = f"ckptfs undo{' --git' if git else ''} {asked.arguments()}".rstrip()
+    with Planning(place, store, command, dry_run=dry_run, progress=progress) as planning:
+        planner = UndoPlanner(store, planning.now, workspace.root, markers=markers, git=git)
         plan = planner.last_step(selected.paths, expect) if is_bare else planner.selected(selected)
         plan.accept_conflicts |= skip_conflicts
-        return plan
-
-    words = ["ckptfs undo", "--git" * git, asked.arguments()]
-    return _carry_out(
-        workspace,
-        make_plan,
-        patch,
-        action="undo",
-        command=" ".join(filter(None, words)),
-        dry_run=dry_run,
-        progress=progress,
-    )
-
-
-def _carry_out(
-    workspace: OpenWorkspace, make_plan: Callable[[Tree], Plan], patch: bool, **how: Any
-) -> Outcome:
-    text = None
-
-    def plan_and_describe(now: Tree) -> Plan:
-        nonlocal text
-        plan = make_plan(now)
-        text = patch_of(plan, now) if patch else None
-        return plan
-
-    outcome = carry_out(workspace.place, workspace.store, plan_and_describe, **how)
-    outcome.patch = text
-    return outcome
+        return planning.carry_out(plan, "undo", patch=patch)

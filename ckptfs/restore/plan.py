@@ -61,7 +61,7 @@ class Plan(Struct, kw_only=True):
     warnings: list[str] = field(default_factory=list)
     git: list[str] = field(default_factory=list)
     scope: str = ""
-    """What the plan covers, in words, if that is known only once it is made."""
+    """What the plan covers, in words."""
     details: dict[str, Any] = field(default_factory=dict)
     """To keep with the checkpoint that holds its changes."""
 

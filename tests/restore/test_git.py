@@ -4,7 +4,7 @@ import pytest
 
 from ckptfs import Workspace
 from ckptfs.errors import Refused
-from ckptfs.restore.applying import carry_out
+from ckptfs.restore.applying import Planning
 from ckptfs.restore.without import plan_without
 from tests.repositories import BACKENDS, new_tools, shell
 from tests.support import snapshot
@@ -105,13 +105,10 @@ def undo(folder, actor="agent", **options):
 
 
 def undo_with_git(folder, start):
-    with folder.store() as store:
-
-        def plan(now):
-            changes = list(store.journal.changes(start))
-            return plan_without(store, now, str(folder.root), changes, markers=False, git=True)
-
-        return carry_out(folder.place, store, plan, action="undo", command="ckptfs undo")
+    with folder.store() as store, Planning(folder.place, store, "ckptfs undo") as planning:
+        changes = list(store.journal.changes(start))
+        plan = plan_without(store, planning.now, str(folder.root), changes, markers=False, git=True)
+        return planning.carry_out(plan, "undo")
 
 
 def said(outcome):

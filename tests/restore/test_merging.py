@@ -1,6 +1,6 @@
 import shutil
 
-from ckptfs.restore.applying import carry_out
+from ckptfs.restore.applying import Planning
 from ckptfs.restore.merging import merge_trees
 from ckptfs.store import refs
 from tests.support import snapshot
@@ -18,13 +18,9 @@ def merged(ours, make_folder, our_script, their_script, *, markers=False):
     theirs.sync()
     with ours.store() as store, theirs.store() as other:
         base = other.tree(refs.resolve(other, start).point)
-        return carry_out(
-            ours.place,
-            store,
-            lambda now: merge_trees(base, now, other.tree(), markers=markers),
-            action="merge",
-            command="ckptfs merge",
-        )
+        with Planning(ours.place, store, "ckptfs merge") as planning:
+            plan = merge_trees(base, planning.now, other.tree(), markers=markers)
+            return planning.carry_out(plan, "merge")
 
 
 def test_both_sides_edits_renames_and_modes_are_kept(mounted, make_folder):

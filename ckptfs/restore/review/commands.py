@@ -20,7 +20,7 @@ from ckptfs.history.open_workspace import OpenWorkspace
 from ckptfs.history.resolving import StaleWarning, catch_up
 from ckptfs.history.selection import Selected, Selection, select
 from ckptfs.model import LOCAL, Checkpoint, PathClass, ancestors, is_under
-from ckptfs.restore.applying import carry_out
+from ckptfs.restore.applying import Planning
 from ckptfs.restore.outcome import Outcome
 from ckptfs.restore.plan import Plan
 from ckptfs.restore.rearrange import Rearrangement
@@ -190,15 +190,11 @@ def _change_marks(workspace: OpenWorkspace, kept: list[str]) -> str:
 
 def undo(workspace: OpenWorkspace, given: str | Iterable[str], *, dry_run: bool) -> Outcome:
     ids, store = _as_ids(given), workspace.store
-
-    def make_plan(now: Tree) -> Plan:
-        unreviewed = Unreviewed(store, workspace.root, now.point)
-        return _plan(unreviewed, now, _find(unreviewed, ids))
-
     command = " ".join(["ckptfs review --undo", *ids])
-    return carry_out(
-        workspace.place, store, make_plan, action="undo", command=command, dry_run=dry_run
-    )
+    with Planning(workspace.place, store, command, dry_run=dry_run) as planning:
+        unreviewed = Unreviewed(store, workspace.root, planning.now.point)
+        plan = _plan(unreviewed, planning.now, _find(unreviewed, ids))
+        return planning.carry_out(plan, "undo")
 
 
 def _plan(unreviewed: Unreviewed, now: Tree, chosen: list[list[Item]]) -> Plan:
