@@ -10,18 +10,20 @@ from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import NamedTuple
 
 from ckptfs import lines
+from ckptfs.edits.spellings import STRING, loosely_spelt, respelt
 from ckptfs.lines import Lines
 
-_LAYOUT = b" \t\r\n\f\v\"'`,;()\\"
+_LAYOUT = b" \t\r\n\f\v\"'`,;()|\\"
 _WORD = re.compile(rb"[\w\x80-\xff]")
-_STRING = rb"""(?<!\w)[rRbBfFuU]{0,2}(?:"(?!"")(?:\\.|[^"\\\n])*"|'(?!'')(?:\\.|[^'\\\n])*')"""
-_TOKEN = re.compile(_STRING + rb"|\"\"\"|'''|[\w\x80-\xff]+|=>|&&|\|\||[=!<>]=+|\\(?!\s*$)|[^\s\\]")
+_TOKEN = re.compile(
+    STRING + rb"|\"\"\"|'''|[\w\x80-\xff]+|=>|\*\*|&&|\|\||[=!<>]=+|\\(?!\s*$)|[^\s\\]"
+)
 _FIELD = re.compile(rb"\{[^{}]*\}")
-_NOT_CODE = re.compile(_STRING + rb"|#.*")
+_NOT_CODE = re.compile(STRING + rb"|#.*")
 _INDENTED = re.compile(
     rb"\.(?:py[iwx]?|ya?ml|nim|hs|elm|fs|coffee|pug|haml|sass|gd|mk)$|(?:^|/)(?:GNU)?[Mm]akefile$"
 )
@@ -40,6 +42,7 @@ _BINDING = {
             b"== != === !== <= >= < > in is",
             b"| ^ & + -",
             b"* / %",
+            b"**",
             b". ! await",
         ]
     )
@@ -61,7 +64,7 @@ class Span(NamedTuple):
 
 
 def key_of(line: bytes) -> bytes:
-    return line.removeprefix(BOM_UTF8).translate(None, _LAYOUT).lower()
+    return loosely_spelt(line.removeprefix(BOM_UTF8)).translate(None, _LAYOUT).lower()
 
 
 def has_word(text: bytes) -> bool:
@@ -75,9 +78,9 @@ def says_the_same(old: bytes, new: bytes) -> bool:
 
 def _tokens(text: bytes) -> list[bytes]:
     raw = [token for line in lines.split(text.removeprefix(BOM_UTF8)) for token in _of_line(line)]
-    found = []
+    found: list[bytes] = []
     for token, following in zip(raw, [*raw[1:], b")"], strict=False):
-        if token == b"," and following in _CLOSERS:
+        if token == b"," and (following in _CLOSERS or not found):
             continue
         if following == b":" and re.fullmatch(rb'"\w+', token):  # The key of an object.
             token = token[1:]
@@ -110,13 +113,16 @@ def _without_needless_brackets(tokens: list[bytes]) -> list[bytes]:
             after = _BINDING.get(tokens[index + 1], 0) if index + 1 < len(tokens) else 0
             is_call = before is None or (start > 0 and found[start - 1] in (b")", b"]"))
             is_group = token == b")" and found[start] == b"(" and len(found) > start + 1
-            if is_group and not is_call and inner >= after and (not before or inner > before):
+            # Powers alone bind from the right.
+            binds_first = inner > after or inner == after != _BINDING[b"**"]
+            if is_group and not is_call and binds_first and (not before or inner > before):
                 del found[start]
                 loosest = min(outer, inner)
                 continue
             loosest = outer
         else:
-            loosest = min(loosest, _BINDING.get(token, tightest))
+            is_sign = token in (b"+", b"-") and found[-1:] in ([b"*"], [b"/"], [b"%"], [b"**"])
+            loosest = min(loosest, tightest if is_sign else _BINDING.get(token, tightest))
         found.append(token)
     return found
 
@@ -136,6 +142,9 @@ class _Keys:
 
     def ahead(self, index: int) -> bytes:
         return self.joined[self.offsets[index] : self.offsets[index] + _FAR_KEY]
+
+    def is_punctuation(self, index: int) -> bool:
+        return index < len(self.lines) and not (self.each[index] or self.lines[index].isspace())
 
     @cached_property
     def by_start(self) -> dict[bytes, list[int]]:
@@ -192,9 +201,7 @@ class Formatting:
         new = _Keys(self._new[within.new_start : within.new_end])
         done = at = 0
         while at < len(new.lines):
-            for start in _candidates(old, new, done, at):
-                if (ends := _ends(old, new, start, at)) is None:
-                    continue
+            for start, ends in _matches(old, new, done, at):
                 span = Span(
                     within.start + start,
                     within.start + ends[0],
@@ -210,7 +217,7 @@ class Formatting:
 
     def _says_the_same(self, span: Span) -> bool:
         old, new = self._old[span.start : span.end], self._new[span.new_start : span.new_end]
-        if not says_the_same(b"".join(old), b"".join(new)):
+        if not says_the_same(*(respelt(self._path, b"".join(side)) for side in (old, new))):
             return False
         if (
             old[0].isspace()
@@ -231,6 +238,14 @@ class Formatting:
         return list(_depths(self._old)), list(_depths(self._new))
 
 
+def _matches(old: _Keys, new: _Keys, done: int, at: int) -> Iterator[tuple[int, tuple[int, int]]]:
+    """Yield the start of old lines whose keys equal those from `at` on, and both sides' ends."""
+    for start in _candidates(old, new, done, at):
+        # A bar, or the quotes that close a docstring, have no key and may be on a later line.
+        for ends in islice(_ends(old, new, start, at), _NEAR):
+            yield start, ends
+
+
 def _candidates(old: _Keys, new: _Keys, done: int, at: int) -> Iterator[int]:
     """The old lines, from `done` on, that the new line `at` may have been made from."""
     near = range(done, min(done + _NEAR, len(old.lines)))
@@ -246,18 +261,18 @@ def _candidates(old: _Keys, new: _Keys, done: int, at: int) -> Iterator[int]:
         yield from filled[1:]
 
 
-def _ends(old: _Keys, new: _Keys, start: int, at: int) -> tuple[int, int] | None:
-    """Where lines that begin here first have equal keys, and equally many brackets left open."""
+def _ends(old: _Keys, new: _Keys, start: int, at: int) -> Iterator[tuple[int, int]]:
+    """Yield each end up to which the lines have equal keys, and as many brackets left open."""
     ends, sides = [start, at], (old, new)
     lengths, brackets = [0, 0], [0, 0]
     side = 0
     while True:
         keys, other = sides[side], sides[1 - side]
         if ends[side] == len(keys.lines):
-            return None
+            return
         key, origin = keys.each[ends[side]], other.offsets[(at, start)[side]]
         if not other.joined.startswith(key, origin + lengths[side]):
-            return None
+            return
         lengths[side] += len(key)
         brackets[side] += _open_brackets([keys.lines[ends[side]]])
         ends[side] += 1
@@ -268,7 +283,8 @@ def _ends(old: _Keys, new: _Keys, start: int, at: int) -> tuple[int, int] | None
         elif brackets[0] != brackets[1]:
             side = int(brackets[1] > brackets[0])
         else:
-            return ends[0], ends[1]
+            yield ends[0], ends[1]
+            side = 1 if new.is_punctuation(ends[1]) else 0
 
 
 def indent_of(line: bytes) -> bytes:
