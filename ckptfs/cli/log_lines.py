@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ckptfs.cli import output
 from ckptfs.cli.output import WIDEST_TITLE
-from ckptfs.history.results import LogEntry
+from ckptfs.history.results import LogEntry, Logged
 from ckptfs.history.rows import Row
 
 _COMMAND_WIDTH = len("  --command ") + 19
@@ -14,7 +14,7 @@ _HEADINGS = ("Back to", "When", "Who", "What", "Changed")
 
 
 def row_lines(rows: list[Row], *, steps: bool, last: Row | None, headed: bool) -> list[list[str]]:
-    """The lines of each row. `last`, which bare `undo` takes, shows even if steps do not."""
+    """Return each row's lines. The step `last`, which bare `undo` takes, is always shown."""
     shown = [
         [row, *(step for step in reversed(row.steps) if steps or (last and step.id == last.id))]
         if steps or len(row.steps) > 1
@@ -25,7 +25,8 @@ def row_lines(rows: list[Row], *, steps: bool, last: Row | None, headed: bool) -
     titles = [_title(row, at > 0, steps) for group in shown for at, row in enumerate(group)]
     states = max((len(_state(row)) for group in shown for row in group), default=0)
     title_room, changed_room = _rooms([_HEADINGS[:3], *heads], list(map("".join, titles)), states)
-    changed_room -= _COMMAND_WIDTH * steps
+    if steps:
+        changed_room -= _COMMAND_WIDTH
     cells = []
     for head, (marks, title), row in zip(heads, titles, (r for g in shown for r in g), strict=True):
         title = output.shorten(title, max(title_room - len(marks), _LEAST_ROOM))
@@ -33,12 +34,13 @@ def row_lines(rows: list[Row], *, steps: bool, last: Row | None, headed: bool) -
         if steps and row.selection and row.selection.command and not row.steps:
             changed += output.style(f"  --command {row.selection.command}", "dim")
         cells.append((*head, output.style(marks, "bold") + output.safe(title), changed))
-    headings = [tuple(output.style(word, "dim") for word in _HEADINGS)] * headed
-    lines = iter(output.table([*headings, *cells], right=[0], indent="  "))
-    return [
-        [next(lines) for _ in range(len(group) + (headed and at == 0))]
-        for at, group in enumerate(shown)
-    ]
+    headings = [tuple(output.style(word, "dim") for word in _HEADINGS)] if headed else []
+    table = output.table([*headings, *cells], right=[0], indent="  ")
+    lines = iter(table[len(headings) :])
+    groups = [[next(lines) for _ in group] for group in shown]
+    if groups:
+        groups[0][:0] = table[: len(headings)]
+    return groups
 
 
 def _head(row: Row, is_step: bool) -> tuple[str, str, str]:
@@ -54,7 +56,7 @@ def _title(row: Row, is_step: bool, with_steps: bool) -> tuple[str, str]:
         return "  └ " if with_steps else "  └ last: ", row.title
     if row.kind == "turn":
         return f"turn {row.id} ", row.title
-    return marks_of(row), row.title + f" ({len(row.steps)} times)" * bool(row.steps)
+    return marks_of(row), f"{row.title} ({len(row.steps)} times)" if row.steps else row.title
 
 
 def _state(row: Row) -> str:
@@ -71,9 +73,10 @@ def _state(row: Row) -> str:
 def _changed(row: Row, room: int) -> str:
     state = _state(row)
     room = max(room - len(state), _LEAST_ROOM)
-    text = row.changed or "no change" * (row.kind == "turn")
+    text = row.changed or ("no change" if row.kind == "turn" else "")
     symbols = f" ({row.symbols})" if row.symbols else ""
-    symbols *= len(text + symbols) <= room
+    if len(text + symbols) > room:
+        symbols = ""
     return _coloured(output.shorten(text, room), row.counts) + output.style(symbols + state, "dim")
 
 
@@ -86,7 +89,7 @@ def _coloured(changed: str, counts: dict[str, int]) -> str:
 def _rooms(
     heads: list[tuple[str, str, str]], titles: list[str], states: int = 0
 ) -> tuple[int, int]:
-    """For the title, and for what changed, of which `states` columns cannot be shortened."""
+    """Share the width between the title and what changed, where `states` columns are fixed."""
     if not sys.stdout.isatty():
         return WIDEST_TITLE, 1000
     used = sum(max(map(output.width, column)) + 2 for column in zip(*heads, strict=True))
@@ -115,7 +118,7 @@ def _actors(entry: LogEntry) -> str:
     return ",".join(map(output.actor, entry.actors[:2])) + more
 
 
-def marks_of(entry: LogEntry | Row) -> str:
+def marks_of(entry: Logged) -> str:
     marks = [f"({entry.name}) "] if entry.name else []
     marks += [f"[{entry.verdict}] "] if entry.verdict else []
     return "".join(marks + [f"#{tag} " for tag in entry.tags])

@@ -1,15 +1,15 @@
 """Changing files from the editor: only as previewed, and never under an unsaved buffer."""
 
 import os
+from functools import partial
 from typing import Any
 
-from msgspec.structs import asdict
-
 from ckptfs.errors import Refused
-from ckptfs.restore.outcome import Outcome, fingerprint
+from ckptfs.restore.outcome import Outcome
 from ckptfs.store.location import is_within
 from ckptfs.wording import name_some
 from ckptfs.workspace import Workspace
+from ckptfs.workspace.confirming import preview_or_confirm
 
 _ACTIONS: dict[str, Any] = {
     "restore": Workspace.restore,
@@ -18,11 +18,16 @@ _ACTIONS: dict[str, Any] = {
 }
 
 
-def preview(
-    workspace: Workspace, action: str, options: dict[str, Any], unsaved: list[str]
-) -> dict[str, Any]:
-    """The outcome of a dry run, and a `plan` for `apply`. `unsaved` holds absolute paths."""
-    outcome: Outcome = _ACTIONS[action](workspace, **options, dry_run=True)
+def act(
+    workspace: Workspace,
+    action: str,
+    options: dict[str, Any],
+    unsaved: list[str],
+    plan: str | None = None,
+) -> dict[str, object]:
+    """Preview an action, or carry out the `plan` of a preview. `unsaved` holds absolute paths."""
+    run = partial(_ACTIONS[action], workspace, **options)
+    outcome: Outcome = run(dry_run=True)
     touched = [
         os.path.join(workspace.root, path)
         for change in outcome.changes
@@ -35,16 +40,4 @@ def preview(
             f"Nothing was changed: there are unsaved edits in {names}.",
             "Save or revert them, then try again.",
         )
-    return asdict(outcome) | {"plan": fingerprint(outcome)}
-
-
-def apply(
-    workspace: Workspace, action: str, options: dict[str, Any], unsaved: list[str], plan: str
-) -> Outcome:
-    if preview(workspace, action, options, unsaved)["plan"] != plan:
-        raise Refused(
-            "Nothing was changed: the workspace is no longer as in the preview.",
-            "Try again, for a new one.",
-        )
-    outcome: Outcome = _ACTIONS[action](workspace, **options)
-    return outcome
+    return preview_or_confirm(run, outcome, plan)

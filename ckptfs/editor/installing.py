@@ -29,7 +29,7 @@ def write(path: str, *, dry_run: bool) -> SetupReport:
 
 
 def install(*, remove: bool, dry_run: bool) -> SetupReport:
-    """An editor that fails is named in the notes, unless all do."""
+    """An editor that fails is named in the notes, unless every editor fails."""
     editors = {os.path.realpath(found): found for found in filter(None, map(shutil.which, EDITORS))}
     if not editors:
         raise NotFound(

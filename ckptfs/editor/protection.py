@@ -14,14 +14,14 @@ from ckptfs.workspace import Workspace
 
 
 class Pulse:
-    """What is cheap enough to ask several times a second."""
+    """A pulse reads only what is cheap enough to ask for several times a second."""
 
     def __init__(self) -> None:
         self._store = ""
         self._workspace = Workspace("/")
 
     def take(self, folder: str) -> dict[str, str]:
-        """`mount` changes when `state` is due, and `history` when the views are."""
+        """`mount` changes when the state must be read again, and `history` when the views must."""
         try:
             place = location.find(folder)
         except NotFound:
@@ -40,7 +40,7 @@ class Pulse:
 
 
 def state(workspace: Workspace) -> dict[str, object]:
-    """`kind` is `new`, `unmounted`, `dead`, `failing` or `protected`."""
+    """The state's `kind` is `new`, `unmounted`, `dead`, `failing` or `protected`."""
     found = {"fingerprint": vsix.fingerprint(), "folder": workspace.path}
     try:
         place = location.find(workspace.path)

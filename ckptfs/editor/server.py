@@ -40,8 +40,8 @@ def serve(render: Callable[[Explanation], Iterable[str]]) -> None:
         "save": Workspace.save,
         "name": Workspace.name,
         "review_keep": Workspace.review_keep,
-        "preview": actions.preview,
-        "apply": actions.apply,
+        "preview": actions.act,
+        "apply": actions.act,
     }
 
     def call(request: dict[str, Any]) -> object:

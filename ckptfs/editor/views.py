@@ -33,7 +33,7 @@ def explain(
 
 
 def changes(workspace: Workspace, selection: Selection | None, since: str | None) -> object:
-    """The files that a selection changed, or else those that differ now from a REF."""
+    """List the files that a selection changed, or else those that differ now from a REF."""
     diff = workspace.changes(**selection) if selection else workspace.compare(since)
     return [file for file in diff.files() if file.type != "directory"]
 

@@ -31,7 +31,7 @@ class Diff:
         self.unlisted = {key.value: number for key, number in comparison.unlisted.items()}
         """How many `quiet` and `repository` files differ too."""
         self.notes = list(notes)
-        """Where it holds more, or less, than what was selected."""
+        """The notes say where the diff holds more, or less, than what was selected."""
         if comparison.mixed:
             self.notes.append(
                 f"Others changed the same lines in between, so their edits are included in"
@@ -42,7 +42,7 @@ class Diff:
         return file_diffs(self.comparison, stat)
 
     def read(self, path: str, length: int) -> tuple[bytes, bytes]:
-        """The first bytes of a listed file, before and after. A selection's may be in no tree."""
+        """Read the start of a listed file, before and after. A selection's may be in no tree."""
         change = next((c for c in self.comparison.changes if c.path == os.fsencode(path)), None)
         if change is None:
             raise NotFound(f"{path} is not among these changes.")
@@ -109,7 +109,7 @@ def own_edits(workspace: OpenWorkspace, selected: Selected, *, all: bool = False
         # A file may have had another name then.
         names = {c.path for c in made if not any(is_under(c.path, path) for path in paths)}
         edits = OwnEdits(store, made, paths and [*paths, *names], everything=all, root=root)
-        return Diff(edits, [_THINNED] * selected.is_thinned)
+        return Diff(edits, [_THINNED] if selected.is_thinned else [])
 
 
 def _tree_anywhere(workspace: OpenWorkspace, ref: str | int | None) -> Tree:
@@ -137,14 +137,13 @@ def _compare_session(workspace: OpenWorkspace, selected: Selected, everything: b
 
 
 def others_in(compared: Comparison, made: list[Change], store: Store) -> list[str]:
-    parts = others_by_actor(compared, made, store)
-    return [
-        f"This includes edits from outside the session: {parts}. --own leaves them out."
-    ] * bool(parts)
+    if parts := others_by_actor(compared, made, store):
+        return [f"This includes edits from outside the session: {parts}. --own leaves them out."]
+    return []
 
 
 def others_by_actor(compared: Comparison, made: list[Change], store: Store) -> str:
-    """Who else, apart from `made`, had a part in which of a comparison's files."""
+    """Say who, apart from the authors of `made`, had a part in which of a comparison's files."""
     own = {change.id for change in made}
     listed = {path for change in compared.changes for path in (change.path, change.old_path)}
     runs: dict[int, set[bytes]] = {}

@@ -28,6 +28,7 @@ from ckptfs.model import (
 from ckptfs.store import refs
 from ckptfs.store.store import Store
 from ckptfs.store.times import format_moment
+from ckptfs.wording import plural
 
 _MOST_COMMANDS = 10
 _PROMPT_TITLES: dict[str, str] = {Trigger.PROMPT: 'before: "{}"', Trigger.TURN: '"{}"'}
@@ -38,7 +39,7 @@ class Filter(Struct, frozen=True):
 
     paths: frozenset[bytes] = frozenset()
     selected: Selected | None = None
-    """Some change of the checkpoint is to be among these."""
+    """Some change of the checkpoint must be among the selected ones."""
     by: str | None = None
     session: str | None = None
     tag: str | None = None
@@ -93,7 +94,7 @@ def _holds(store: Store, checkpoint: Checkpoint, start: int, selected: Selected)
 def describe(
     store: Store, checkpoint: Checkpoint, start: int, symbols: SymbolSummary | None
 ) -> LogEntry:
-    """The entry for a checkpoint, whose own changes are those after `start`."""
+    """Make the entry for a checkpoint, whose own changes are those after `start`."""
     journal = store.journal_of(checkpoint.line)
     runs = journal.runs(start, checkpoint.change)
     # Who only tidied `.git`, or wrote a log, is not among its actors, and so gets no say.
@@ -102,7 +103,7 @@ def describe(
     if start == 0:
         files = store.tree(checkpoint.point).totals()[0]
         counts = tally.counts([]) | {"added": files}
-        changed = f"{files:,} file{'s' * (files != 1)}"
+        changed = plural(files, "file")
     else:
         effects = checkpoint_changes.effects(store, start, checkpoint.point)
         counts = tally.counts(effects)

@@ -29,9 +29,9 @@ class _Chunk(NamedTuple):
     """A chunk starts and ends in the middle of a line."""
 
     head: bytes
-    """Up to and with the first line feed; empty if there is none."""
+    """The bytes up to and with the first line feed. They are empty if there is none."""
     matches: list[Match]
-    """In the whole lines between `head` and `tail`."""
+    """The matches in the whole lines between `head` and `tail`."""
     line_feeds: int
     tail: bytes
 
@@ -44,7 +44,7 @@ class Matcher:
         is_plain = not regex and (text.isascii() or not ignore_case)
         needle = text.encode(errors="surrogateescape") if is_plain else b""
         self._needle = needle.lower() if ignore_case else needle
-        """What all matching bytes contain, so that most need not be split into lines."""
+        """All matching bytes contain the needle, so most need not be split into lines."""
         self._can_span_lines = not (regex and _NEEDS_ONE_LINE.search(text))
         self._chunk = cache(self._read_chunk)
         self._bytes_of = lru_cache(1)(store.packs.get)
@@ -53,7 +53,7 @@ class Matcher:
     def scan(
         self, digests: Collection[bytes], on_damage: Callable[[bytes], None] | None
     ) -> dict[bytes, list[Match]]:
-        """The matches of each content that has any. Binary content has none."""
+        """Return the matches of each content that has any. Binary content has none."""
         found = {}
         if len(digests) >= _BULK_FROM:
             for digest, data in scanning.read_short(self._store, digests):

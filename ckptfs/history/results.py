@@ -12,36 +12,41 @@ class Saved(Struct):
 
 class Located(Struct):
     ref: str
-    """As `pin` gives it."""
+    """The REF, as `pin` gives it."""
     change: int
-    """Orders the points of one line."""
+    """This number orders the points of one line."""
     earlier: str | None
-    """The nearest checkpoint at or before it, as `later` is at or after it."""
+    """The nearest checkpoint at or before the point. `later` is the nearest at or after it."""
     later: str | None
 
 
-class LogEntry(Struct, kw_only=True):
+class Logged(Struct, kw_only=True):
+    """The fields that a checkpoint's entry and a row of the log for people both have."""
+
+    title: str
+    """What was done, on one line: a quoted prompt or message, or the commands."""
+    changed: str = ""
+    """What changed, in words such as `+ login, ~ Cart.total` or `-7 files`."""
+    counts: dict[str, int] = {}
+    """Normal files added, modified, deleted and renamed; then quiet and repository ones."""
+    session: str | None = None
+    name: str | None = None
+    tags: list[str] = []
+    verdict: str | None = None
+    """What `bisect` found."""
+
+
+class LogEntry(Logged, kw_only=True):
     id: int | None
-    """None when `show` is given a change or a time."""
+    """The id is None when `show` is given a change or a time."""
     ref: str
-    name: str | None
     time: str
     trigger: str
     actors: list[str]
-    session: str | None
     summary: str
     """The prompt or message; failing those, `title` and `changed` together."""
-    title: str
-    """What led here, on one line: a quoted prompt or message, or the commands."""
-    changed: str
-    """What changed, such as `+ login, ~ Cart.total` or `-7 files`."""
-    counts: dict[str, int]
-    """Normal files added, modified, deleted and renamed; then quiet and repository ones."""
     commands: list[str]
-    message: str
-    tags: list[str]
-    verdict: str | None
-    """From `bisect`."""
+    message: str = ""
     details: dict[str, Any]
 
 
@@ -60,13 +65,13 @@ class FileDiff(ChangedPath, kw_only=True):
     size: int | None
     not_kept: str | None
     added: int | None = None
-    """Lines; counted on request, and only for text."""
+    """Lines are counted on request, and only for text."""
     removed: int | None = None
 
 
 class Shown(LogEntry, kw_only=True):
     files: int
-    """In the whole tree, as are `bytes`."""
+    """`files` and `bytes` count the whole tree."""
     bytes: int
     branch: str | None
     head: str | None
@@ -78,7 +83,7 @@ class Shown(LogEntry, kw_only=True):
 class FileVersion(Struct, kw_only=True):
     ref: str
     time: str | None
-    """None, as are actor and command, where retention has dropped the record."""
+    """The time, actor and command are None where retention has dropped the record."""
     actor: str | None
     command: str | None
     change: str
@@ -86,7 +91,7 @@ class FileVersion(Struct, kw_only=True):
     old_path: str | None
     session: str | None
     checkpoint: int | None
-    """The first one made at or after this version."""
+    """The first checkpoint made at or after this version."""
     size: int | None
     not_kept: str | None
 
@@ -119,7 +124,7 @@ class MountResult(Struct, kw_only=True):
     store: str
     already: bool
     standing: list[ProcessInfo]
-    """Those that still see the folder underneath, until they `cd .`."""
+    """The processes that still see the folder underneath, until they `cd .`."""
     unit: str | None
     warnings: list[str]
     advice: list[str]

@@ -13,55 +13,48 @@ from ckptfs.edits.summary import MOST_FILES, Summary, summary_of
 from ckptfs.errors import Damaged
 from ckptfs.history import checkpoint_changes
 from ckptfs.history.command_log import Command, CommandLog
-from ckptfs.history.results import ChangedPath
+from ckptfs.history.results import ChangedPath, Logged
 from ckptfs.history.selection import Selection, start_of
 from ckptfs.model import FIRST_COPY, LOCAL, OUTSIDE, Checkpoint, Point, Run, Trigger
 from ckptfs.store import refs
 from ckptfs.store.store import Store
 from ckptfs.store.times import format_moment
 from ckptfs.store.turns import Turn
+from ckptfs.wording import plural
 
 SymbolSummary = Callable[[Point, Point], str]
 _HOST_TITLES = {"shell": "typed in a shell", "agent": "edited with its own tools"}
 
 
-class Row(Struct, kw_only=True):
+class Row(Logged, Struct, kw_only=True):
     kind: Literal["turn", "command", "checkpoint", "thinned"]
     """`thinned` is a checkpoint's changes, where retention has dropped who made which."""
     id: int | str
     """A turn's or a checkpoint's number. For a command, what `undo` takes as `expect`."""
-    title: str
     started: str
     ended: str | None
-    """None for a turn that is under way."""
+    """The end is None for a turn that is under way."""
     back_to: str
-    """The REF of the files before it; for a checkpoint, its own."""
+    """The REF of the files before the row; for a checkpoint, its own REF."""
     up_to: str
-    """The REF of the files after it."""
+    """The REF of the files after the row."""
     change: int
-    """Where it stands, as `locate` counts."""
+    """The row's place among the changes, as `locate` counts."""
     actor: str | None = None
-    session: str | None = None
     prompt: str | None = None
     command: str | None = None
     interrupted: bool = False
-    changed: str = ""
-    """Files and git, in words."""
     symbols: str = ""
-    counts: dict[str, int] = {}
     files: list[ChangedPath] = []
-    """The first hundred."""
+    """Only the first hundred files are listed."""
     checkpoints: list[int] = []
     unsaved: bool = False
-    """Kept, but in no checkpoint yet."""
+    """Whether the row's changes are kept, but in no checkpoint yet."""
     undone: bool = False
     selection: Selection | None = None
-    """Its changes, as arguments for `undo`, `changes`, `show` and `explain`."""
+    """The row's changes, as arguments for `undo`, `changes`, `show` and `explain`."""
     steps: list["Row"] = []
     """Oldest first: a turn's commands, or the repeats of one command."""
-    name: str | None = None
-    tags: list[str] = []
-    verdict: str | None = None
 
 
 class Rows:
@@ -105,7 +98,7 @@ class Rows:
         return self.of_steps([step])
 
     def of_steps(self, steps: list[Command], symbols: SymbolSummary | None = None) -> Row:
-        """One command, or repeats of it, oldest first."""
+        """Make the row of one command, or of its repeats, which are given oldest first."""
         last = steps[-1]
         row = Row(
             kind="command",
@@ -148,7 +141,7 @@ class Rows:
         )
         if self._store.checkpoints.previous(checkpoint) is None:
             files = self._store.tree(checkpoint.point).totals()[0]
-            row.changed = f"{files:,} file{'s' * (files != 1)}"
+            row.changed = plural(files, "file")
             if not checkpoint.message:
                 is_first = checkpoint.change <= FIRST_COPY
                 row.title = "first copy" if is_first else "the oldest that is kept"
@@ -159,7 +152,8 @@ class Rows:
         earlier = self._store.checkpoints.previous(checkpoint)
         if earlier:
             row.kind, row.back_to = "thinned", str(earlier.id)
-            row.title = f"up to checkpoint {row.id}" + f": {row.title}" * bool(checkpoint.message)
+            message = f": {row.title}" if checkpoint.message else ""
+            row.title = f"up to checkpoint {row.id}{message}"
             row.actor = ", ".join(checkpoint.actors)
             row.selection = Selection(ref=str(checkpoint.id))
             changes = checkpoint_changes.effects(self._store, start, checkpoint.point)

@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Iterable
+from typing import TypedDict
 
 from msgspec import Struct
 
@@ -22,6 +23,21 @@ from ckptfs.wording import name_some
 _SEE_TURNS = "`ckptfs log --turns` lists them; they come from the hooks of `ckptfs setup`."
 
 
+class Whose(TypedDict, total=False):
+    """The keywords that choose changes by who made them. `Selection` describes each."""
+
+    turn: str | int | None
+    by: str | None
+    session: str | None
+    command: str | None
+
+
+class Selecting(Whose, total=False):
+    """All keywords of a selection. A REF is often given by position, so methods declare it."""
+
+    since: str | int | None
+
+
 class Selection(Struct, frozen=True, omit_defaults=True):
     """A set of changes, as it is asked for. Every form that is given must hold."""
 
@@ -37,7 +53,7 @@ class Selection(Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_own(self) -> bool:
-        """Whether it asks for somebody's edits apart from those of others."""
+        """Whether the selection asks for somebody's edits apart from those of others."""
         return (self.turn, self.by, self.command) != (None, None, None)
 
     @property
@@ -45,7 +61,7 @@ class Selection(Struct, frozen=True, omit_defaults=True):
         return self.is_own or (self.session, self.since) != (None, None)
 
     def arguments(self) -> str:
-        """As on a command line."""
+        """Spell the selection as on a command line."""
         words = [] if self.ref is None else [str(self.ref)]
         for name in ("turn", "by", "session", "since", "command"):
             if (value := getattr(self, name)) is not None:
@@ -96,7 +112,7 @@ class Selected(Struct):
 
     @property
     def is_thinned(self) -> bool:
-        """Whether retention may have dropped the record of some of it, or of what came after."""
+        """Whether retention may have dropped the record of selected changes, or of later ones."""
         journal = self.store.journal
         return bool(journal.thinned(self.after, NEVER)) and (
             self.session is None or journal.is_thinned_since(self.session.started_ns)
@@ -108,7 +124,7 @@ class Selected(Struct):
         return self.after < change <= self.until and is_in_turn and self.admits_run(run)
 
     def admits_run(self, run: Run) -> bool:
-        """Whether any change of a command can."""
+        """Whether any change of a command can be among the selected ones."""
         return (
             self.actor in (None, run.actor)
             and (self.session is None or self.session.id == run.session)
@@ -117,7 +133,7 @@ class Selected(Struct):
         )
 
     def changes(self, now: int = NEVER) -> list[Change]:
-        """Oldest first, and none later than `now`."""
+        """List the selected changes, oldest first, and none later than `now`."""
         store, journal = self.store, self.store.journal
         if self.checkpoint and (plan := plan_of(self.checkpoint)):
             # Exactly its own changes, even if others wrote or saved while it ran.
@@ -219,7 +235,7 @@ def _bound(workspace: OpenWorkspace, asked: Selection, found: Selected) -> list[
 
 
 def _in_words(found: Selected, who: list[str], span: list[str]) -> list[str]:
-    where = [f"in {name_some(os.fsdecode(p) or '.' for p in found.paths)}"] * bool(found.paths)
+    where = [f"in {name_some(os.fsdecode(p) or '.' for p in found.paths)}"] if found.paths else []
     if found.runs:
         runs = filter(None, map(found.store.journal.run, sorted(found.runs)))
         return [name_some(dict.fromkeys(map(describe_run, runs)), 3), *where]
@@ -272,6 +288,6 @@ def _run(store: Store, text: str) -> int:
 
 
 def _number(text: str) -> int:
-    """0 unless it is one that the store could hold."""
+    """Parse an id. Anything but a number that the store could hold gives 0."""
     is_number = text.isascii() and text.isdigit() and len(text) < 20
     return int(text) if is_number and int(text) < 2**63 else 0

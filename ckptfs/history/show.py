@@ -22,7 +22,7 @@ from ckptfs.store import refs
 from ckptfs.store.times import format_moment
 
 SELECTION = "selection"
-"""The `trigger` of what is shown, if that is no checkpoint and no single change."""
+"""The `trigger` that `show` gives for anything but a checkpoint or a single change."""
 
 
 def show(
@@ -76,7 +76,6 @@ def _show_selected(workspace: OpenWorkspace, selected: Selected, *, all: bool, s
         return Shown(
             id=None,
             ref=refs.ref_of_point(store, compared.new.point),
-            name=None,
             time=format_moment(time_ns),
             trigger=SELECTION,
             actors=[turn.actor] if turn else list(dict.fromkeys(run.actor for run in runs)),
@@ -86,9 +85,6 @@ def _show_selected(workspace: OpenWorkspace, selected: Selected, *, all: bool, s
             changed=changed,
             counts=tally.counts(compared.changes) | edits.unlisted,
             commands=list(dict.fromkeys(run.command for run in runs if run.command)),
-            message="",
-            tags=[],
-            verdict=None,
             details={"notes": edits.notes},
             **git_state(compared.new)._asdict(),
             files=files,

@@ -11,10 +11,11 @@ from msgspec.structs import asdict
 from starlette.responses import StreamingResponse
 
 from ckptfs.errors import NotFound, Refused
-from ckptfs.restore.outcome import Outcome, fingerprint
+from ckptfs.restore.outcome import Outcome
 from ckptfs.web import patches
 from ckptfs.web.query import Query
 from ckptfs.workspace import Workspace
+from ckptfs.workspace.confirming import preview_or_confirm
 
 if TYPE_CHECKING:
     from ckptfs.store.bookmarks import Deleted
@@ -24,7 +25,7 @@ _MOST_PATCHES = 300
 
 
 def restore(workspace: Workspace, query: Query) -> object:
-    """`renamed` is a name that the file has had since, and is to lose."""
+    """`renamed` is a later name of the file, which the restore takes away."""
     ref, paths = query.text("ref"), [path] if (path := query.path()) else []
     if (renamed := query.path("renamed")) and os.path.lexists(Path(workspace.root, renamed)):
         paths.append(renamed)
@@ -53,17 +54,10 @@ def undo(workspace: Workspace, query: Query) -> object:
 def as_previewed(
     action: Callable[[], Outcome], preview: Outcome, query: Query
 ) -> dict[str, object]:
-    """An agent may go on working while a preview is open; what was not shown is not done."""
-    plan = fingerprint(preview)
-    if query.flag("preview"):
-        parts = None if preview.patch is None else patches.by_path(preview.patch, preview.changes)
-        return asdict(preview) | {"plan": plan, "patch": None, "patches": parts}
-    if query.text("plan") != plan:
-        raise Refused(
-            "The workspace has changed since the preview. Nothing was done.",
-            "Check the new preview, then confirm again.",
-        )
-    return asdict(action())
+    if not query.flag("preview"):
+        return preview_or_confirm(action, preview, query.text("plan"))
+    parts = None if preview.patch is None else patches.by_path(preview.patch, preview.changes)
+    return preview_or_confirm(action, preview, None) | {"patch": None, "patches": parts}
 
 
 def name(workspace: Workspace, query: Query) -> object:

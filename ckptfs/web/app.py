@@ -98,6 +98,6 @@ def _route(
 
 
 def _json(value: object, status: int = 200) -> Response:
-    """Through `json`, which escapes the surrogates of names that are not UTF-8."""
+    """Encode with `json`, which escapes the surrogates of names that are not UTF-8."""
     text = json.dumps(msgspec.to_builtins(value), separators=(",", ":"))
     return Response(text, status, media_type="application/json")

@@ -32,13 +32,13 @@ def changes(workspace: Workspace, query: Query) -> object:
 
 
 def _mark(point: Located) -> dict[str, object]:
-    """Where it is in the list. That of an imported line goes by checkpoints."""
+    """Place a point in the list. The points of an imported line are placed by checkpoint."""
     _, colon, number = (point.later or "").rpartition(":")
     return {"ref": point.ref, "change": int(number) if colon else point.change}
 
 
 def work(workspace: Workspace, query: Query) -> object:
-    """What a turn or a command did, and nothing that others did meanwhile."""
+    """List what a turn or a command did, and nothing that others did meanwhile."""
     selection = query.selection()
     compared = workspace.changes(**selection, all=query.flag("all"))
     row = _row(workspace, selection, compared.comparison.new.point.change)
@@ -94,7 +94,7 @@ def explain(workspace: Workspace, query: Query) -> object:
 
 
 def gist(workspace: Workspace, query: Query) -> object:
-    """What a row of the timeline adds once it is in view."""
+    """Return the details that a row of the timeline loads once it is in view."""
     selection = query.selection()
     files = workspace.changes(**selection).files(stat=True)
     found = workspace.explain(**selection)

@@ -56,14 +56,14 @@ def spans(lexer: Lexer, text: str) -> list[list[tuple[int, int, str]]]:
 
 
 class Colourer:
-    """Keeps that process, and replaces it after a text that took too long. One call at a time."""
+    """Keeps the colouring process, and replaces it if a text takes too long. Calls take turns."""
 
     def __init__(self, patience: float = 20.0) -> None:
         self._patience = patience
         self._worker: subprocess.Popen[bytes] | None = None
 
     def colour(self, name: str, texts: list[str]) -> bytes:
-        """JSON: the `spans` of each text, or none if that cannot be done."""
+        """Return the `spans` of each text as JSON. A text that cannot be coloured has none."""
         worker = self._worker = self._worker or subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,

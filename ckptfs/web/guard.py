@@ -33,7 +33,7 @@ class Guard:
         self._ticket = ""
 
     def new_ticket(self) -> str:
-        """Good for one visit. A browser's command line, which other users can read, gets this."""
+        """Issue a key for one visit, since other users can read a browser's command line."""
         self._ticket = secrets.token_urlsafe(24)
         return self._ticket
 

@@ -23,7 +23,7 @@ def shortened(patch: str) -> str:
 
 
 def by_path(patch: str, changes: Sequence[ChangedPath]) -> dict[str, str]:
-    """Folders, and what is in `.git`, have none."""
+    """Split a patch by path. Folders, and the files in `.git`, have no part in it."""
     parts = re.split(r"(?<=\n)(?=diff --git )", patch)
     heads = [(os.fsencode(part.partition("\n")[0]), part) for part in parts]
     found = {}

@@ -51,7 +51,7 @@ def _log(workspace: Workspace, query: Query, *, before: int, limit: int) -> list
 
 
 def timeline(workspace: Workspace, query: Query) -> object:
-    """The rows up to the change `top`, or else the newest."""
+    """Return the rows up to the change `top`, or else the newest rows."""
     top, limit = query.number("top", _NEWEST, _NEWEST), query.number("limit", 50, _LARGEST_PAGE)
     if query.optional("line"):
         return _imported(workspace, query, top, limit)
@@ -68,7 +68,7 @@ def timeline(workspace: Workspace, query: Query) -> object:
 
 
 def _imported(workspace: Workspace, query: Query, top: int, limit: int) -> object:
-    """Only the checkpoints of such a line are known, so their numbers stand in for changes."""
+    """Only an imported line's checkpoints are known, so their numbers stand in for changes."""
     entries = _log(workspace, query, before=top + 1, limit=limit + 1)
     rows = [
         Row(
@@ -83,7 +83,7 @@ def _imported(workspace: Workspace, query: Query, top: int, limit: int) -> objec
 
 
 def conversation(workspace: Workspace, query: Query) -> object:
-    """The last messages, or those before the index `before`."""
+    """Return the last messages, or those before the index `before`."""
     talk = workspace.conversation(query.text("ref"))
     talk.messages = talk.messages[: query.number("before", _NEWEST, _NEWEST)][-_MESSAGES_PER_PAGE:]
     for message in talk.messages:

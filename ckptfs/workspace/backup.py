@@ -44,7 +44,7 @@ class BackupMixin(Base):
     def backups(
         self, repository: Path, *, workspace: str | None = None, ask: Ask | None = None
     ) -> list[Backup]:
-        """What a repository holds, by workspace and newest first. Works outside a workspace."""
+        """List a repository's backups, by workspace and newest first. It needs no workspace."""
         opened = choosing.open_repository(os.fspath(repository), self.path, ask)
         series = choosing.matching(opened, workspace)
         return [choosing.describe(snapshot) for each in series for snapshot in reversed(each)]

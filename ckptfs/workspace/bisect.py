@@ -1,13 +1,14 @@
 """`bisect`, `fork`, `merge` and `commit`."""
 
 from collections.abc import Sequence
+from typing import Unpack
 
 from ckptfs.experiments import commands
 from ckptfs.experiments.bisecting.search import Bisection
 from ckptfs.experiments.committing.commits import Committed
 from ckptfs.experiments.forks import Fork
 from ckptfs.history.open_workspace import Path
-from ckptfs.history.selection import Selection, as_paths
+from ckptfs.history.selection import Selecting, Selection, as_paths
 from ckptfs.model import Progress
 from ckptfs.restore.outcome import Outcome
 from ckptfs.workspace.base import Base
@@ -56,22 +57,18 @@ class BisectMixin(Base):
         message: str | None = None,
         *,
         paths: Sequence[str] = (),
-        turn: str | int | None = None,
-        by: str | None = None,
-        session: str | None = None,
-        since: str | int | None = None,
-        command: str | None = None,
         own: bool = False,
         branch: str | None = None,
         each: bool = False,
         with_private: bool = False,
+        **selecting: Unpack[Selecting],
     ) -> Committed:
         """Make a git commit of a point, or of the end of a range `A..B` or a session.
 
         With `each`, make one for every checkpoint up to there that changes what git tracks.
         Any other selection, or `own`, commits just the selected edits.
         """
-        asked = Selection(ref, turn, by, session, since, command, as_paths(paths))
+        asked = Selection(ref, paths=as_paths(paths), **selecting)
         return commands.commit(
             self._open, asked, message, own=own, branch=branch, each=each, with_private=with_private
         )

@@ -8,17 +8,17 @@ from ckptfs.workspace.base import Base
 
 class ConfigMixin(Base):
     def settings(self) -> list[Setting]:
-        """Every setting, with its value and its default."""
+        """List every setting, with its value and its default."""
         return settings.settings(self._open)
 
     def config(self, key: str, value: object = None, *, unset: bool = False) -> Setting:
-        """One setting, after giving it `value` (typed, or as text) or its default back."""
+        """Return one setting, after giving it `value` (typed, or as text) or its default back."""
         return settings.setting(self._open, key, value, unset=unset)
 
     def config_loss(self, key: str, value: object = None) -> Loss | None:
-        """The history that retention would drop if a setting had `value`, or else its default."""
+        """Say what retention would drop if a setting had `value`, or else its default."""
         return settings.loss(self._open, key, value)
 
     def mode(self, mode: str | None = None) -> Mode:
-        """`auto`, `agent`, `manual` or `chat`, after setting it if one is given."""
+        """Return `auto`, `agent`, `manual` or `chat`, after setting the mode if one is given."""
         return settings.mode(self._open, mode)

@@ -7,9 +7,9 @@ from ckptfs.workspace.base import Base
 
 class ConversationMixin(Base):
     def conversation(self, ref: str | int = "latest") -> Conversation:
-        """The messages, tool calls and results up to a checkpoint."""
+        """Return the messages, tool calls and results up to a checkpoint."""
         return conversations.conversation(self._open, ref)
 
     def handoff(self, ref: str | int = "latest", budget: int | None = None) -> str:
-        """A Markdown briefing of at most `budget` tokens, for starting a new session."""
+        """Write a Markdown briefing of at most `budget` tokens, for starting a new session."""
         return conversations.briefing(self._open, ref, budget)

@@ -1,11 +1,12 @@
 """`diff`."""
 
 from collections.abc import Sequence
+from typing import Unpack
 
 from ckptfs.history import diff
 from ckptfs.history.diff import Diff
 from ckptfs.history.results import FileDiff
-from ckptfs.history.selection import Selection, as_paths
+from ckptfs.history.selection import Selecting, Selection, as_paths
 from ckptfs.workspace.base import Base
 
 
@@ -18,16 +19,11 @@ class DiffMixin(Base):
         *,
         all: bool = False,
         stat: bool = False,
-        turn: str | int | None = None,
-        by: str | None = None,
-        session: str | None = None,
-        since: str | int | None = None,
-        command: str | None = None,
         own: bool = False,
+        **selecting: Unpack[Selecting],
     ) -> list[FileDiff]:
-        """The files that differ, as `compare` finds them. `stat` counts their lines."""
-        asked = Selection(None, turn, by, session, since, command, as_paths(paths))
-        return diff.compare(self._open, a, b, asked, all=all, own=own).files(stat=stat)
+        """List the files that differ, as `compare` finds them. `stat` counts their lines."""
+        return self.compare(a, b, paths, all=all, own=own, **selecting).files(stat=stat)
 
     def compare(
         self,
@@ -36,20 +32,16 @@ class DiffMixin(Base):
         paths: Sequence[str] = (),
         *,
         all: bool = False,
-        turn: str | int | None = None,
-        by: str | None = None,
-        session: str | None = None,
-        since: str | int | None = None,
-        command: str | None = None,
         own: bool = False,
+        **selecting: Unpack[Selecting],
     ) -> Diff:
-        """From `a` (by default `latest`; or `A..B`) to `b` (by default now).
+        """Compare `a` (by default `latest`; or `A..B`) with `b` (by default now).
 
         Either may be in another workspace, as `../fork` or `../fork:3`. A selection gives its own
         edits. But `session` without `own` compares the files that it changed, from before its
         first change to after its last.
         """
-        asked = Selection(None, turn, by, session, since, command, as_paths(paths))
+        asked = Selection(None, paths=as_paths(paths), **selecting)
         return diff.compare(self._open, a, b, asked, all=all, own=own)
 
     def changes(
@@ -58,12 +50,8 @@ class DiffMixin(Base):
         paths: Sequence[str] = (),
         *,
         all: bool = False,
-        turn: str | int | None = None,
-        by: str | None = None,
-        session: str | None = None,
-        since: str | int | None = None,
-        command: str | None = None,
+        **selecting: Unpack[Selecting],
     ) -> Diff:
-        """What a selection did, and nothing that others did: the reverse of undoing it."""
-        asked = Selection(ref, turn, by, session, since, command, as_paths(paths))
+        """Give what a selection did, and nothing that others did: the reverse of undoing it."""
+        asked = Selection(ref, paths=as_paths(paths), **selecting)
         return diff.changes(self._open, asked, all=all)

@@ -1,11 +1,12 @@
 """`explain`, `deps` and `context`."""
 
 from collections.abc import Callable, Sequence
+from typing import Unpack
 
 from ckptfs.analysis import explain, structure
 from ckptfs.analysis.analyser import Analyser
 from ckptfs.history.resolving import NOW
-from ckptfs.history.selection import Selection, as_paths
+from ckptfs.history.selection import Selecting, Selection, as_paths
 from ckptfs.semantic.context.results import Context
 from ckptfs.semantic.deps import Deps
 from ckptfs.semantic.explain.results import Explanation
@@ -22,35 +23,31 @@ class ExplainMixin(Base):
         *,
         ref: str | int | None = None,
         paths: Sequence[str] = (),
-        turn: str | int | None = None,
-        by: str | None = None,
-        session: str | None = None,
-        since: str | int | None = None,
-        command: str | None = None,
+        **selecting: Unpack[Selecting],
     ) -> Explanation:
-        """One checkpoint, the range from `a` to `b`, or a selection; by default the latest change.
+        """Explain a checkpoint, the range `a` to `b`, or a selection; by default the latest change.
 
         A range may also be given as `A..B`; `b` may be `now`. `now` alone is what is unsaved.
         `ref` is another name for `a`.
         """
-        asked = Selection(None, turn, by, session, since, command, as_paths(paths))
+        asked = Selection(None, paths=as_paths(paths), **selecting)
         return explain.explain(self._open, ref if a is None else a, b, asked)
 
     def deps(self, path: str, at: str | int | None = None, *, symbol: str | None = None) -> Deps:
-        """What a file or folder imports, what depends on it, and how its symbols are used.
+        """Say what a file or folder imports, what depends on it, and how its symbols are used.
 
         With `symbol`, the uses, calls and inheritance are those of that symbol and its members.
         """
         return structure.deps(self._open, path, at, symbol=symbol)
 
     def importers(self, paths: Sequence[str], at: str | int = NOW) -> list[tuple[str, str]]:
-        """Each (importer, path): the `dependents` of `deps`, without the cost of the rest."""
+        """List (importer, path) pairs: the `dependents` of `deps`, without the cost of the rest."""
         return structure.importers(self._open, paths, at)
 
     def context(self, query: str, budget: int = DEFAULT_BUDGET, *, limit: int = 10) -> Context:
-        """Up to `limit` files that matter for a question, and a text of `budget` tokens at most."""
+        """Find up to `limit` files that matter for a question, and quote up to `budget` tokens."""
         return structure.context(self._open, query, budget, limit=limit)
 
     def on_indexing(self, progress: Callable[[dict[str, int]], None]) -> None:
-        """Be told counts of files while code is being indexed."""
+        """Have `progress` called with counts of files while code is being indexed."""
         self._open.part(Analyser).analysis.progress = progress

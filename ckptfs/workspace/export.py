@@ -1,9 +1,10 @@
 """`export`, `import`, `push` and `pull`."""
 
 from collections.abc import Sequence
+from typing import Unpack
 
 from ckptfs.history.open_workspace import Path
-from ckptfs.history.selection import Selection, as_paths
+from ckptfs.history.selection import Selecting, Selection, as_paths
 from ckptfs.model import Progress
 from ckptfs.sharing import commands
 from ckptfs.sharing.commands import File
@@ -19,11 +20,6 @@ class ExportMixin(Base):
         output: File | None = None,
         *,
         paths: Sequence[Path] = (),
-        turn: str | int | None = None,
-        by: str | None = None,
-        session: str | None = None,
-        since: str | int | None = None,
-        command: str | None = None,
         with_ignored: bool = False,
         with_git: bool = False,
         with_commands: bool = False,
@@ -33,6 +29,7 @@ class ExportMixin(Base):
         unmasked: bool = False,
         dry_run: bool = False,
         progress: Progress | None = None,
+        **selecting: Unpack[Selecting],
     ) -> Sent:
         """Write checkpoints, ranges `A..B` or a selection's to a file or a binary stream.
 
@@ -43,7 +40,7 @@ class ExportMixin(Base):
             self._open,
             refs,
             output,
-            asked=Selection(None, turn, by, session, since, command, as_paths(paths)),
+            asked=Selection(None, paths=as_paths(paths), **selecting),
             scope=Scope.of(
                 ignored=with_ignored,
                 git=with_git,

@@ -23,7 +23,7 @@ class HistoryMixin(Base):
         limit: int | None = None,
         at: str | int | None = None,
     ) -> list[FileVersion]:
-        """A file's versions, newest first; with `symbol`, those in which that changed.
+        """List a file's versions, newest first; with `symbol`, those in which the symbol changed.
 
         Where several files have had the path, `at` picks the one that had it at that REF.
 
@@ -42,7 +42,7 @@ class HistoryMixin(Base):
         )
 
     def blame(self, path: Path, *, at: str | int | None = None) -> list[BlamedLine]:
-        """Each line of a text file, now or at a REF, with who last wrote it."""
+        """List each line of a text file, now or at a REF, with who last wrote it."""
         return blame.blame(self._open, path, at=at)
 
     def search(
@@ -55,7 +55,7 @@ class HistoryMixin(Base):
         limit: int | None = None,
         on_damage: Callable[[str], None] | None = None,
     ) -> list[FoundLine]:
-        """The lines that have `text` in any kept version, newest first, each once for its file.
+        """Find the lines that have `text` in any kept version, newest first, once for each file.
 
         `paths` are files, folders, bare names or globs. `all` adds git-ignored files and `.git`.
         A damaged version raises `Damaged`, unless there is an `on_damage` to be told its path.

@@ -1,12 +1,13 @@
 """`log`, and what a view that stays open needs beside it."""
 
 from collections.abc import Sequence
+from typing import Unpack
 
 from ckptfs.analysis import on_demand
 from ckptfs.history import log, timeline
 from ckptfs.history.results import LogEntry
 from ckptfs.history.rows import Row
-from ckptfs.history.selection import Selection, as_paths
+from ckptfs.history.selection import Selection, Whose, as_paths
 from ckptfs.history.timeline import Timeline
 from ckptfs.model import LOCAL
 from ckptfs.workspace.base import Base
@@ -18,10 +19,6 @@ class LogMixin(Base):
         path: str | Sequence[str] | None = None,
         *,
         ref: str | int | None = None,
-        turn: str | int | None = None,
-        command: str | None = None,
-        by: str | None = None,
-        session: str | None = None,
         since: str | None = None,
         until: str | None = None,
         tag: str | None = None,
@@ -30,15 +27,16 @@ class LogMixin(Base):
         limit: int | None = None,
         before: int | None = None,
         symbols: int = 100,
+        **whose: Unpack[Whose],
     ) -> list[LogEntry]:
-        """Checkpoints, newest first. For the next page, give the last one's id as `before`.
+        """List checkpoints, newest first. For the next page, give the last id as `before`.
 
         `since` and `until` take a time or a REF. `line` names an imported line of history.
         The first `symbols` entries name the symbols that changed, and the rest only files.
         """
         return log.log(
             self._open,
-            Selection(ref, turn, by, session, None, command, as_paths(path or ())),
+            Selection(ref, paths=as_paths(path or ()), **whose),
             since=since,
             until=until,
             tag=tag,
@@ -55,10 +53,6 @@ class LogMixin(Base):
         paths: Sequence[str] = (),
         *,
         ref: str | int | None = None,
-        turn: str | int | None = None,
-        by: str | None = None,
-        session: str | None = None,
-        command: str | None = None,
         since: str | None = None,
         until: str | None = None,
         grep: str | None = None,
@@ -66,15 +60,16 @@ class LogMixin(Base):
         before: str | None = None,
         symbols: bool = False,
         wait: bool = True,
+        **whose: Unpack[Whose],
     ) -> Timeline:
-        """A page of the log for people, newest first: a row for each turn, command or save.
+        """Return a page of the log for people, newest first: a row for each turn, command or save.
 
         Filters choose rows, and never trim one. For the next page, give `next` as `before`.
         A view that only watches passes `wait=False`, since waiting ends the open versions.
         """
         return timeline.timeline(
             self._open,
-            Selection(ref, turn, by, session, None, command, as_paths(paths)),
+            Selection(ref, paths=as_paths(paths), **whose),
             since=since,
             until=until,
             grep=grep,
@@ -89,21 +84,18 @@ class LogMixin(Base):
         paths: Sequence[str] = (),
         *,
         ref: str | int | None = None,
-        turn: str | int | None = None,
-        by: str | None = None,
-        session: str | None = None,
-        command: str | None = None,
         since: str | None = None,
         until: str | None = None,
         grep: str | None = None,
         limit: int | None = None,
+        **whose: Unpack[Whose],
     ) -> list[Row]:
-        """The rows of turns alone, with the newest prompt first."""
-        asked = Selection(ref, turn, by, session, None, command, as_paths(paths))
+        """List only the rows of turns, with the newest prompt first."""
+        asked = Selection(ref, paths=as_paths(paths), **whose)
         return timeline.turns(self._open, asked, since=since, until=until, grep=grep, limit=limit)
 
     def last_step(self, paths: Sequence[str] = (), *, wait: bool = True) -> Row | None:
-        """What `undo` with no selection would reverse, if anything."""
+        """Return the row that `undo` with no selection would reverse, if there is one."""
         return timeline.last_step(self._open, as_paths(paths), wait)
 
     @property
@@ -115,9 +107,9 @@ class LogMixin(Base):
         return self._open.stale
 
     def revision(self) -> int:
-        """Differs between two calls on this object if the history has changed in between."""
+        """Return a number that differs between two calls if the history changed in between."""
         return self._open.store.revision()
 
     def imported_lines(self) -> list[str]:
-        """The names that `log` takes as `line`."""
+        """List the names that `log` takes as `line`."""
         return [line.name for line in self._open.store.lines() if line.id != LOCAL]

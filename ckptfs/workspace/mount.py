@@ -11,7 +11,7 @@ class MountMixin(Base):
     def mount(
         self, *, allow_other: bool = False, force: bool = False, persist: bool = False
     ) -> MountResult:
-        """Protect the folder that this was opened with, from the moment this returns.
+        """Protect the workspace's folder, from the moment that the call returns.
 
         A process whose current directory is inside, this one too, must enter it again.
         """
@@ -22,7 +22,7 @@ class MountMixin(Base):
         return protecting.unmount(self._open, force=force, no_persist=no_persist)
 
     def ensure_mounted(self, *, force: bool = False) -> MountResult | None:
-        """Mount the known workspace around this path, or else the path. None if it is mounted."""
+        """Mount the known workspace around the path, or else the path. Return None if mounted."""
         return protecting.ensure_mounted(self._open, force=force)
 
     def run(self, command: Sequence[str], *, actor: str | None = None, force: bool = False) -> int:

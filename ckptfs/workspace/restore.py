@@ -1,9 +1,10 @@
 """`restore` and `undo`."""
 
 from collections.abc import Iterable
+from typing import Unpack
 
 from ckptfs.history.open_workspace import Path
-from ckptfs.history.selection import Selection, as_paths
+from ckptfs.history.selection import Selecting, Selection, as_paths
 from ckptfs.model import Progress
 from ckptfs.restore import commands
 from ckptfs.restore.outcome import Outcome
@@ -45,11 +46,6 @@ class RestoreMixin(Base):
         ref: str | int | None = None,
         paths: Path | Iterable[Path] = (),
         *,
-        turn: str | int | None = None,
-        by: str | None = None,
-        session: str | None = None,
-        since: str | int | None = None,
-        command: str | None = None,
         dry_run: bool = False,
         patch: bool = False,
         markers: bool = False,
@@ -57,6 +53,7 @@ class RestoreMixin(Base):
         git: bool = False,
         expect: str | None = None,
         progress: Progress | None = None,
+        **selecting: Unpack[Selecting],
     ) -> Outcome:
         """Reverse a selection; with none, or only `paths`, what `last_step` gives.
 
@@ -66,7 +63,7 @@ class RestoreMixin(Base):
         """
         return commands.undo(
             self._open,
-            Selection(ref, turn, by, session, since, command, as_paths(paths)),
+            Selection(ref, paths=as_paths(paths), **selecting),
             dry_run=dry_run,
             patch=patch,
             markers=markers,

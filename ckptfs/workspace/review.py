@@ -1,9 +1,10 @@
 """`review`."""
 
 from collections.abc import Iterable
+from typing import Unpack
 
 from ckptfs.history.open_workspace import Path
-from ckptfs.history.selection import Selection, as_paths
+from ckptfs.history.selection import Selecting, Selection, as_paths
 from ckptfs.restore.outcome import Outcome
 from ckptfs.restore.review import commands
 from ckptfs.restore.review.hunks import FileReview
@@ -16,19 +17,13 @@ class ReviewMixin(Base):
         paths: Path | Iterable[Path] = (),
         *,
         ref: str | int | None = None,
-        turn: str | int | None = None,
-        by: str | None = None,
-        session: str | None = None,
-        since: str | int | None = None,
-        command: str | None = None,
+        **selecting: Unpack[Selecting],
     ) -> list[FileReview]:
-        """Agents' edits that are still in the files, and that nobody has kept or committed."""
-        return commands.review(
-            self._open, Selection(ref, turn, by, session, since, command, as_paths(paths))
-        )
+        """List agents' edits that are still in the files, and that nobody kept or committed."""
+        return commands.review(self._open, Selection(ref, paths=as_paths(paths), **selecting))
 
     def read_without_hunks(self, path: str, length: int) -> bytes | None:
-        """The first bytes of a file with all of its hunks undone, or None if it has no hunk."""
+        """Read the start of a file with all of its hunks undone. Return None if it has no hunk."""
         return commands.read_without_hunks(self._open, path, length)
 
     def review_keep(self, ids: str | Iterable[str]) -> Outcome:

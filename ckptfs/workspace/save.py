@@ -49,7 +49,7 @@ class SaveMixin(Base):
         return writer.perform(self._open.place, bookmarks.delete, list(map(str, refs)))
 
     def delete_revivably(self, ref: str | int) -> Deleted:
-        """As `delete`, for one checkpoint; the result is for `revive`."""
+        """Delete one checkpoint, and return what `revive` needs to put it back."""
         return writer.perform(self._open.place, bookmarks.delete_revivably, str(ref))
 
     def revive(self, deleted: Deleted) -> str:

@@ -7,26 +7,26 @@ from ckptfs.workspace.base import Base
 
 class SessionsMixin(Base):
     def sessions(self, *, by: str | None = None, limit: int | None = None) -> list[SessionEntry]:
-        """Most recently active first, without those that only touched `.git`."""
+        """List the sessions, most recently active first, but not those that only touched `.git`."""
         return sessions.list_sessions(self._open, by=by, limit=limit)
 
     def start_session(
         self, session: str | None = None, *, actor: str | None = None
     ) -> SessionEntry:
-        """Until it ends, it takes the actor's changes that name no other session.
+        """Start a session, which takes the actor's changes that name no other session.
 
         The actor is by default the caller's own, and the id a new one.
         """
         return sessions.start_session(self._open, session, actor=actor)
 
     def end_session(self, session: str | None = None) -> SessionEntry:
-        """By default the one that the environment names, or else the newest that was started."""
+        """End a session: by default the one that the environment names, or else the newest."""
         return sessions.end_session(self._open, session)
 
     def actors(self) -> list[str]:
-        """Everyone with a change on record."""
+        """List every actor that has a change on record."""
         return sorted(self._open.store.journal.actors())
 
     def caller(self) -> str:
-        """The actor that this process's changes are put down to."""
+        """Return the actor to whom this process's changes are put down."""
         return sessions.identify_caller(self._open).actor

@@ -1,13 +1,14 @@
 """`show`, and reading what a past tree holds."""
 
 from collections.abc import Sequence
+from typing import Unpack
 
 from ckptfs.analysis import on_demand
 from ckptfs.git.state import GitState, git_state
 from ckptfs.history import resolving, show
 from ckptfs.history.resolving import NOW
 from ckptfs.history.results import Located, Shown, TreeEntry
-from ckptfs.history.selection import Selection, as_paths
+from ckptfs.history.selection import Selecting, Selection, as_paths
 from ckptfs.workspace.base import Base
 
 
@@ -26,39 +27,33 @@ class ShowMixin(Base):
         *,
         all: bool = False,
         stat: bool = False,
-        turn: str | int | None = None,
-        by: str | None = None,
-        session: str | None = None,
-        since: str | int | None = None,
-        command: str | None = None,
+        **selecting: Unpack[Selecting],
     ) -> Shown:
-        """One checkpoint, change or selection: its log entry, its tree's size, and its changes."""
-        asked = Selection(
-            None if ref is _LATEST else ref, turn, by, session, since, command, as_paths(paths)
-        )
+        """Describe a checkpoint, change or selection: its log entry, tree size and changes."""
+        asked = Selection(None if ref is _LATEST else ref, paths=as_paths(paths), **selecting)
         summary = on_demand.symbol_summaries(self._open)
         return show.show(self._open, asked, all=all, stat=stat, summary=summary)
 
     def read(
         self, path: str, ref: str | int = NOW, *, offset: int = 0, length: int | None = None
     ) -> bytes:
-        """A file's bytes, or a link's target, at a REF."""
+        """Read a file's bytes, or a link's target, at a REF."""
         return show.read(self._open, path, ref, offset=offset, length=length)
 
     def files(
         self, path: str = ".", ref: str | int = NOW, *, recursive: bool = False
     ) -> list[TreeEntry]:
-        """What a folder held at a REF, sorted; for a file, that file alone."""
+        """List what a folder held at a REF, sorted. A file's path lists that file alone."""
         return show.files(self._open, path, ref, recursive=recursive)
 
     def pin(self, ref: str | int) -> str:
-        """A REF that goes on meaning what `ref` means now, even for `now`, `latest` or `@10m`."""
+        """Return a REF that goes on meaning what `ref` means now, even for `latest` or `@10m`."""
         return resolving.pin(self._open, ref)
 
     def locate(self, ref: str | int) -> Located:
-        """Where a REF stands among the changes, and between which checkpoints."""
+        """Say where a REF stands among the changes, and between which checkpoints."""
         return resolving.locate(self._open, ref)
 
     def git_state(self, ref: str | int) -> GitState:
-        """The branch and commit that were checked out then."""
+        """Return the branch and commit that were checked out at a REF."""
         return git_state(resolving.tree_at(self._open, ref))

@@ -8,9 +8,9 @@ from ckptfs.workspace.base import Base
 
 class StatusMixin(Base):
     def status(self) -> Status:
-        """Whether the workspace is protected, and what is not."""
+        """Say whether the workspace is protected, and what in it is not."""
         return status.status(self._open)
 
     def pending(self) -> list[str]:
-        """The normal paths changed since the latest checkpoint. Needs the mount."""
+        """List the normal paths changed since the latest checkpoint. This needs the mount."""
         return list(client.request(self._open.place, "pending"))

@@ -8,7 +8,7 @@ from ckptfs.workspace.base import Base
 
 class WorkspacesMixin(Base):
     def workspaces(self) -> list[KnownWorkspace]:
-        """Every store in the home. Works outside a workspace too, as the next two do."""
+        """List every store in the home. No method of this class needs a workspace."""
         return upkeep.workspaces()
 
     def forget(self, workspace: Path, *, dry_run: bool = False) -> KnownWorkspace:

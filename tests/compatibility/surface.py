@@ -46,12 +46,21 @@ def commands():
     yield from (f"{alias} is {name}" for alias, name in ALIASES.items())
 
 
+def parameters_of(method):
+    """`**keywords: Unpack[...]` stands for the keys of its type, each None by default."""
+    for each in inspect.signature(method).parameters.values():
+        if typing.get_origin(each.annotation) is typing.Unpack:
+            for key in typing.get_type_hints(*typing.get_args(each.annotation)):
+                yield inspect.Parameter(key, each.KEYWORD_ONLY, default=None)
+        else:
+            yield each
+
+
 def methods():
     for name, member in inspect.getmembers(Workspace):
         if name in SHOWN:
             yield name
-            parameters = inspect.signature(member).parameters if callable(member) else {}
-            for at, each in enumerate(parameters.values()):
+            for at, each in enumerate(parameters_of(member) if callable(member) else ()):
                 where = "by name" if each.kind is each.KEYWORD_ONLY else f"at {at}"
                 default = "" if each.default is each.empty else f" = {each.default!r}"
                 if each.name in SHOWN:

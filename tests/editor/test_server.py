@@ -90,7 +90,7 @@ def test_only_what_was_previewed_is_done_and_never_under_a_buffer(call, folder, 
     with pytest.raises(Refusal, match="unsaved edits in d/a"):
         call("apply", **asked | {"unsaved": [f"{tmp_path}/link/d/a"]}, plan=plan)
     folder.sh("echo b >b")
-    with pytest.raises(Refusal, match="no longer as in the preview"):
+    with pytest.raises(Refusal, match="changed since the preview"):
         call("apply", **asked, plan=plan)
     assert (folder.root / "d/a").exists()
     assert call("apply", **asked, plan=call("preview", **asked)["plan"])["applied"]

@@ -50,7 +50,8 @@ def history(args: Arguments) -> None:
         output.note("No deleted file is kept." if args.deleted else "No version matches.")
     elif kept and versions[0].change == "deleted" and not args.symbol and sys.stdout.isatty():
         path = os.path.relpath(os.path.join(args.root, kept.path), args.directory)
-        words = ["ckptfs", "restore", kept.ref, *["--"] * path.startswith("-"), path]
+        operands = ["--", path] if path.startswith("-") else [path]
+        words = ["ckptfs", "restore", kept.ref, *operands]
         output.note(f"To get {'the first' if args.deleted else 'it'} back: {shlex.join(words)}")
 
 

@@ -18,7 +18,7 @@ _PAGE = 500
 _TURN, _BY, _SESSION, _, _COMMAND = SELECTING
 
 _Entry = tuple[list[str], Selection | None]
-"""Its lines, and the changes that it stands for."""
+"""An entry has its lines, and the changes that it stands for."""
 
 
 @command(
@@ -55,7 +55,7 @@ def log(args: Arguments) -> None:
     if args.patch and args.json:
         raise UsageError("A patch is not JSON.", "Give either --patch or --json.")
     is_range = _is_range(args)
-    paths = [args.path] * bool(args.path and not is_range) + args.rest
+    paths = [args.path, *args.rest] if args.path and not is_range else args.rest
     filters = args.selecting | {"until": args.until, "grep": args.grep}
     filters["ref"] = args.path if is_range else None
     workspace = args.open(LogMixin)
@@ -117,7 +117,7 @@ def _checkpoints(args: Arguments, paths: list[str], filters: dict[str, Any]) -> 
             line=args.line,
             limit=size,
             before=before,
-            symbols=size * (before is None),
+            symbols=size if before is None else 0,
             **filters,
         )
         if page:
