@@ -6,6 +6,7 @@ annotations.
 """
 
 from ckptfs.agents import recording, reminders
+from ckptfs.edits import upkeep
 from ckptfs.experiments.bisecting import verdicts
 from ckptfs.health import live
 from ckptfs.recorder.jobs import Operation
@@ -30,9 +31,12 @@ OPERATIONS: list[Operation] = [
     recording.record,
     reminders.note,
     repair.repair,
-    retention.gc,
     reviews.write,
     sessions.end,
     sessions.start,
+    upkeep.gc,
     verdicts.keep,
 ]
+
+BEFORE_DROPPING: retention.BeforeDropping = upkeep.bring_up_to_date
+"""The recorder hands this to retention when it starts a gc by itself."""

@@ -6,7 +6,7 @@ import signal
 import socket
 import sys
 
-from ckptfs.operations import OPERATIONS
+from ckptfs.operations import BEFORE_DROPPING, OPERATIONS
 from ckptfs.protocol import counters, process
 from ckptfs.recorder.control import Control
 from ckptfs.recorder.loop import Loop
@@ -23,7 +23,8 @@ def main() -> None:
     with Store(directory, write=True, patience=_LOCK_PATIENCE) as store:
         store.plain_root = given["root"]
         channel = socket.socket(fileno=given["server"])
-        loop = Loop(store, given["root"], channel, counters.attach(given["shared"]), OPERATIONS)
+        shared = counters.attach(given["shared"])
+        loop = Loop(store, given["root"], channel, shared, OPERATIONS, BEFORE_DROPPING)
         Control(loop, socket.socket(fileno=given["listener"]), given.get("version")).start()
         try:
             loop.run()

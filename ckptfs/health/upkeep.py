@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ckptfs.daemon import mounting, writer
+from ckptfs.edits import upkeep
 from ckptfs.health.live import compare
 from ckptfs.history.open_workspace import OpenWorkspace
 from ckptfs.model import Progress
@@ -39,7 +40,7 @@ def _describe(place: location.Location) -> KnownWorkspace:
 def gc(workspace: OpenWorkspace, *, dry_run: bool) -> GcReport:
     if dry_run:
         return retention.preview(workspace.store, workspace.config)
-    report: GcReport = writer.perform(workspace.place, retention.gc)
+    report: GcReport = writer.perform(workspace.place, upkeep.gc)
     return report
 
 

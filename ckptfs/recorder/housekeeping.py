@@ -22,11 +22,18 @@ _trim_heap = getattr(ctypes.CDLL(None), "malloc_trim", lambda spare: 0)
 
 
 class Housekeeping:
-    def __init__(self, recorder: Recorder, server: ServerLink, jobs: Jobs) -> None:
+    def __init__(
+        self,
+        recorder: Recorder,
+        server: ServerLink,
+        jobs: Jobs,
+        before_dropping: retention.BeforeDropping,
+    ) -> None:
         self._recorder = recorder
         self._store = recorder.store
         self._server = server
         self._jobs = jobs
+        self._before_dropping = before_dropping
         self._collecting: Future[Any] | None = None
         self._gc_checked = (time.monotonic(), -1)
 
@@ -48,7 +55,8 @@ class Housekeeping:
             self._gc_checked = (time.monotonic(), -1)
             return _GC_CHECK_BUSY
         if retention.needs_gc(self._store, config):
-            self._collecting = self._jobs.start(retention.collect(self._store, config))
+            steps = retention.collect(self._store, config, self._before_dropping)
+            self._collecting = self._jobs.start(steps)
             self._collecting.add_done_callback(_log_failure)
         return _GC_CHECK_IDLE
 

@@ -27,6 +27,7 @@ from ckptfs.recorder.saving import Reached, SaveRequest
 from ckptfs.recorder.server_link import ServerLink
 from ckptfs.recorder.sweeps import Sweeps
 from ckptfs.recorder.trigger_timer import TriggerTimer
+from ckptfs.store.retention import BeforeDropping
 from ckptfs.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -44,6 +45,7 @@ class Loop:
         channel: socket.socket,
         shared: memoryview,
         operations: Iterable[jobs.Operation],
+        before_dropping: BeforeDropping,
     ) -> None:
         self.store = store
         self.shared = shared
@@ -56,7 +58,7 @@ class Loop:
         """Why history cannot be written right now."""
         self.timings: dict[str, float] = {}
         self._trigger_timer = TriggerTimer(self.recorder, self.server, self._wake)
-        self._housekeeping = Housekeeping(self.recorder, self.server, self.jobs)
+        self._housekeeping = Housekeeping(self.recorder, self.server, self.jobs, before_dropping)
         self._children = Children(store, self.server)
         self._backup_timer = BackupTimer(self.recorder)
         self._channel = channel

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
@@ -34,6 +34,9 @@ _PIN_REASONS = {
     Tier.DELETED: "the last versions of small deleted files, for keep_daily",
     Tier.DATABASE: "the database",
 }
+
+BeforeDropping = Callable[[Store, int], Steps[None]]
+"""Saves what a higher layer needs from the history up to a change, which may then be dropped."""
 
 
 class DroppedPath(Struct):
@@ -118,14 +121,20 @@ def _pins_in_words(last: LastRun) -> Iterator[str]:
         yield "the turn that is under way"
 
 
-def collect(store: Store, config: Config, *, thorough: bool = False) -> Steps[GcReport]:
+def collect(
+    store: Store, config: Config, before_dropping: BeforeDropping, *, thorough: bool = False
+) -> Steps[GcReport]:
     """Apply retention. `thorough` also rewrites packs that hold little dead space."""
-    return reclaim.exclusively(store, paced(store, _collect(store, config, thorough)))
+    return reclaim.exclusively(
+        store, paced(store, _collect(store, config, before_dropping, thorough))
+    )
 
 
-def gc(store: Store) -> Generator[None, None, GcReport]:
+def gc(store: Store, before_dropping: BeforeDropping) -> Steps[GcReport]:
     store.packs.leave_hold()
-    return (yield from collect(store, settings.load(store.directory), thorough=True))
+    return (
+        yield from collect(store, settings.load(store.directory), before_dropping, thorough=True)
+    )
 
 
 def preview(store: Store, config: Config) -> GcReport:
@@ -138,7 +147,9 @@ def preview(store: Store, config: Config) -> GcReport:
     return report
 
 
-def _collect(store: Store, config: Config, thorough: bool) -> Steps[GcReport]:
+def _collect(
+    store: Store, config: Config, before_dropping: BeforeDropping, thorough: bool
+) -> Steps[GcReport]:
     run = usage.last_run(store)
     run.started_ns, run.finished = time.time_ns(), False
     usage.remember(store, run)
@@ -147,7 +158,7 @@ def _collect(store: Store, config: Config, thorough: bool) -> Steps[GcReport]:
     run.note_head(policy.head, policy.protected_since_ns)
     try:
         if policy.expired_until or _may_lack_room(store, config):
-            yield from reviews.bring_up_to_date(store, policy.head)
+            yield from before_dropping(store, policy.head)
         reviews.drop_closed(store, run.started_ns - int(config.keep_daily * 1e9))
         report = yield from _apply(store, config, policy, run, dry_run=False)
         del policy

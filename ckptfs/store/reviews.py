@@ -3,13 +3,8 @@
 A row holds the lines that agents took out, so retention takes nothing from it.
 """
 
-import logging
-import os
-import subprocess
-import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 import msgspec
 from msgspec import Struct
@@ -27,12 +22,9 @@ from ckptfs.model import (
     is_under,
 )
 from ckptfs.store.older_reviews import OlderRow
-from ckptfs.store.steps import STEP_SECONDS, Steps
 from ckptfs.store.store import Store
 
 NOT_AGENTS = (USER, OUTSIDE, UNKNOWN)
-_PROGRAM = "ckptfs.edits.upkeep"
-_PATIENCE = 600.0
 _SHORT_ARRAY = 0x9
 """In MessagePack, the upper half of the first byte."""
 _UNDER = "{0} = ? OR {0} > ? AND {0} < ?"
@@ -199,40 +191,6 @@ def write(
     store.set_meta("reviewed_until", until)
     store.set_meta("reviews_written", seen[1] + 1)
     return True
-
-
-def bring_up_to_date(store: Store, needed: int) -> Steps[None]:
-    """Before retention drops anything up to that change.
-
-    Another process does the comparing, which would hold the writer up and stay in its memory.
-    """
-    if (start := position(store)) >= needed:
-        return
-    has_agents = any(run.actor not in NOT_AGENTS for run in store.journal.runs(start))
-    if not (has_agents or has_rows(store)):
-        store.set_meta("reviewed_until", store.journal.head.change)
-        return
-    store.commit()
-    store.begin()
-    deadline = time.monotonic() + _PATIENCE
-    with open(os.memfd_create("reviews"), "rb") as rows:  # The disk may be full.
-        words = [sys.executable, "-P", "-m", _PROGRAM, store.directory]
-        child = subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=rows, cwd="/")
-        try:
-            while child.poll() is None and time.monotonic() < deadline:
-                with suppress(subprocess.TimeoutExpired):
-                    child.wait(STEP_SECONDS / 4)
-                yield
-        finally:
-            child.kill()
-        if child.wait():  # Space must be freed all the same. `review` will say what it lacks.
-            logging.getLogger(__name__).warning("What is to review could not be worked out")
-            return
-        rows.seek(0)
-        kind = tuple[tuple[int, int], int, list[tuple[bytes, StoredFile | None]]]
-        found = msgspec.msgpack.decode(rows.read(), type=kind)
-    if not write(store, *found):
-        yield from bring_up_to_date(store, needed)
 
 
 def drop_closed(store: Store, older_than_ns: int) -> None:

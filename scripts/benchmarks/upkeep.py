@@ -8,6 +8,7 @@ import tempfile
 import time
 
 from ckptfs.config import DAY, Config
+from ckptfs.edits import upkeep
 from ckptfs.model import Change, ChangeKind, Checkpoint, Entry, PathClass, Run
 from ckptfs.store import purge, retention
 from ckptfs.store.steps import Steps
@@ -62,8 +63,12 @@ def main(parser: argparse.ArgumentParser) -> None:
         with Store(Store.create("/work").store, write=True) as store:
             with store.transaction():
                 build(store, args.files, args.checkpoints)
-            measure("gc of 40 days", store, retention.gc(store))
-            measure("gc with nothing to drop", store, retention.collect(store, Config()))
+            measure("gc of 40 days", store, upkeep.gc(store))
+            measure(
+                "gc with nothing to drop",
+                store,
+                retention.collect(store, Config(), upkeep.bring_up_to_date),
+            )
             measure("purge of one file", store, purge.purge(store, [b"f7"]))
             start = time.monotonic()
             report = Check(store, None).report

@@ -12,10 +12,11 @@ import pytest
 
 from ckptfs import Workspace
 from ckptfs.daemon import writer
+from ckptfs.edits import upkeep
 from ckptfs.errors import CkptfsError
 from ckptfs.recorder import jobs
 from ckptfs.sharing.frames import read_frames
-from ckptfs.store import location, retention, steps
+from ckptfs.store import location, steps
 from tests.sharing.trees import assert_sound, fingerprint, stored, write
 from tests.support import snapshot
 
@@ -276,7 +277,7 @@ def test_an_import_that_is_cut_short_or_meets_gc_leaves_whole_checkpoints(plain,
             for _ in range(next(allowance)):
                 if step(store, work)[0]:
                     return None
-                collector = jobs.steps_of(store, retention.gc, {})
+                collector = jobs.steps_of(store, upkeep.gc, {})
                 while not step(store, collector)[0]:
                     pass
         raise KeyboardInterrupt

@@ -1,6 +1,7 @@
 import pytest
 
 from ckptfs.config import Config
+from ckptfs.edits.upkeep import bring_up_to_date
 from ckptfs.errors import CkptfsError
 from ckptfs.model import NotKept
 from ckptfs.store import purge, retention
@@ -85,7 +86,7 @@ def test_commands_and_messages_that_quote_it_are_cleaned(store, age):
     history.write(b"out", b"")
     history.save("a", summary=f"before: {command[:-14]}" * (not age))
     history.save("b", message=f"{SECRET.decode()} in production")
-    run_steps(store, retention.collect(store, Config()))
+    run_steps(store, retention.collect(store, Config(), bring_up_to_date))
     run_purge(store, b".env")
     assert not holds_anywhere(store.directory, SECRET[:8])
     assert store.checkpoints.latest().message == "[purged] in production"
@@ -114,5 +115,5 @@ def test_a_purge_held_up_by_a_reader_says_so_and_gc_finishes_it(store, monkeypat
         with pytest.raises(CkptfsError, match="still reading"):
             run_purge(store, b"acme-merger")
     assert "purge" in retention.warnings(store, Config())[0]
-    assert run_steps(store, retention.collect(store, Config())).warnings == []
+    assert run_steps(store, retention.collect(store, Config(), bring_up_to_date)).warnings == []
     assert not holds_anywhere(store.directory, b"acme-merger")

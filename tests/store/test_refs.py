@@ -3,6 +3,7 @@ from datetime import datetime
 import pytest
 
 from ckptfs.config import Config
+from ckptfs.edits.upkeep import bring_up_to_date
 from ckptfs.errors import BadInput, NotFound, Refused
 from ckptfs.model import Checkpoint, Point
 from ckptfs.store import bookmarks, refs, retention
@@ -55,7 +56,7 @@ def test_before_is_the_previous_checkpoint_or_change(store, history):
 
 def test_a_thinned_moment_names_the_nearest_checkpoints(store, history):
     times = {change.id: change.time_ns for change in store.journal.changes(0)}
-    run_steps(store, retention.collect(store, Config(keep_versions=86400)))
+    run_steps(store, retention.collect(store, Config(keep_versions=86400), bring_up_to_date))
     moment = {change: f"@{format_moment(time_ns + HOUR // 2)}" for change, time_ns in times.items()}
     for ref in ("v2", "v3", moment[2], moment[3]):
         with pytest.raises(NotFound, match="nearest checkpoints are 1 and 2"):

@@ -5,6 +5,7 @@ import time
 import pytest
 
 from ckptfs.config import MIB, Config
+from ckptfs.edits import upkeep
 from ckptfs.errors import Damaged, NotFound
 from ckptfs.model import Entry, NotKept, PathClass
 from ckptfs.recorder import jobs
@@ -19,7 +20,9 @@ SHORT = {"keep_versions": 86400, "keep_hourly": 7 * 86400, "keep_daily": 30 * 86
 def collect(store, between=lambda: None, **settings):
     store.commit()
     config = Config(**{"min_free_space": 0} | SHORT | settings)
-    report = run_steps(store, retention.collect(store, config, thorough=True), between)
+    report = run_steps(
+        store, retention.collect(store, config, upkeep.bring_up_to_date, thorough=True), between
+    )
     assert_sound(store)
     return report
 
@@ -308,7 +311,7 @@ def test_an_imported_line_lasts_as_long_as_it_has_a_checkpoint(store):
     with store.packs.hold():
         collect(store)
     assert len(store.lines()) == 2
-    jobs.run(store, jobs.steps_of(store, retention.gc, {}))
+    jobs.run(store, jobs.steps_of(store, upkeep.gc, {}))
     assert len(store.lines()) == 1
     assert not store.content.has(entry.content)
 

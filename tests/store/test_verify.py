@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from ckptfs.config import Config
+from ckptfs.edits.upkeep import bring_up_to_date
 from ckptfs.errors import Damaged
 from ckptfs.store import retention
 from ckptfs.store.repair import repair
@@ -77,7 +78,7 @@ def test_a_lost_pack_heals_all_but_what_only_it_had(store, history):
     store.packs.close()
     os.unlink(store.packs.path(1))
     assert heal(store).damaged_paths == [DamagedPath("a", ["1"], ["v1"])]
-    run_steps(store, retention.collect(store, Config()))
+    run_steps(store, retention.collect(store, Config(), bring_up_to_date))
     assert contents(store) == history.bytes_at[history.head]
 
 
@@ -125,7 +126,9 @@ def test_a_gc_during_the_check_is_not_taken_for_damage(store, history):
 
     def collect_once(counts):
         if counts["done"] == 1:
-            assert run_steps(store, retention.collect(store, Config(max_store_size=1))).freed_bytes
+            assert run_steps(
+                store, retention.collect(store, Config(max_store_size=1), bring_up_to_date)
+            ).freed_bytes
 
     with Store(store.directory) as reader:
         assert Check(reader, collect_once).report.ok

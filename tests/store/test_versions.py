@@ -1,4 +1,5 @@
 from ckptfs.config import Config
+from ckptfs.edits.upkeep import bring_up_to_date
 from ckptfs.model import LOCAL, Point
 from ckptfs.store import retention
 from ckptfs.store.versions import deleted, readable_around, versions
@@ -76,7 +77,7 @@ def test_a_thinned_range_is_one_readable_version(store):
     history.write(b"b", b"3")
     end = history.write(b"other", b"")
     history.save()
-    run_steps(store, retention.collect(store, Config()))
+    run_steps(store, retention.collect(store, Config(), bring_up_to_date))
     assert story(store, b"b") == [("renamed", b"b", b"3"), ("added", b"a", b"1")]
     assert versions(store, b"b")[0].change == end
     ((path, change, entry),) = deleted(store)

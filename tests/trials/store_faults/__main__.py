@@ -20,6 +20,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ckptfs.config import Config
+from ckptfs.edits.upkeep import bring_up_to_date
 from ckptfs.errors import Damaged
 from ckptfs.store import location, packs, purge, retention, steps
 from ckptfs.store.store import Store
@@ -60,7 +61,11 @@ class Life:
                 self.attempt(self.save, "one", {b"a": [noise(150_000)], b".env": [SECRET]})
                 self.attempt(self.save, "two", {b"b": [noise(40_000, n) for n in range(1, 5)]})
                 self.attempt(self.save, "three", {b"c": [b"c"], b"b": [noise(9000, 5)]})
-                self.attempt(lambda: run_steps(self.store, retention.collect(self.store, TIGHT)))
+                self.attempt(
+                    lambda: run_steps(
+                        self.store, retention.collect(self.store, TIGHT, bring_up_to_date)
+                    )
+                )
                 self.attempt(self.purge)
                 self.attempt(self.save, "four", {b"b": [noise(40_000, 1)]})
 
@@ -104,7 +109,7 @@ def check(image: Image, promises: Promises) -> None:
                 check_saves(store, promises)
                 with store.transaction():
                     store.content.put(noise(30_000, 99))
-                run_steps(store, retention.collect(store, TIGHT))
+                run_steps(store, retention.collect(store, TIGHT, bring_up_to_date))
                 check_saves(store, promises)
 
 
