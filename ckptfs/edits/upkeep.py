@@ -61,7 +61,7 @@ def bring_up_to_date(store: Store, needed: int) -> Steps[None]:
 
 def main(directory: str) -> None:
     """Print the rows that `bring_up_to_date` stores."""
-    from ckptfs.edits.unreviewed import Unreviewed  # noqa: PLC0415
+    from ckptfs.edits.unreviewed import Unreviewed
 
     with Store(directory) as store, store.snapshot():
         unreviewed = Unreviewed(store, location.attached_root(directory) or "")

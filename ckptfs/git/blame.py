@@ -19,7 +19,7 @@ class Commit(NamedTuple):
     id: str
     author: str
     time: int
-    """In seconds."""
+    """The time of the commit, in seconds."""
     subject: str
 
 
@@ -45,7 +45,7 @@ class CommittedLines:
         return found
 
     def _run_blame(self, revision: str, path: bytes) -> tuple[bytes, list[Commit]]:
-        """Nothing, if there is no git, no repository or no such file in it."""
+        """Run `git blame`, which gives nothing without git, a repository, or the file in it."""
         full = os.path.join(os.fsencode(self._root), path)
         # From the file's own folder, so that a nested repository answers for its files.
         folder = os.path.dirname(full)

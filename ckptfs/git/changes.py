@@ -11,7 +11,7 @@ from ckptfs.git.reftable import SYMBOLIC
 from ckptfs.git.state import BRANCHES, HEAD, STASH
 from ckptfs.model import Change
 from ckptfs.store.store import Store
-from ckptfs.wording import name_some
+from ckptfs.wording import name_some, plural
 
 REMOTES = b"refs/remotes/"
 SETTINGS = re.compile(rb"config(?:\.worktree)?|description|hooks/.+|info/(?!refs$).+")
@@ -23,13 +23,14 @@ OPERATIONS = {
     b"REVERT_HEAD": "revert",
     b"BISECT_START": "bisection",
 }
-"""The file that shows that each is under way."""
+"""Each of these files shows that an operation is under way."""
 _KINDS = {
     BRANCHES: "branch",
     b"refs/tags/": "tag",
     REMOTES: "remote branch",
     b"refs/notes/": "notes",
 }
+_PLURALS = {"branch": "branches", "remote branch": "remote branches", "tag": "tags", "ref": "refs"}
 _COMMITTED = {
     b"commit": "committed",
     b"commit (initial)": "committed",
@@ -45,13 +46,13 @@ _MOST_NAMED = 3
 
 class GitChanges(NamedTuple):
     words: list[str]
-    """Such as `deleted branch precious`. Empty for what only spares git work."""
+    """Phrases such as `deleted branch precious`. Changes that only spare git work have none."""
     matters: bool
-    """False for bookkeeping, which includes a fetch that only moved remote branches."""
+    """Whether the changes are more than bookkeeping, such as a fetch that moved remote branches."""
 
 
 def git_changes(store: Store, changes: Iterable[Change]) -> GitChanges:
-    """What these local changes did, whatever others did between them. Any may be passed."""
+    """Say what these local changes did to repositories, whatever others did between them."""
     words: list[str] = []
     changes = sorted(changes)
     find = recorded_repositories(store, changes)
@@ -77,7 +78,7 @@ def describe(interval: Interval) -> list[str]:
         verb = "replaced" if interval.is_repository(after) else "deleted"
         return [f"{verb} the {kind} repository"]
     if not interval.is_repository(before):
-        return [f"created a {kind} repository"] * interval.is_repository(after)
+        return [f"created a {kind} repository"] if interval.is_repository(after) else []
     if not interval.is_git:
         return []
     words = [*_refs(interval), *_head(interval), *_stashes(interval), *_inner(interval)]
@@ -87,19 +88,19 @@ def describe(interval: Interval) -> list[str]:
     if not words:
         words += _settings(interval)
     if lost := set().union(*lost_objects(before, after, interval.files).values()):
-        words.append(f"pruned {_count(len(lost), 'git object')}")
+        words.append(f"pruned {plural(len(lost), 'git object')}")
     if not words and any(map(interval.has_lost_entries, interval.ref_names)):
         words.append("expired reflog entries")
     return words
 
 
 def name_of(ref: bytes) -> str:
-    """Such as `branch main`."""
+    """Name a ref with its kind, as in `branch main`."""
     return " ".join(_kind_and_name(ref))
 
 
 def short(value: bytes) -> str:
-    """A branch's name, or the start of an id."""
+    """Shorten a ref's value to a branch's name, or to the start of an id."""
     if value.startswith(SYMBOLIC):
         return _kind_and_name(value.removeprefix(SYMBOLIC))[1]
     return value[:8].decode()
@@ -108,10 +109,6 @@ def short(value: bytes) -> str:
 def _kind_and_name(ref: bytes) -> tuple[str, str]:
     prefix = next(filter(ref.startswith, _KINDS), b"")
     return _KINDS.get(prefix, "ref"), ref.removeprefix(prefix).decode(errors="replace")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _within(place: str, words: Iterable[str]) -> list[str]:
@@ -154,8 +151,8 @@ def _refs(interval: Interval) -> Iterator[str]:
             elif how := _how_moved(interval, ref, new, bool(made)):
                 yield how
     for (verb, kind), names in alike.items():
-        plural = ("es" if kind.endswith("h") else "s") * (len(names) > 1 and kind[-1:] not in "s")
-        yield " ".join(filter(None, [verb, kind + plural, name_some(names, _MOST_NAMED)]))
+        noun = _PLURALS.get(kind, kind) if len(names) > 1 else kind
+        yield " ".join(filter(None, [verb, noun, name_some(names, _MOST_NAMED)]))
     yield from commits
 
 

@@ -36,7 +36,7 @@ class Staged(NamedTuple):
     mode: bytes
     object_id: bytes
     flags: bytes
-    """The stage, and marks such as skip-worktree."""
+    """The flags hold the stage, and marks such as skip-worktree."""
 
 
 Index = dict[bytes, tuple[Staged, ...]]
@@ -44,7 +44,7 @@ Index = dict[bytes, tuple[Staged, ...]]
 
 
 class Repository:
-    """`read` takes paths that are absolute, or relative to the workspace root."""
+    """A git folder's index and settings. `read` takes absolute or workspace-relative paths."""
 
     def __init__(self, read: Read, git_dir: bytes) -> None:
         self.read = read
@@ -82,7 +82,7 @@ class Repository:
 
     @property
     def attribute_files(self) -> tuple[bytes, bytes]:
-        """The one that ranks below every `.gitattributes`, and the one that ranks above."""
+        """The attributes files that rank below and above every `.gitattributes`."""
         personal = self._settings.get(b"core.attributesfile", _user_file(b"attributes"))
         return os.path.expanduser(personal), os.path.join(self._common_dir, b"info/attributes")
 
@@ -105,7 +105,7 @@ class Repository:
         return 32 if self._own_settings.get(b"extensions.objectformat") == b"sha256" else 20
 
     def index(self) -> Index:
-        """Empty if git could not read it either."""
+        """The entries of the index. There are none if git could not read the index either."""
         found: Index = {}
         end = _STAT_BYTES + self.hash_bytes
         try:
@@ -118,7 +118,7 @@ class Repository:
         return found
 
     def encode_index(self, index: Index, written: int) -> bytes:
-        """An index to replace this one, which was written at that second.
+        """Encode an index to replace the present one, which was written at the given second.
 
         Git's notes on files are kept where it could trust them: for an unchanged entry whose
         file is older than the index.

@@ -49,7 +49,7 @@ class Interval:
         return cls(before, after, files, removed, {change.run for change in changes})
 
     def inner(self, name: bytes) -> Interval:
-        """The same interval, for a linked worktree or a submodule."""
+        """Narrow this interval to the folder of a linked worktree or a submodule."""
         files, removed = (
             {file[len(name) + 1 :] for file in each if file.startswith(name + b"/")}
             for each in (self.files, self._removed)
@@ -81,7 +81,7 @@ class Interval:
         return {HEAD, b"config"} <= self._removed or any(map(self._is_rewritten, tables))
 
     def _is_rewritten(self, file: bytes) -> bool:
-        """For a file that git never changes once it is written."""
+        """Whether a file's content changed, which for a reftable can only be damage."""
         old, new = self.before.get(file), self.after.get(file)
         return bool(old and new and old.content != new.content)
 

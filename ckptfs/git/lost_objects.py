@@ -10,7 +10,7 @@ _IDS_AT = 8 + 256 * 4
 
 
 def _packed_ids(git_dir: GitDir, index: bytes) -> set[bytes]:
-    """From a pack's index, of version 2."""
+    """Read the ids in a pack from its index file, which is of version 2."""
     data, size = git_dir.read(index), git_dir.files.hash_bytes
     end = min(len(data), _IDS_AT + size * int.from_bytes(data[_IDS_AT - 4 : _IDS_AT]))
     return {data[at : at + size] for at in range(_IDS_AT, end, size)}
@@ -21,7 +21,7 @@ def loose_name(object_id: bytes) -> bytes:
 
 
 def lost_objects(then: GitDir, now: GitDir, files: Iterable[bytes]) -> dict[bytes, set[bytes]]:
-    """Those of the loose objects and packs that are gone, with the ids that went with each."""
+    """The loose objects and packs among `files` that are gone, with the ids lost with each."""
     gone = {}
     for file in files:
         found = OBJECT_FILE.fullmatch(file)

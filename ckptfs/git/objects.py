@@ -31,11 +31,11 @@ class Objects:
         return repository
 
     def close(self) -> None:
-        """An open pack would keep the workspace from being unmounted."""
+        """Close the objects, as an open pack would keep the workspace from being unmounted."""
         self.__dict__.pop("_repository", None)
 
     def tree(self, commit: bytes) -> "pygit2.Tree | None":
-        """None if the commit cannot be read."""
+        """A commit's tree, or None if the commit cannot be read."""
         from ckptfs.libgit import pygit2
 
         try:
@@ -44,7 +44,7 @@ class Objects:
             return None
 
     def file(self, commit: bytes | None, path: bytes) -> CommittedFile | None:
-        """None if the commit cannot be read, or has no such file."""
+        """A file in a commit, or None if the commit cannot be read or has no such file."""
         from ckptfs.libgit import pygit2
 
         tree = self.tree(commit) if commit else None
@@ -60,7 +60,7 @@ class Objects:
         return os.path.isdir(self._folder) and name.decode() in self._repository
 
     def had(self, name: bytes, time_ns: int) -> bool:
-        """Whether git had an object by then, going by the times of its files."""
+        """Whether git had an object at a given time, going by the times of its files."""
         loose = os.path.join(self._folder, name[:2].decode(), name[2:].decode())
         files = [loose] if os.path.exists(loose) else glob("pack/*.pack", root_dir=self._folder)
         times = (os.stat(os.path.join(self._folder, file)).st_mtime_ns for file in files)

@@ -56,7 +56,7 @@ class Patterns:
         return re.compile(choices or b"(?!)", self._flags), ranks
 
     def verdict(self, path: bytes, is_dir: bool) -> bool | None:
-        """True if excluded, False if brought back by `!`, None if no pattern matches."""
+        """Judge a path: True if excluded, False if `!` brings it back, None if nothing matches."""
         best = len(self._patterns)
         for (regex, ranks), subject in (
             (self._by_name[is_dir], path[path.rfind(b"/") + 1 :]),
@@ -158,4 +158,4 @@ def _bracket(glob: bytes, at: int) -> tuple[bytes, int]:
         else:
             previous, at = _character(glob, at)
             members += rb"\x%02x" % previous[0]
-    return b"(?!/)[%s%s]" % (b"^" * negated, members), at + 1
+    return b"(?!/)[%s%s]" % (b"^" if negated else b"", members), at + 1

@@ -40,7 +40,7 @@ class Git:
         return done.stdout
 
     def output_if_any(self, *arguments: str) -> bytes | None:
-        """None if git fails, or is not installed."""
+        """Run git and return its output, or None if git fails or is not installed."""
         try:
             return self.output(*arguments)
         except CkptfsError:

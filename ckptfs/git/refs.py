@@ -26,9 +26,9 @@ class GitNotes:
         self.checkout = os.fsdecode(checkout)
         self.done: list[str] = []
         self.kept: list[str] = []
-        """What only `--git` takes back."""
+        """The commits and refs that stay, because only `--git` takes them back."""
         self.left: list[str] = []
-        """Whole sentences."""
+        """Whole sentences about what the undo cannot put back."""
 
     def command(self, *words: str) -> str:
         place = ["-C", self.checkout] if self.checkout else []
@@ -37,15 +37,19 @@ class GitNotes:
 
 class _EarlierValue(NamedTuple):
     value: bytes | None
-    """Had the intervals not been, as far back as nobody else has moved it."""
+    """The ref's value without the undone intervals, as far back as nobody else has moved it."""
     intervals: list[Interval]
-    """Those that going back to that value reverses."""
+    """The intervals that are reversed by going back to `value`."""
     blocked: bytes | None
-    """An earlier value that they took from it, which somebody else's move stands in the way of."""
+    """An even earlier value, which cannot come back because somebody else has moved the ref."""
 
 
 class Refs:
-    """`intervals` are newest first. `takes` tells if one's commits and new refs are to go too."""
+    """Plans the refs and reflogs of one git folder.
+
+    `intervals` are the undone ones, newest first. `takes` tells whether an interval's commits and
+    new refs are to go too.
+    """
 
     def __init__(
         self,
@@ -62,7 +66,7 @@ class Refs:
         self.logs: dict[bytes, list[ReflogEntry]] = {}
 
     def value(self, name: bytes) -> bytes | None:
-        """Once the plan is carried out."""
+        """The value that a ref will have once the plan is carried out."""
         return self.values[name] if name in self.values else self._base.ref(name)
 
     def _past(self, name: bytes) -> _EarlierValue:
@@ -80,7 +84,7 @@ class Refs:
         return _EarlierValue(value, reversed_, blocked)
 
     def put_back(self, unkept: set[bytes]) -> None:
-        """All but HEAD and the stash. `unkept` are objects that no ref can have any more."""
+        """Put back every ref but HEAD and the stash. No ref is pointed at an `unkept` object."""
         names = {name for interval in self._intervals for name in interval.moved} - {HEAD, STASH}
         pasts = {name: self._past(name) for name in sorted(names)}
         for name, (value, intervals, blocked) in pasts.items():
@@ -137,7 +141,7 @@ class Refs:
         )
 
     def _leave_clashing(self) -> None:
-        """Git cannot have both `a` and `a/b`."""
+        """Leave out a returning ref whose name clashes, as git cannot have both `a` and `a/b`."""
         returning = {n: v for n, v in self.values.items() if v and not self._base.ref(n)}
         staying = set(filter(self.value, self._base.ref_names())) if returning else set()
         folders = {folder for name in staying for folder in ancestors(name)}
@@ -175,14 +179,14 @@ class Refs:
         return self._base.ref(name) not in {then.common.ref(name), *own}
 
     def keep_branch(self, name: bytes) -> None:
-        """One that HEAD stays on is not deleted, unless HEAD was there before its first commit."""
+        """Do not delete the branch that HEAD stays on, unless HEAD was on it before it existed."""
         is_going = name in self.values and not self.values[name]
         if is_going and self._past(name).intervals[-1].before.branch != name:
             del self.values[name]
             self._report.left.append(f"The {name_of(name)} is checked out, so it is left.")
 
     def put_back_stashes(self, files_return: bool, unkept: set[bytes]) -> None:
-        """A new stash goes, as by `git stash pop`, only if the files all come back."""
+        """Bring back dropped stashes. A new stash is popped only if all the files come back."""
         intervals = [interval for interval in self._intervals if STASH in interval.ref_names]
         stashes = now = self._base.log(STASH)
         for interval in intervals:
@@ -199,7 +203,8 @@ class Refs:
         self.logs[STASH] = [e._replace(old=each) for e, each in zip(stashes, earlier, strict=False)]
         for verb, side, other in (("brings back", stashes, old), ("pops", now, new)):
             titles = [b'the stash "%s"' % e.message for e in side if e.new not in other]
-            self._report.done += [f"{verb} {name_some(titles)}"] if titles else []
+            if titles:
+                self._report.done.append(f"{verb} {name_some(titles)}")
 
     def put_back_logs(self, commit: bytes | None, unkept: set[bytes]) -> None:
         """Give back lost entries, and log each move. `commit` is where HEAD ends up."""
@@ -237,7 +242,7 @@ def _messages(interval: Interval, name: bytes) -> Iterator[bytes]:
 
 
 def _adds(interval: Interval, name: bytes) -> bool:
-    """Whether the interval made this ref, or commits on it, and did not just point it elsewhere."""
+    """Whether the interval made a ref or commits on it, and did not just point it elsewhere."""
     old, new = interval.moved[name]
     if new is None or (old and name.startswith(_TAGS)):
         return False
@@ -251,7 +256,10 @@ def _adds(interval: Interval, name: bytes) -> bool:
 
 
 def _adds_to_head(interval: Interval) -> bool:
-    """Commits on a branch stay there when HEAD leaves it. A rebase that is not over is given up."""
+    """Whether the interval made commits that only HEAD leads to.
+
+    Commits on a branch stay there when HEAD leaves it. A rebase that is not over is given up.
+    """
     messages = list(_messages(interval, HEAD))
     if interval.after.branch:
         return not interval.before.branch and any(map(_ENDS_REBASE.match, messages))
@@ -265,7 +273,7 @@ def _with_lost(
     after: Iterable[ReflogEntry],
     key: Callable[[ReflogEntry], object],
 ) -> list[ReflogEntry]:
-    """The entries, and in their old places those that went from `before` to `after`."""
+    """Add to `entries`, in their old places, the entries that `before` has and `after` lacks."""
     known, present = set(map(key, before)), set(map(key, entries))
     lost = known - set(map(key, after)) - present
     if not lost:

@@ -65,7 +65,7 @@ def _records(
 
 
 class Table:
-    """In `refs` and `logs`, None hides what an older table has."""
+    """One reftable file. In `refs` and `logs`, None hides what an older table has."""
 
     def __init__(self, data: bytes) -> None:
         magic, version, self.last_update = struct.unpack_from(">4sB11xQ", data)
@@ -85,7 +85,8 @@ class Table:
                 raise ValueError("a damaged reftable")
             self.refs.update(_records(data[origin:end], at - origin + 4, self._ref))
             is_padded = data[end] == 0
-            origin = at = max(end, origin + int.from_bytes(data[5:8]) * is_padded)
+            block_size = int.from_bytes(data[5:8]) if is_padded else 0
+            origin = at = max(end, origin + block_size)
 
     def _id(self, cursor: _Cursor) -> bytes:
         return cursor.take(self._hash_bytes).hex().encode()
@@ -110,7 +111,7 @@ class Table:
 
     @cached_property
     def logs(self) -> dict[bytes, dict[int, ReflogEntry | None]]:
-        """By ref, then by the number of the update."""
+        """The table's reflog entries, by ref and then by the number of the update."""
         found: dict[bytes, dict[int, ReflogEntry | None]] = {}
         rest = self._data[self._logs_at or self._start :]
         while rest[:1] == b"g":
@@ -138,7 +139,7 @@ def _raw(object_id: bytes) -> bytes:
 
 
 def _block(records: Mapping[bytes, tuple[int, bytes]], start: int) -> bytes:
-    """The records, which begin `start` bytes into their block, and its one restart point."""
+    """Encode a block: its records, which begin `start` bytes into it, and one restart point."""
     data, last = bytearray(), b""
     for key, (kind, value) in sorted(records.items()):
         shared = sum(1 for _ in takewhile(bool, map(eq, last, key)))

@@ -79,7 +79,7 @@ def _sections(config: bytes) -> dict[bytes, bytes]:
 
 
 class Rewind:
-    """`base` is the folder as it is; `here` is its path now."""
+    """Plans the undo for one git folder. `base` is that folder as it is, and `here` its path."""
 
     def __init__(
         self,
@@ -94,7 +94,7 @@ class Rewind:
         self._base, self.here, self._outer = base, here, outer
         self._intervals: list[Interval] = []
         self.is_new = False
-        """Whether the undone changes made it."""
+        """Whether the undone changes made this repository."""
         sides = [base, *(interval.before for interval, _ in timeline)]
         self._report = GitNotes(self._checkout(next((s for s in sides if s.exists), base)))
         undoing.reports.append(self._report)
@@ -110,7 +110,10 @@ class Rewind:
         return path.removeprefix(os.fsencode(self._undoing.root) + b"/")
 
     def _choose_base(self) -> None:
-        """Go back past the intervals that destroyed it, and collect those before them."""
+        """Start from the repository as it was before any undone interval destroyed it.
+
+        This also collects the undone intervals before that, which are still to be reversed.
+        """
         live, others = self._base, []
         for interval, is_undone in self._timeline:
             if not is_undone:
@@ -147,11 +150,11 @@ class Rewind:
 
     @property
     def _shared(self) -> Rewind:
-        """The one that has its branches and objects."""
+        """The rewind of the git folder that holds this folder's branches and objects."""
         return self._outer if self._outer and self._base.is_worktree else self
 
     def plan(self) -> None:
-        """Also for the worktrees and submodules in it."""
+        """Plan the edits to this git folder, and to its worktrees' and submodules' folders."""
         if not self._base.exists:
             return
         planned = len(self._edits)
@@ -175,7 +178,10 @@ class Rewind:
             self._objects(undone=False)
 
     def _inner(self) -> list[Rewind]:
-        """Only the intervals up to the base count: all that is in it came back with it."""
+        """The rewinds of this folder's worktrees and submodules.
+
+        Only the intervals up to the base count, because the inner folders came back with the base.
+        """
         last = self._base.tree.point.change
         timeline = [each for each in self._timeline if each[0].after.tree.point.change <= last]
         sides = [self._base, *(interval.before for interval in self._intervals)]
@@ -199,7 +205,7 @@ class Rewind:
 
     @property
     def _is_dropped(self) -> bool:
-        """Whether it is a new worktree whose checkout the plan removes."""
+        """Whether this is the folder of a new worktree whose checkout the plan removes."""
         pointer = join(os.fsencode(self._report.checkout), b".git")
         return self.is_new and self._base.is_worktree and pointer in self._undoing.removed
 
@@ -227,7 +233,7 @@ class Rewind:
         self._edits.write_refs(self._base, self.here, refs.values, refs.logs, refs.peeled())
 
     def _objects(self, *, undone: bool) -> set[bytes]:
-        """Returns the ids, in hex, of those that were not kept."""
+        """Bring back pruned objects. Returns the ids, in hex, of the objects that were not kept."""
         returned: set[bytes] = set()
         unkept: set[bytes] = set()
         others = [interval for interval, is_undone in self._timeline if not is_undone]
@@ -245,7 +251,7 @@ class Rewind:
         return {each.hex().encode() for each in unkept}
 
     def _index(self, commit: bytes | None) -> None:
-        """Entry by entry, but for the files that differ in the commit that HEAD stays on."""
+        """Put back the index entry by entry, but for files changed by a commit that stays."""
         intervals = [interval for interval in self._intervals if b"index" in interval.files]
         if not intervals:
             return
@@ -263,7 +269,8 @@ class Rewind:
             return
         for path in changed & committed:
             wanted.pop(path, None)
-            wanted.update({path: now[path]} if path in now else {})
+            if path in now:
+                wanted[path] = now[path]
         changed, stuck = changed - committed, stuck - committed
         folders = {folder for path in wanted for folder in ancestors(path.rstrip(b"/"))}
         if any(path.rstrip(b"/") in folders and path in wanted for path in changed) or any(
@@ -283,7 +290,7 @@ class Rewind:
             self._report.done.append("puts back what was staged")
 
     def _config(self) -> None:
-        """Section by section. Those of new branches and remotes stay as long as these do."""
+        """Put back the settings by section. A new branch or remote that stays keeps its own."""
         steps = []
         for interval in self._intervals:
             if b"config" in interval.files:
@@ -310,7 +317,7 @@ class Rewind:
         return title.startswith((b'[remote "', b'[submodule "'))
 
     def _files(self, is_back: bool) -> None:
-        """Hooks go back, as does a merge under way if HEAD does. Others return if deleted."""
+        """Put back hooks, deleted files, and the state of a merge if HEAD goes back too."""
         wanted: dict[bytes, Entry | None] = {}
         for interval in self._intervals:
             for name in sorted(filter(None, interval.files)):

@@ -100,7 +100,7 @@ class GitDir:
 
     @cached_property
     def common(self) -> GitDir:
-        """Where its branches and objects are."""
+        """The git folder that holds this folder's branches and objects."""
         if not self.is_worktree:
             return self
         target = self.read(b"commondir").strip()
@@ -109,14 +109,14 @@ class GitDir:
 
     @cached_property
     def files(self) -> Repository:
-        """Its index and settings."""
+        """This folder's index and settings."""
         return Repository(self._read, self.path)
 
     def inner(self, name: bytes) -> GitDir:
         return GitDir(self.tree, join(self.path, name))
 
     def inner_names(self) -> list[bytes]:
-        """The folders of its linked worktrees and of its submodules."""
+        """The names of the folders of this repository's linked worktrees and submodules."""
         found, folders = self._folders_in(b"worktrees"), self._folders_in(b"modules")
         while folders:
             name = folders.pop()
@@ -132,7 +132,7 @@ class GitDir:
 
     @cached_property
     def tables(self) -> dict[bytes, Table]:
-        """By file name, oldest first."""
+        """The reftables by file name, oldest first."""
         found = {n: _table(self.read(b"reftable/" + n)) for n in self.read(TABLES).split()}
         return {name: table for name, table in found.items() if table}
 
@@ -153,7 +153,7 @@ class GitDir:
         return {name for name in names if name.startswith(b"refs/") and self.ref(name)}
 
     def names_in(self, files: Iterable[bytes], other: GitDir) -> set[bytes]:
-        """The refs whose value or log may differ from `other`'s, if only these files do."""
+        """The refs whose value or log may differ from `other`'s, given the files that differ."""
         names: set[bytes] = set()
         for file in files:
             if file == b"packed-refs":
@@ -167,14 +167,14 @@ class GitDir:
         return {name for name in names if name == HEAD or name.startswith(b"refs/")}
 
     def numbered_log(self, name: bytes) -> dict[int, ReflogEntry]:
-        """Under reftable: the entries by their update's number."""
+        """A ref's log in a reftable repository, with each entry under its update's number."""
         found: dict[int, ReflogEntry | None] = {}
         for table in self.tables.values():
             found |= _logs_of(table).get(name, {})
         return {update: entry for update in sorted(found) if (entry := found[update])}
 
     def log(self, name: bytes) -> list[ReflogEntry]:
-        """Oldest first."""
+        """A ref's log, oldest entry first."""
         if self.has_reftable:
             # An entry from nothing to nothing only marks that a log exists.
             return [e for e in self.numbered_log(name).values() if (e.old + e.new).strip(b"0")]
@@ -247,7 +247,7 @@ def checkout_of(tree: Tree, path: bytes) -> bytes:
 
 
 def git_dir_of(tree: Tree, checkout: bytes, root: str = "") -> GitDir:
-    """Follows the `.git` file of a submodule or a linked worktree, if it leads into the tree."""
+    """A checkout's git folder. A `.git` file is followed, if it leads into the tree."""
     path = join(checkout, GIT)
     entry = tree.get(path)
     if entry and entry.is_file and entry.content:
@@ -258,7 +258,7 @@ def git_dir_of(tree: Tree, checkout: bytes, root: str = "") -> GitDir:
 
 
 class GitState(NamedTuple):
-    """Both are None where the repository is not in the tree, as for a linked worktree."""
+    """HEAD's branch and commit. Both are None if the repository is outside the tree."""
 
     branch: str | None
     head: str | None

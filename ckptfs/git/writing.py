@@ -40,7 +40,7 @@ class GitEdits:
         return self.wanted[path] if path in self.wanted else self.now.get(path)
 
     def put(self, path: bytes, entry: Entry | None) -> None:
-        """Along with the folders that it needs, and without what a folder in its place holds."""
+        """Set a path's entry. Missing parents are made, and a replaced folder is emptied."""
         if not (entry and entry.is_dir):
             self.wanted.update((inside, None) for inside, _ in self.now.walk(path))
         self.wanted[path] = entry
@@ -55,7 +55,7 @@ class GitEdits:
         return Entry(-1 - len(self.wanted), mode, len(data), 0, self._contents.add(data))
 
     def write(self, path: bytes, data: bytes | None, *, lock: bool = True) -> None:
-        """`lock` takes git's own lock on it meanwhile."""
+        """Write or delete a file. With `lock`, git's own lock on it is held meanwhile."""
         old = self.get(path)
         mode = old.mode if old and old.is_file else _FILE_MODE
         self.put(path, None if data is None else self.new_file(data, mode))
@@ -64,7 +64,7 @@ class GitEdits:
             self.locks[path + b".lock"] = None
 
     def bring_back(self, then: GitDir, here: bytes) -> None:
-        """Make the folder `here` as that one was. Git's objects that are there now stay."""
+        """Make the folder `here` as `then` was. The objects that are there now stay."""
         old = self._own_files(then)
         if here and (top := then.get(b"")):
             self.put(here, top)
@@ -90,7 +90,7 @@ class GitEdits:
     def bring_back_objects(
         self, then: GitDir, base: GitDir, here: bytes, files: Iterable[bytes]
     ) -> tuple[set[bytes], set[bytes]]:
-        """Of those that `base` lacks: the ids that come back, and those that were not kept."""
+        """Bring back objects that `base` lacks. Returns their ids, and the ids not kept."""
         returned: set[bytes] = set()
         unkept: set[bytes] = set()
         for file, ids in lost_objects(then, base, files).items():

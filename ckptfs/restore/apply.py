@@ -56,7 +56,7 @@ class Applier:
         self._staging = Staging(folder, self._record.stage, self._record.steps)
         self._staged: dict[int, bytes] = {}
         self.path = b"."
-        """What is being worked on, for naming in an error."""
+        """The path that is being worked on, so that an error can name it."""
 
     def apply(self, report: Progress) -> None:
         steps = self._record.steps
@@ -78,7 +78,7 @@ class Applier:
         self._staging.clear_own()
 
     def _stage_all(self, report: Progress) -> list[range]:
-        """Returns the steps' numbers, grouped by the call that is to take them."""
+        """Stage new content. Returns the steps' numbers, grouped by the call that takes them."""
         steps = self._record.steps
         calls: list[range] = []
         replaced = []
@@ -118,12 +118,12 @@ class Applier:
                 self._folder.touch(path)
 
     def finish(self) -> None:
-        """For a plan that was interrupted after its last step."""
+        """Finish a plan that was interrupted after its last step."""
         self._touch_moved()
         self._staging.clear_all()
 
     def roll_back(self, before: Tree) -> list[bytes]:
-        """Returns the paths that were left, because they have changed again or are in use."""
+        """Take the steps back. Returns the paths left because they changed again or are busy."""
         self._staging.clear_all()
         left = set()
         for number in reversed(range(self._progress.begun)):
@@ -179,7 +179,7 @@ class Applier:
     def _stage(
         self, number: int, step: PlanStep, directory: bytes, origin: bytes
     ) -> list[tuple[bytes, bytes]]:
-        """Returns the file that is to be replaced, if any, paired with its successor."""
+        """Stage one file. Returns the file that it replaces, if any, paired with the staged one."""
         assert step.new is not None
         staged = self._staged[number] = self._staging.name_in(directory, number)
         self._folder.create(staged, step.new, self._contents)

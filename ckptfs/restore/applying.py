@@ -140,7 +140,7 @@ def _plan_lock(place: Location, patience: float) -> Iterator[None]:
 
 
 def _exists(place: Location) -> bool:
-    """A dead mount can look like a deleted folder."""
+    """Whether the workspace's folder exists. A dead mount can look like a deleted folder."""
     if os.path.isdir(place.root):
         return True
     return clear_dead_mount(place) or place.mounted

@@ -8,7 +8,10 @@ from ckptfs.store.store import Store
 
 
 def carry_attributes(store: Store, pairs: list[tuple[bytes, bytes]]) -> None:
-    """Copy them from each first file to each second, underneath the mount, which may hide them."""
+    """Copy extended attributes from the first file of each pair to the second.
+
+    This works underneath the mount, which may hide attributes.
+    """
     root = b"/proc/self/fd/%d/" % (store.plain_root or 0)
     for old, new in pairs:
         with suppress(OSError):

@@ -21,7 +21,11 @@ class BusyFiles:
         return processes.open_for_writing(self._folder.path)
 
     def reason(self, path: bytes) -> str | None:
-        """Asks the kernel about this one file; /proc is searched only to name or if it must be."""
+        """Say who is using a file, or None if nobody is.
+
+        The kernel is asked first. /proc is searched only to name the user, or if the kernel cannot
+        say.
+        """
         try:
             busy = self._probe(path)
         except OSError:  # Not the file's owner, or a file system without leases.

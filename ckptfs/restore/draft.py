@@ -36,7 +36,7 @@ def _depth_first(difference: Difference) -> bytes:
 
 
 class Draft:
-    """Call `find_moves`, then `leave` what must not change, then take the `plan`.
+    """A plan in the making. Call `find_moves`, `leave` what must not change, then take the `plan`.
 
     Each difference goes from the live tree to what is wanted. They cover all that a folder holds
     if it is to move, and the missing parents of all that is wanted. `links` is the tree that says
@@ -62,7 +62,7 @@ class Draft:
                 self._look_into_skipped(folder)
 
     def _look_into_skipped(self, folder: Folder) -> None:
-        """No tree knows what these hold, so the real files are asked. Those that exist stay."""
+        """Look at the real files in skipped folders, which no tree knows. Those files stay."""
         skipped = {
             path
             for path, old in self._have.items()
@@ -84,7 +84,7 @@ class Draft:
         return self._have[path] if path in self._have else self._now.get(path)
 
     def origin(self, path: bytes) -> bytes:
-        """Where that is before they are."""
+        """Where the file that the moves bring to a path is before they are made."""
         return self._origins.get(path, path)
 
     def find_moves(
@@ -122,7 +122,7 @@ class Draft:
                 yield entry.node, moved
 
     def pending(self) -> Iterator[Difference]:
-        """What would change, parents first. What is not kept, on either side, never does."""
+        """The differences that would be applied, parents first. A path that is not kept is left."""
         for path in sorted(self._want):
             old, new = self._have[path], self._want[path]
             if path in self._left or (
@@ -185,7 +185,7 @@ class Draft:
         )
 
     def _keep_databases_whole(self, changing: dict[bytes, Difference]) -> None:
-        """SQLite would replay an old log into a newer database, and ruin it."""
+        """Leave a database and its side files together, as SQLite would replay a stale log."""
         for path, reason in list(self._left.items()):
             database = path.rpartition(b"-")[0] if path.endswith(SQLITE_SUFFIXES) else path
             for member in (database, *(database + suffix for suffix in SQLITE_SUFFIXES)):
@@ -247,7 +247,7 @@ class Draft:
         return None
 
     def _describe(self, changing: dict[bytes, Difference]) -> list[ChangedPath]:
-        """As `diff` would: a folder that comes or goes is listed only if it is empty."""
+        """List the changes as `diff` would: a folder that comes or goes shows only if empty."""
         found = {
             move.path: (ChangeKind.RENAMED, os.fsdecode(move.moved_from))
             for move in self._moves

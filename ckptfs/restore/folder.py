@@ -105,7 +105,7 @@ class Folder:
             return group, os.getxattr(parent, _DEFAULT_ACL) if has_acl else None
 
     def may_have_attributes(self, path: bytes) -> bool:
-        """Extended ones. A mount may refuse to show them."""
+        """Whether a file may have extended attributes. A mount may refuse to show them."""
         try:
             with self.at(path) as (directory, name):
                 beside = b"/proc/self/fd/%d/%s" % (directory, name)
@@ -163,7 +163,7 @@ class Folder:
             (os.rmdir if is_dir else os.unlink)(name, dir_fd=directory)
 
     def chmod(self, path: bytes, mode: int) -> None:
-        """Only for a path just seen not to be a link."""
+        """Set the mode of a path. The caller must just have seen that the path is not a link."""
         with self.at(path) as (directory, name):
             os.chmod(name, stat.S_IMODE(mode), dir_fd=directory)
 
@@ -196,7 +196,7 @@ class Folder:
 
 
 class PrivateFolder(Folder):
-    """For paths that nobody else changes, so that each can be sought from the one before."""
+    """A folder that nobody else changes, so each path can be sought from the one before."""
 
     def __init__(self, path: str) -> None:
         super().__init__(path)

@@ -45,7 +45,7 @@ class Conflict(Struct, frozen=True):
     path: str
     reason: str
     line: int | None = None
-    """In the file as it was when the plan was made."""
+    """The line's number in the file as it was when the plan was made."""
 
 
 class Plan(Struct, kw_only=True):
@@ -53,7 +53,7 @@ class Plan(Struct, kw_only=True):
     find_repository: FindRepository
     steps: list[PlanStep] = field(default_factory=list)
     moved: dict[bytes, bytes] = field(default_factory=dict)
-    """For each file that a move takes along: from where it will be to where it is."""
+    """Maps the new path of each file that a move takes along to its present path."""
     changes: list[ChangedPath] = field(default_factory=list)
     left_alone: list[LeftAlone] = field(default_factory=list)
     conflicts: list[Conflict] = field(default_factory=list)
@@ -63,11 +63,11 @@ class Plan(Struct, kw_only=True):
     scope: str = ""
     """What the plan covers, in words."""
     details: dict[str, Any] = field(default_factory=dict)
-    """To keep with the checkpoint that holds its changes."""
+    """The details to keep with the checkpoint that holds the plan's changes."""
 
 
 def batches(steps: list[PlanStep]) -> Iterator[range]:
-    """The steps' numbers: a new folder together with the steps that then fill it, others singly."""
+    """Group the steps' numbers: a new folder goes with the steps that fill it, others go singly."""
     start = 0
     while start < len(steps):
         first, end = steps[start], start + 1

@@ -38,7 +38,7 @@ class StartedPlan(msgspec.Struct, kw_only=True):
 
 
 class ProgressLog:
-    """An open record, and how far its plan has got."""
+    """The open record of a started plan, and how far that plan has got."""
 
     def __init__(self, descriptor: int, record: StartedPlan, begun: int) -> None:
         self._descriptor = descriptor
@@ -88,7 +88,7 @@ class ProgressLog:
         self.begun = begun
 
     def commit(self) -> None:
-        """From here on the plan is finished, never rolled back."""
+        """Note that all steps were taken. From here on the plan is finished, never rolled back."""
         self.note(len(self.record.steps) + 1)
 
 

@@ -30,7 +30,10 @@ class _Placement(NamedTuple):
 
 
 class Rearrangement:
-    """`other` is the tree being merged in, which lends its ignore rules, folders and hard links."""
+    """Collects where each file is to go, and makes a plan of that.
+
+    `other` is the tree being merged in, which lends its ignore rules, folders and hard links.
+    """
 
     def __init__(self, now: Tree, other: Tree, contents: Contents, root: str) -> None:
         self._now = now
@@ -45,7 +48,7 @@ class Rearrangement:
         self._left: dict[bytes, str] = {}
 
     def put(self, source: bytes | None, target: bytes, merged: Merged) -> None:
-        """Make the file at `source`, if any, become this at `target`, or go away."""
+        """Make the file at `source`, if any, become the merged entry at `target`, or go away."""
         here = source or target
         current = self._now.get(source) if source else None
         entry = merged.entry
@@ -64,7 +67,7 @@ class Rearrangement:
             self._unmarked[placement] = placement._replace(entry=merged.unmarked or current)
 
     def conflict(self, path: bytes, reason: str) -> None:
-        """A build product or a live database must not hold up the rest, so it is only named."""
+        """Note a conflict. One in a git-ignored file is only named, so that it holds nothing up."""
         if self._is_quiet(path, False):
             self.leave(path, f"git-ignored; {reason}")
         else:
@@ -77,7 +80,7 @@ class Rearrangement:
         return any(c.classify(path, is_dir) is PathClass.QUIET for c in self._classifiers)
 
     def plan(self, *, markers: bool) -> Plan:
-        """Without `markers`, it holds all but the conflicts."""
+        """Make the plan. Without `markers`, it holds everything but the conflicts."""
         if not markers:
             self._placements = [
                 self._unmarked.get(placement, placement) for placement in self._placements
@@ -104,7 +107,7 @@ class Rearrangement:
                 draft.leave(path, f"git-ignored; {reason}")
 
     def _settle(self) -> dict[bytes, Entry | None] | None:
-        """What each path is to be; or None after dropping placements, as that can block others."""
+        """What each path is to be, or None if a placement was dropped, which may block others."""
         wanted: dict[bytes, Entry | None] = {w.source: None for w in self._placements if w.source}
         claims = defaultdict(list)
         for placement in self._placements:
@@ -124,7 +127,10 @@ class Rearrangement:
     def _claim(
         self, wanted: dict[bytes, Entry | None], folders: set[bytes], placement: _Placement
     ) -> str | None:
-        """`folders` are those that earlier claims have found or made."""
+        """Reserve a placement's target and its parents, or return what stands in the way.
+
+        `folders` are the parents that earlier claims have found or made.
+        """
         _, target, entry = placement
         assert entry is not None
         unclaimed = takewhile(lambda parent: parent not in folders, ancestors(target))

@@ -24,7 +24,10 @@ def left_reason(repository: bytes) -> str:
 
 
 class Repositories:
-    """`changes` are everybody's, up to now. `plans` are the runs of restores and the like."""
+    """The part of an undo that concerns repositories.
+
+    `changes` are everybody's, up to now. `plans` are the runs of restores, undos and merges.
+    """
 
     def __init__(
         self,
@@ -70,7 +73,10 @@ class Repositories:
         }
 
     def _is_ordinary(self, path: bytes, inside: list[Change], changes: list[Change]) -> bool:
-        """True for the `.git` file of a worktree, and for what only restores have touched."""
+        """Whether a repository goes back as ordinary files do.
+
+        That holds for the `.git` file of a worktree, and for what only restores have touched.
+        """
         if all(change.id in self._undone and change.run in self._plans for change in inside):
             return True
         if any(c.is_dir or c.path != path for c in inside if is_under(c.path, path)):
@@ -80,7 +86,7 @@ class Repositories:
         return not (is_new and any(is_under(c.path, parent_of(path)) for c in others))
 
     def add_to(self, plan: Plan, *, git: bool) -> dict[bytes, bytes | None]:
-        """Returns where HEAD ends up, for each git folder that was looked at."""
+        """Add the repositories' steps. Returns where HEAD ends up in each git folder looked at."""
         left = any(item.reason != not_kept_reason(NotKept.SKIPPED) for item in plan.left_alone)
         undoing = Undoing(
             GitEdits(self._now, plan.contents, self._find),
@@ -109,13 +115,13 @@ class Repositories:
         return undoing.commits
 
     def _place_now(self, newest: Interval) -> bytes:
-        """The folder that holds it may have been renamed."""
+        """Where a repository is now, given that a folder above it may have been renamed."""
         entry = newest.after.get(b"")
         places = self._now.paths(entry.node) if entry else []
         return next((p for p in places if self._find(p, True) == p), newest.after.path)
 
     def _is_led_by_jj(self, path: bytes) -> bool:
-        """jj keeps the git repository beside it in step with its own, which stays."""
+        """Whether jj moved this git repository in step with its own, which an undo leaves."""
         changes = self._changes.get(join(parent_of(path), b".jj"), ())
         return any(change.id in self._undone for change in changes)
 
@@ -130,7 +136,7 @@ def _sentences(report: GitNotes) -> Iterator[str]:
 
 
 def reconnect_checkouts(plan: Plan, now: Tree, then: Tree, root: str) -> None:
-    """A worktree or submodule that a restore brings back needs its git folder, and its branch."""
+    """Bring back the git folder and branch of a worktree or submodule that a restore returns."""
     edits = GitEdits(now, plan.contents, plan.find_repository)
     planned = {step.path for step in plan.steps}
     for path, old, new, *_ in plan.steps:
@@ -153,7 +159,7 @@ def reconnect_checkouts(plan: Plan, now: Tree, then: Tree, root: str) -> None:
 
 
 def _add_edits(plan: Plan, edits: GitEdits) -> None:
-    """Git's steps precede the plan's, which may move a repository; or follow, if it is gone."""
+    """Add git's steps before the plan's, which may move a repository, or after, if it is gone."""
     now = edits.now
     for lock in edits.locks:
         if edits.get(lock):

@@ -22,7 +22,7 @@ _ANOTHER_CHECKOUT = "a checkout of its own, until you name it"
 def plan_restore(
     now: Tree, target: Tree, root: str, paths: Sequence[bytes] = (), *, everything: bool = False
 ) -> Plan:
-    """`everything` also changes the git-ignored files that exist."""
+    """Plan a restore of `paths`. With `everything`, existing git-ignored files change too."""
     for path in paths:
         _check_known(path, now, target)
     paths = paths or [b""]
@@ -55,7 +55,7 @@ def _check_known(path: bytes, now: Tree, target: Tree) -> None:
 
 
 def _differences(now: Tree, target: Tree, paths: Sequence[bytes]) -> list[Difference]:
-    """Those under the paths, and the folders above them that are missing or not kept."""
+    """The differences under the paths, and the folders above them that are missing or not kept."""
     differences = now.differences(target)
     if b"" in paths:
         return differences
@@ -92,7 +92,7 @@ class _Rules:
         self.spared: dict[bytes, None] = {}
 
     def _is_another_checkout(self, folder: bytes) -> bool:
-        """A linked worktree or a git-ignored clone, which is most likely somebody else's work."""
+        """Whether a folder is a linked worktree or git-ignored clone: likely another's work."""
         if self._everything or not self._live.get(join(folder, GIT)):
             return False
         if any(is_under(top, folder) for top in self._paths):
@@ -127,14 +127,14 @@ class _Rules:
         return None if self._everything or self._is_named(path) else GIT_IGNORED
 
     def _class_of(self, path: bytes, old: Entry, new: Entry | None) -> PathClass:
-        """As it was then. What did not exist then is also spared by the rules of now."""
+        """A path's class in the target. A newer path is also spared by today's rules."""
         then = self._then.classify(path, (new or old).is_dir)
         if new or then is not PathClass.NORMAL:
             return then
         return self._now.classify(self._draft.origin(path), old.is_dir)
 
     def _is_named(self, path: bytes) -> bool:
-        """By itself, or by a folder that git ignores as a whole."""
+        """Whether the user named this path, or a folder above it that git ignores as a whole."""
         return any(
             top == path
             or (

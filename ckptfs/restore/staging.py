@@ -13,7 +13,7 @@ from ckptfs.store.contents import Contents
 _STAGE = Entry(0, stat.S_IFDIR | 0o700, 0, 0, None)
 _SUBVOLUME_INODE = 256
 _INODE_BITS = (1 << 42) - 1
-"""Above these, the mount's inode numbers tell devices apart."""
+"""The higher bits of the mount's inode numbers tell devices apart."""
 
 
 class Staging:
@@ -55,7 +55,7 @@ class Staging:
         return path
 
     def folder_for(self, path: bytes) -> bytes | None:
-        """Where a path's content can wait from the start. None if only beside it, at its turn."""
+        """The folder, if any, in which a path's content can be staged from the start."""
         origin = self._origin(path)
         top = self._top_of(origin)
         if top and (origin != path or not self._folder.may_change(top)):
@@ -77,7 +77,7 @@ class Staging:
         return b"%s/%d" % (stage, number)
 
     def name_for_folder(self, path: bytes, number: int) -> bytes | None:
-        """None if a folder built there would not get the group and ACL that its parent gives."""
+        """The name to stage a new folder under, unless it would get the wrong group or ACL."""
         if (top := self.folder_for(path)) is None or self._origin(path) != path:
             return None
         staged = self.name_in(top, number)
@@ -100,7 +100,7 @@ class Staging:
         self._clear_each(set(self._hosts))
 
     def clear_all(self) -> None:
-        """Also those that a process left when it was killed."""
+        """Remove every staging folder, including those that a killed process left."""
         directories = {b""}
         for step in self._steps:
             path = step.path

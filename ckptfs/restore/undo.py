@@ -61,7 +61,8 @@ class UndoPlanner:
         if hint and not changes:
             raise NotFound(f"There are no changes to undo in {selected.scope}.", hint)
         plan = self._without(changes, selected.scope, selected.paths)
-        plan.warnings += [hint] * bool(hint)
+        if hint:
+            plan.warnings.append(hint)
         return plan
 
     def _between_trees(self, selected: Selected) -> Plan:
@@ -75,7 +76,7 @@ class UndoPlanner:
         return plan
 
     def last_step(self, paths: list[bytes], expect: str | None) -> Plan:
-        """What the log shows as the last thing done. If that cannot be undone, nothing is."""
+        """Plan to undo the last thing that the log shows. If that cannot be undone, nothing is."""
         now = self._now.point.change
         passed: dict[int, Run] = {}
         steps = CommandLog(self._store, self._root, paths)
@@ -105,14 +106,16 @@ class UndoPlanner:
                     f"The last thing done is {plan.scope}: undo can take none of it back.",
                     " ".join(plan.git + plan.warnings + notes),
                 )
-        elif step.turn and sum(bool(s.position) for s in steps.of_turn(step.turn.id)) > 1:
+        elif step.turn and sum(1 for each in steps.of_turn(step.turn.id) if each.position) > 1:
             notes.append(f"That is one step of a turn. `--turn {step.turn.id}` undoes all of it.")
         plan.warnings += notes
         return plan
 
 
 def _way_past(step: Command, earlier: Command | None, git: bool) -> list[str]:
-    hints = ["`--git` takes back commits and new branches."] * (bool(step.summary.git) and not git)
+    hints = []
+    if step.summary.git and not git:
+        hints.append("`--git` takes back commits and new branches.")
     if earlier:
         command = f"ckptfs undo {earlier.selection.arguments()}"
         hints.append(f"Before it came {describe_run(earlier.run)}; `{command}` undoes that.")
@@ -120,5 +123,7 @@ def _way_past(step: Command, earlier: Command | None, git: bool) -> list[str]:
 
 
 def _passed_over(runs: dict[int, Run]) -> list[str]:
+    if not runs:
+        return []
     named = name_some(dict.fromkeys(map(describe_run, runs.values())), _MOST_COMMANDS_NAMED)
-    return [f"Passed over, as only git-ignored or skipped files changed: {named}."] * bool(runs)
+    return [f"Passed over, as only git-ignored or skipped files changed: {named}."]

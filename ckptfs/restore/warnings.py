@@ -25,7 +25,7 @@ def _files(plan: Plan) -> list[str]:
 
 
 def warn_of_packages(plan: Plan, now: Tree) -> None:
-    """Caches rebuild themselves, so they are taken off the list of what is left alone."""
+    """Warn where packages need installing again. Caches rebuild themselves, and go unnamed."""
     skipped = not_kept_reason(NotKept.SKIPPED)
     plan.left_alone = [
         item

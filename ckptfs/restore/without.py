@@ -22,7 +22,7 @@ def plan_without(
     markers: bool,
     git: bool = False,
 ) -> Plan:
-    """`git` also takes back commits, rebases and new branches."""
+    """Plan the reversal of some changes. With `git`, commits, rebases and new branches go too."""
     numbers = {change.id for change in reversed_changes}
     start = store.tree(Point(LOCAL, min(numbers) - 1)).remembering()
     changes = list(store.journal.changes(start.point.change, now.point.change))
