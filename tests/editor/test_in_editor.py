@@ -156,6 +156,24 @@ def test_keep_one_hunk_and_undo_another(window, work):
     expect(window.hover).to_contain_text(re.compile("Written by claude · .* · for “Validate"))
 
 
+def test_reformatting_is_one_hunk_and_two_turns_are_both_named(window, work):
+    work.sh("seq -f v%g=0 12 >folded.py")
+    path, agent = work.root / "folded.py", Agent(work)
+    original = path.read_text()
+    agent.turn("Tidy", "sed -i '2s/=/ = /; 11s/=/ = /' folded.py")
+    agent.turn("Raise", "sed -i 6s/0/1/ folded.py")
+    agent.turn("Again", "sed -i 6s/1/2/ folded.py")
+    window.rows("Review", "folded.py").first.click()
+    expect(window.lenses("claude: Raise · claude: Again")).to_be_visible()
+    expect(window.page.locator(".glyph-margin-widgets .cgmr")).to_have_count(1)
+    window.lenses("Reformatted in 2 places").click()
+    expect(window.page.locator(".editor.original")).to_contain_text("v11=0")
+    window.rows("Review", "folded.py").first.click()
+    window.lenses("Undo").first.click()
+    expect(window.status).to_contain_text("1 to review")
+    assert path.read_text() == original.replace("v6=0", "v6=2")
+
+
 def test_an_unsaved_buffer_is_never_overwritten(window, work):
     path = work.root / "notes.txt"
     work.sh("printf 'one\\ntwo\\nthree\\n' >notes.txt")

@@ -69,6 +69,7 @@ def test_every_tool(mounted):
             assert (await call("explain", a="good", b=bad))["symbols"][0]["name"] == "total"
             (hunk,) = (await call("review"))["hunks"]
             assert (hunk["path"], hunk["actor"], hunk["start"]) == ("cart.py", "bot", 2)
+            assert hunk["turns"] == [{"actor": "bot", "turn": None}]
             assert (await call("deps", path="cart.py"))["dependents"] == ["shop.py"]
             assert (await call("context", query="cart total"))["files"][0]["path"] == "cart.py"
             command = ["grep", "-q", "return 1", "cart.py"]
@@ -144,7 +145,7 @@ def test_turns_and_an_undo_that_spares_the_person(mounted):
 
 
 def test_search_finds_deleted_text_and_takes_no_pattern(mounted):
-    mounted.sh("seq -f 'Needle %g' 120 >old; echo 'needle (a+)+$' >new")
+    mounted.sh("seq -f 'Needle %g' 120 | iconv -t utf-16 >old; echo 'needle (a+)+$' >new")
     mounted.sh("rm old")
 
     async def main():

@@ -89,10 +89,11 @@ def test_changes_that_are_not_plain_text(work, url, page):
     (work.root / "odd/folder").rmdir()
     (work.root / "odd/mode").chmod(0o700)
     os.symlink("somewhere/else", work.root / "odd/link.png")
-    saved = write(work, {"odd/latin": b"caf\xe8\n"})
+    saved = write(work, {"odd/latin": b"caf\xe8\n", "odd/wide": "café\n".encode("utf-16")})
 
     page.goto(f"{url}#/checkpoint?ref={saved}")
     expect(page.locator('[data-path="odd/latin"] .code')).to_have_text([r"caf\xe9", r"caf\xe8"])
+    expect(page.locator('[data-path="odd/wide"] .code')).to_contain_text(["café"])
     expect(page.locator('[data-path="odd/link.png"] .code')).to_contain_text(["somewhere/else"])
     expect(page.locator('[data-path="odd/mode"] .content')).to_contain_text("→ 700")
     page.goto(f"{url}#/file?path=odd/mode")
