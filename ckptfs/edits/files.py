@@ -200,7 +200,7 @@ class _Reading:
         return (
             self._deleted.get(moved.path, 0) > row.id
             or is_temporary(moved.path)
-            or os.path.basename(moved.path).startswith(os.path.basename(row.path))
+            or _is_named_after(moved.path, row.path)
             or renames.is_similar(
                 self._contents, self._at(moved.since, row.path), self._at(row.id, row.path)
             )
@@ -238,13 +238,14 @@ class _Reading:
             new = {path: self._at(by_path[path][-1].change, path) for path in come}
             for target, source in renames.pair(self._contents, _files(old), _files(new)).items():
                 earlier = [edit.change for edit in by_path[source] if edit is not gone[source]]
-                if max(earlier, default=0) < come[target].change:
+                is_backup = gone[source].kind is not DELETED and _is_named_after(target, source)
+                if max(earlier, default=0) < come[target].change and not is_backup:
                     self._rename(gone[source], come[target])
 
     def _is_another_file(self, edit: FileEdit) -> bool:
         """Whether a file gave way to a new one unlike it, as when git reuses a name."""
         old, new = (self._at(change, edit.path) for change in (edit.since, edit.change))
-        if not (old and new) or old.node == new.node or edit.row.path_class is not PathClass.NORMAL:
+        if not (old and new) or edit.row.path_class is not PathClass.NORMAL:
             return False
         return min(old.size, new.size) >= _LEAST_TELLING_SIZE and not renames.is_similar(
             self._contents, old, new
@@ -263,6 +264,10 @@ class _Reading:
         arrival.replaces = arrival.kind is MODIFIED
         arrival.kind, arrival.old_path = RENAMED, loss.path
         arrival.partner, loss.partner = loss, arrival
+
+
+def _is_named_after(backup: bytes, original: bytes) -> bool:
+    return os.path.basename(backup).startswith(os.path.basename(original))
 
 
 def _files(entries: dict[bytes, Entry | None]) -> dict[bytes, Entry]:

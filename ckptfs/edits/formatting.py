@@ -215,6 +215,10 @@ class Formatting:
             else:
                 at += 1
 
+    def reindents(self, span: Span) -> bool:
+        old, new = self._old[span.start], self._new[span.new_start]
+        return not old.isspace() and indent_of(old) != indent_of(new)
+
     def _says_the_same(self, span: Span) -> bool:
         old, new = self._old[span.start : span.end], self._new[span.new_start : span.new_end]
         if not says_the_same(*(respelt(self._path, b"".join(side)) for side in (old, new))):

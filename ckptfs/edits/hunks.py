@@ -1,6 +1,6 @@
 """The tracked edits that are still in a text, as hunks, and the text without some of them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ckptfs import lines
@@ -64,11 +64,6 @@ def _belongs_to(hunk: TextHunk, by: Credits) -> bool:
     if hunk.by is by or (hunk.old and not hunk.old[-1].text.endswith(b"\n")):
         return True
     return not set(map(turn_of, hunk.by)).isdisjoint(map(turn_of, by))
-
-
-def without(text: Lines, hunks: Iterable[TextHunk]) -> bytes:
-    """The text with these hunks undone."""
-    return with_edits(text, [Edit(hunk.start, hunk.end, hunk.old_text) for hunk in hunks])
 
 
 def with_edits(text: Lines, edits: list[Edit]) -> bytes:

@@ -52,6 +52,8 @@ class Line(Struct, eq=False):
     author: Author
     number: int = 0
     """Where it was written, which tells two equal hunks of one command apart."""
+    depth: int = -1
+    """How deeply it was indented when it left, if that has meaning in its file."""
     is_present: bool = True
     means: Means = Means.HAND
     """How it last came or went."""

@@ -89,6 +89,7 @@ class Marking:
         line.is_present, line.means, line.text = True, self._writer.means, self._text[index]
         line.was_discarded &= not self._is_by_hand
         self._tracked.absent.remove(line)
+        self._tracked.put_back.add(line)
         return line
 
     def _fresh(self, index: int) -> Line:
@@ -166,7 +167,7 @@ class Marking:
                 run.append(index)
                 continue
             self._write_run(originals[done:source], run, by)
-            originals[source].settle()
+            originals[source].is_missed = originals[source].is_clash = False
             originals[source].missing = ()
             self._add([self._revived(originals[source], index)])
             done, run = source + 1, []
@@ -193,19 +194,37 @@ class Marking:
             new.append(line)
         if not self._tracked.finds_clashes:
             claimed = {each for line in moved for each in line.replaced}
-            is_same_turn = self._tracked.git_turn == self._writer.turn
             originals = [
                 line
                 for line in originals
                 if line not in claimed
                 if self._came_by.get(line) is not Means.GIT
-                or not (moved or (line.was_discarded and is_same_turn))
+                or not (moved or (line.was_discarded and line in self._tracked.put_back))
             ]
+        if self._only_goes_back(new, written, originals):
+            return
         if written or originals:
             self._mark(written, originals, by)
             for line in written or originals:
                 line.is_clash |= self._clashes
         self._add(new)
+
+    def _only_goes_back(self, new: list[Line], written: list[Line], originals: list[Line]) -> bool:
+        """A turn that takes others' edits out and puts them in again leaves them as theirs."""
+        claims = [each for line in written for each in line.replaced]
+        held, put_back = set(claims), self._tracked.put_back
+        rest = [line for line in originals if line not in held]
+        if not all(line.by and line in put_back for line in written) or self._clashes:
+            return False
+        if claims != [line for line in originals if line in held]:
+            return False
+        if not all(line.removed_by and line in put_back for line in rest):
+            return False
+        for line in rest:
+            line.is_missed = True
+            self._tracked.removals[line] = None
+        self._distribute(originals, new, 0)
+        return True
 
     def _change(
         self, old: list[Line], missing: list[list[Line]], piece: Piece, following: Line
@@ -223,8 +242,10 @@ class Marking:
                     fresh.append(line)
             new.append(line)
         gone = [line for line in old if line not in self._returning]
+        held = {each for line in new if line.by for each in line.replaced}
         for line in gone:
-            line.was_discarded |= self._is_by_hand or self._writer.means is Means.UNDO
+            is_undone = bool(line.by) and self._writer.means is Means.UNDO
+            line.was_discarded |= is_undone or (self._is_by_hand and line not in held)
         if self._tracked.has_marks:
             self._carry_marks(gone, new, fresh, following)
         if self._donated or self._donor_removed:
@@ -298,27 +319,49 @@ class Marking:
         self, old: list[Line], missing: list[list[Line]], new: list[Line], following: Line
     ) -> None:
         """Keep each removed line in its place among the lines that have come and gone."""
-        if not self._tracked.removals:
+        if not self._tracked.has_marks:
             self._add(new)
             return
         order: list[Line] = []
         for line, hung in zip(old, missing, strict=True):
             order += hung
-            if line.removed_by and line not in self._returning:
+            if line in self._returning:
+                continue
+            if line.by and not self._is_by_hand and not self._returning.isdisjoint(line.replaced):
+                order += self._partly_back(line)
+            elif line.removed_by:
                 self._remove_again(line, new)
-                order.append(line)
+                host = line.host  # It keeps its place if it had come back somewhere else.
+                is_elsewhere = host and host.is_present and host not in self._returning
+                if not (host and is_elsewhere and line in host.missing):
+                    order.append(line)
         # What was removed stays beside the line above it, unless a returning line knows better.
         first = len(missing[0]) if missing else len(following.hung())
-        first = 0 if not missing and new and new[0] in self._returning else first
-        order = [*self._waiting, *order, *following.hung()]
-        first, self._waiting = first + len(self._waiting), []
+        if new and new[0] in self._returning:
+            first = 0
+        order, following.missing = [*order, *following.hung()], ()
+        self._distribute(order, new, first)
+
+    def _distribute(self, order: list[Line], new: list[Line], first: int) -> None:
+        """Add the new lines. Those in `order` hang on the first that is known to follow them."""
+        order, first = [*self._waiting, *order], first + len(self._waiting)
+        places = {line: count for count, line in enumerate(order, 1)}
+        done, self._waiting = 0, []
         for line in new:
-            own = {line, *line.missing}
-            count = max((n for n, each in enumerate(order, 1) if each in own), default=first)
-            line.hang(each for each in order[:count] if each is not line)
-            order, first = order[count:], 0
+            own = (line, *line.missing, *line.replaced[:1])
+            count = max([done, *(places.get(each, 0) for each in own)]) or first
+            line.hang(each for each in order[done:count] if each.removed_by and not each.is_present)
+            done = count
         self._add(new)
-        following.missing, self._waiting = (), order
+        self._waiting = [each for each in order[done:] if each.removed_by and not each.is_present]
+
+    def _partly_back(self, line: Line) -> list[Line]:
+        """Those of a line's originals that do not return with the others are still removed."""
+        for each in line.replaced:
+            if not (each.is_present or each in self._returning):
+                each.removed_by, each.is_missed = each.removed_by or line.by, True
+                self._tracked.removals[each] = None
+        return list(line.replaced)
 
     def _remove_again(self, line: Line, new: list[Line]) -> None:
         """A line that a tracked edit once removed, and that had come back, is going again."""

@@ -12,7 +12,6 @@ from ckptfs.edits.line import Means, Writer
 from ckptfs.edits.lineage import File, Passage
 from ckptfs.edits.text import NOBODY
 from ckptfs.edits.tracked_file import TrackedFile
-from ckptfs.lines import Edit
 from ckptfs.model import LOCAL, Entry, Point, Run, join, same
 from ckptfs.store.contents import Contents
 from ckptfs.store.reviews import Credit
@@ -97,10 +96,9 @@ def _without_tracked_edits(file: TrackedFile) -> Merged:
     if not any(hunk.is_clash for hunk in found):
         return Merged(unmarked)
     text, edits = file.text.text, []
-    for hunk in found:
-        sides = hunk.new_text, hunk.old_text
-        new = lines.marked(*sides, _LABEL, text) if hunk.is_clash else hunk.old_text
-        edits.append(Edit(hunk.start, hunk.end, new))
+    for hunk, edit in zip(found, file.text.undoing(found), strict=True):
+        new = lines.marked(hunk.new_text, edit.lines, _LABEL, text) if hunk.is_clash else edit.lines
+        edits.append(edit._replace(lines=new))
     marked = file.contents.with_text(entry, hunks.with_edits(text, edits))
     return Merged(marked, lines.CONFLICT, has_markers=True, unmarked=unmarked)
 

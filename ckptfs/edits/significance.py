@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 
+from ckptfs import lines
 from ckptfs.attribution.command_lines import host_kind
 from ckptfs.edits.commands import Commands
 from ckptfs.edits.files import FileChange, FileEdit, net_changes
@@ -123,7 +124,7 @@ class Significance:
             if same(old, new) or (is_output and not host_kind(run.command)):
                 return True
         start = self._start_of(new)
-        is_binary = b"\0" in start
+        is_binary = b"\0" in start and not lines.is_utf16(start)
         if old is None:
             return is_binary
         if host_kind(run.command) and not is_binary:

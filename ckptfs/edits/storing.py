@@ -53,6 +53,7 @@ def stored(file: TrackedFile, *, is_open: bool = False, whole: bool = False) -> 
             replaced=numbered(line.replaced),
             removed_by=credits.setdefault(line.removed_by, len(credits)),
             missing=numbered(line.missing if is_absent else tuple(line.hung())),
+            depth=line.depth if is_absent else -1,
             is_missed=line.is_missed,
             is_layout=line.is_layout,
             is_moved=line.is_moved,
@@ -75,7 +76,8 @@ def stored(file: TrackedFile, *, is_open: bool = False, whole: bool = False) -> 
         mode=file.modes,
         means=int(file.means),
         taken_by_git=file.taken_by_git,
-        git_turn=text.git_turn,
+        was_reindented=text.was_reindented,
+        went_to=file.went_to,
         removals_in=list(text.removals_in.items()),
         names=sorted(file.names),
         needed=[
@@ -96,18 +98,18 @@ def loaded(path: bytes, record: StoredFile, contents: Contents) -> TrackedFile:
     file.entry, file.replacements = record.entry, dict(record.replacements)
     file.moves, file.modes, file.means = record.moved, record.mode, Means(record.means)
     file.taken_by_git, file.names = record.taken_by_git, {path, *record.names}
-    file.displacement = record.displaced
+    file.displacement, file.went_to = record.displaced, record.went_to
     data = contents.text(record.text_entry)
     if data is None:
         return file
     file.text_entry, text = record.text_entry, file.text
     text.text = lines.split(data)
     text.lines = [Line(each, NOBODY, number) for number, each in enumerate(text.text)]
-    text.git_turn, text.removals_in = record.git_turn, dict(record.removals_in)
+    text.was_reindented, text.removals_in = record.was_reindented, dict(record.removals_in)
     known = dict(enumerate([*text.lines, text.end]))
     for run in record.lines:
         if run.at not in known:
-            known[run.at] = Line(run.text, NOBODY, is_present=False)
+            known[run.at] = Line(run.text, NOBODY, depth=run.depth, is_present=False)
     for run in record.lines:
         for offset in range(run.count):
             line = known[run.at + offset]

@@ -108,7 +108,9 @@ class Summaries:
         return summary_of(changes, git.words, next(mattering, part.last if git.matters else 0))
 
     def _of_several(self, parts: Sequence[Part]) -> Summary:
-        shown = {c.path for part in parts for c in self.changes(part)}
+        shown = {
+            path for part in parts for c in self.changes(part) for path in (c.path, c.old_path)
+        }
         net = self._significance.net(in_order(map(self._edits, parts)))
         git = dict.fromkeys(words for part in parts for words in self.of(part).git)
         return summary_of([change for change in net if change.path in shown], list(git))

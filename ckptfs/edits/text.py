@@ -10,13 +10,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ckptfs.edits import hunks
+from ckptfs.edits import hunks, indentation
 from ckptfs.edits.absent_lines import Absent, AbsentLines, Returns, neighbours
 from ckptfs.edits.formatting import Formatting, key_of
 from ckptfs.edits.hunks import TextHunk
 from ckptfs.edits.line import Author, Line, Means, Writer, joined
 from ckptfs.edits.marking import Marking, Piece
-from ckptfs.lines import Lines, comparable, kept_lines
+from ckptfs.lines import Edit, Lines, comparable, kept_lines
 from ckptfs.store.reviews import Credits
 
 NOBODY = Author(0, b"")
@@ -45,34 +45,51 @@ class TrackedText:
         """The lines that have `removed_by`."""
         self.removals_in: dict[bytes, list[int]] = {}
         """For the contents of recent versions, the changes whose removals were in force."""
-        self.git_turn = ""
-        """The turn in which git last wrote the file."""
+        self.turn = ""
+        self.put_back: set[Line] = set()
+        """The lines that came back in `turn`, the last in which the file changed."""
+        self.was_reindented = False
         self.has_marks = False
         """False only if no tracked edit has left a mark on any line, present or absent."""
 
     def hunks(self) -> list[TextHunk]:
         found = hunks.hunks_of(self.lines, self.end) if self.has_marks else []
-        return [] if found and hunks.without(self.text, found) == b"".join(self.text) else found
+        return [] if found and self.without(found) == b"".join(self.text) else found
+
+    def undoing(self, chosen: list[TextHunk]) -> list[Edit]:
+        """One edit for each of these hunks, which takes it out."""
+        if self.was_reindented:
+            return indentation.reindented(self.text, chosen)
+        return [Edit(hunk.start, hunk.end, hunk.old_text) for hunk in chosen]
+
+    def without(self, chosen: list[TextHunk]) -> bytes:
+        return hunks.with_edits(self.text, self.undoing(chosen))
 
     def take(
         self, path: bytes, text: Lines, content: bytes, writer: Writer, donor: Donor | None = None
     ) -> None:
         """Go on to the next version, whose bytes have the hash `content`."""
+        if writer.turn != self.turn:
+            self.turn, self.put_back = writer.turn, set()
         returns = Returns(self.absent, text, writer.means)
         formatting = Formatting(path, self.text, text)
-        pieces = self._undoing(text, returns)
+        pieces = self._undone_hunks(text, returns)
         is_exact = pieces is not None
         if pieces is None:
             pieces = list(self._pieces(formatting, returns))
         leaving = [(at, self.lines[at]) for p in pieces for at in range(p.start, p.end)]
         self.absent.add(Absent(line, *neighbours(self.text, at)) for at, line in leaving[::-1])
+        if formatting.indentation_counts and leaving and (writer.credit or self.has_marks):
+            depths = list(indentation.depths(self.text))
+            for at, line in leaving:
+                line.depth = depths[at]
         plain = [piece for piece in pieces if not piece.is_reformatted]
         cut = {line for piece in plain for line in self.lines[piece.start : piece.end]}
         self.absent.just_left |= cut
         returns.exclude(line for _, line in leaving if line not in cut)
         arriving = [at for p in plain for at in range(p.new_start, p.new_end)]
         unknown = [at for at in arriving if at not in returns.found]
-        returns.anywhere(unknown, formatting.indentation_counts)
+        returns.anywhere(unknown, formatting.indentation_counts and writer.means is Means.HAND)
         self.absent.just_left = cut
 
         marking = Marking(self, text, writer, returns.found, content)
@@ -80,10 +97,8 @@ class TrackedText:
             marking.adopt(donor.removed, _donated(donor, text, arriving))
         self.lines, self.text = marking.apply(pieces), text
         self._note_removals(content, is_moved=not is_exact and writer.means is not Means.HAND)
-        if writer.means is Means.GIT:
-            self.git_turn = writer.turn
 
-    def _undoing(self, text: Lines, returns: Returns) -> list[Piece] | None:
+    def _undone_hunks(self, text: Lines, returns: Returns) -> list[Piece] | None:
         undone = hunks.undone_in(found, self.text, text) if (found := self.hunks()) else None
         if undone is None:
             return None
@@ -102,6 +117,8 @@ class TrackedText:
             returns.in_place(range(span.new_start, span.new_end))
             start, new_start = span.start, span.new_start
             for part in formatting.reformatted(span):
+                if formatting.indentation_counts:
+                    self.was_reindented |= formatting.reindents(part)
                 indexes = range(part.new_start, part.new_end)
                 if all(index in returns.found for index in indexes):
                     continue

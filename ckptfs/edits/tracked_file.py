@@ -5,7 +5,7 @@ import stat
 from msgspec.structs import replace
 
 from ckptfs import lines
-from ckptfs.edits import hunks, renames
+from ckptfs.edits import renames
 from ckptfs.edits.hunks import TextHunk
 from ckptfs.edits.line import Means, Writer, joined
 from ckptfs.edits.text import NOBODY, Donor, TrackedText
@@ -48,6 +48,8 @@ class TrackedFile:
         self.taken_by_git = (ABSENT, "")
         """`bytes_of` the version that git last replaced, and the turn in which it did."""
         self.names = {path}
+        self.went_to: bytes | None = None
+        """While the path is free because the file was renamed, its new path."""
 
     @property
     def is_text(self) -> bool:
@@ -102,6 +104,7 @@ class TrackedFile:
                 self.taken_by_git = bytes_of(old), writer.turn
             self.means = writer.means
         self.entry = new
+        self.went_to = None if new else self.went_to
 
     def _puts_back_what_git_took(self, new: Entry | None, writer: Writer) -> bool:
         """For a file without lines. In a text, each line knows how it left."""
@@ -163,14 +166,14 @@ class TrackedFile:
         if len(self.replacements) > _MOST_REMEMBERED:
             del self.replacements[next(iter(self.replacements))]
 
-    def leave(self, means: Means) -> None:
+    def leave(self, means: Means, new_path: bytes | None = None) -> None:
         """The file has gone to another name, which is no deletion."""
         lost = self.displaced
         self.replacements.pop(ABSENT, None)
         if means is not Means.GIT and lost:
             self.replacements[ABSENT] = lost
         self.moves = self.displacement = self.modes = None
-        self.entry, self.means = None, means
+        self.entry, self.means, self.went_to = None, means, new_path
 
     def rename(self, other: "TrackedFile", writer: Writer) -> None:
         """This file takes the name of `other`, and remembers the lines that that one had."""
@@ -210,7 +213,7 @@ class TrackedFile:
         """A version of the text, which must be `text_entry` but for its mode, without hunks."""
         if not chosen:
             return entry
-        return self.contents.with_text(entry, hunks.without(self.text.text, chosen))
+        return self.contents.with_text(entry, self.text.without(chosen))
 
     def credits(self) -> Credits:
         """Of every tracked edit that is in force."""

@@ -8,7 +8,8 @@ from ckptfs.edits.file_history import FileHistory
 from ckptfs.edits.files import DELETED, FileEdit
 from ckptfs.edits.git_moves import GitMoves
 from ckptfs.edits.line import Author, Line, Means, Writer
-from ckptfs.edits.text import Donor
+from ckptfs.edits.renames import is_similar
+from ckptfs.edits.text import NOBODY, Donor
 from ckptfs.edits.tracked_file import TrackedFile
 from ckptfs.errors import CkptfsError
 from ckptfs.model import LOCAL, Entry, NotKept, Point, Version
@@ -80,7 +81,7 @@ class Tracker:
         if place := self.history.new_place(version):
             self._departed[path, place[1]] = storing.copied(file)
             self.arrivals.append(place[0])
-            file.leave(writer.means)
+            file.leave(writer.means, place[0])
             if not version.entry:
                 return
         elif edit and self._is_an_earlier_draft(edit):
@@ -90,11 +91,27 @@ class Tracker:
             arriving = self._source(version.old_path, change)
             arriving.rename(file, writer)
             self.files[path] = file = arriving
+        elif later := self._later_life(file, version):
+            self.files[path] = file = later
         elif edit and edit.partner and self._is_an_earlier_draft(edit.partner):
             donor = Donor(self._source(edit.partner.path, change).text.lines)
         if self.history.until.line == LOCAL:
             donor = donor or self.from_other_workspace(version, file)
         file.take(as_file(version.entry), writer, donor)
+
+    def _later_life(self, file: TrackedFile, version: Version) -> TrackedFile | None:
+        """A file may turn up under an old name, with what was written under its later ones."""
+        latest, seen = file, {file.path}
+        while version.entry and latest.went_to and latest.went_to not in seen:
+            seen.add(latest.went_to)
+            latest = self.file(latest.went_to, version.change - 1)
+        if latest is file or not is_similar(file.contents, latest.text_entry, version.entry):
+            return None
+        found = storing.copied(latest)
+        found.leave(Means.GIT)
+        found.rename(file, Writer(NOBODY, file.means))
+        found.means = file.means
+        return found
 
     def _is_an_earlier_draft(self, draft: FileEdit) -> bool:
         """Whether an edit ends a draft that has lines from before its command."""

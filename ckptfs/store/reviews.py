@@ -83,6 +83,7 @@ class StoredLines(Struct, array_like=True, omit_defaults=True):
     replaced: tuple[int, ...] = ()
     removed_by: int = 0
     missing: tuple[int, ...] = ()
+    depth: int = -1
     is_missed: bool = False
     is_layout: bool = False
     is_moved: bool = False
@@ -104,7 +105,8 @@ class StoredFile(Struct):
     mode: Mode | None
     means: int
     taken_by_git: tuple[bytes, str]
-    git_turn: str
+    was_reindented: bool
+    went_to: bytes | None
     removals_in: list[tuple[bytes, list[int]]]
     names: list[bytes]
     needed: list[Entry | None]

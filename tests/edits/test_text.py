@@ -1,12 +1,13 @@
 """The line-by-line account, on texts in memory."""
 
+import ast
 import random
 from itertools import count
 
 import pytest
 
 from ckptfs import lines
-from ckptfs.edits import hunks, storing
+from ckptfs.edits import storing
 from ckptfs.edits.line import Author, Means, Writer
 from ckptfs.edits.tracked_file import TrackedFile
 from ckptfs.model import Entry, Run
@@ -33,7 +34,7 @@ class Story:
 
     def without(self, chosen=None):
         chosen = self.file.hunks() if chosen is None else chosen
-        return hunks.without(self.file.text.text, chosen).decode()
+        return self.file.text.without(chosen).decode()
 
     def authors(self):
         return "".join(line.author.run.actor[0] for line in self.file.text.lines)
@@ -51,7 +52,7 @@ def repetitive(rng):
 def test_among_repeated_lines_undoing_every_hunk_in_any_order_gives_the_original(first):
     for seed in range(first, first + 500):
         rng = random.Random(seed)
-        story = Story(original := repetitive(rng))
+        story = Story(original := repetitive(rng), b"f.txt")
         for _ in range(rng.randint(1, 4)):
             story.write(repetitive(rng), rng.choice(["claude", "codex"]))
             if rng.random() < 0.3:
@@ -140,6 +141,26 @@ def test_an_edit_inside_an_agents_rewrapping_leaves_the_statement_whole():
     assert ([hunk.is_layout for hunk in story.file.hunks()], story.authors()) == ([True], "uuuuu")
     story.write(edited := "f(\n    a,\n    mine,\n    c,\n)\n")
     assert story.without() == edited
+
+
+@pytest.mark.parametrize(
+    ("first", "edited"),
+    [
+        ("if a:\n  if b:\n    x()\n  y()\n", "if a:\n  if b:\n    z()\n  y()\n"),
+        ("def f():\n  x()\n  y()\n", "def f():\n  y()\n"),
+        ("def f():\n  y()\n  for a in b:\n    x()\nf()\n", "def f():\n  y()\nf()\n"),
+    ],
+)
+def test_an_undone_line_follows_a_change_of_indentation(first, edited):
+    story = Story(first).write(edited, "claude").write(edited.replace("  ", "    "))
+    story.reload()
+    assert ast.dump(ast.parse(story.without())) == ast.dump(ast.parse(first))
+
+
+def test_a_reformatting_that_is_made_again_is_still_one():
+    story = Story("a\nv=1\nb\n").write("a\nv = 1\nb\n", "claude")
+    story.write("a\nv=1\nb\n", means=Means.UNDO).write("a\nv = 1\nb\n", "claude")
+    assert [hunk.is_layout for hunk in story.file.hunks()] == [True]
 
 
 def test_a_common_line_that_the_person_types_elsewhere_is_theirs():

@@ -3,6 +3,7 @@ a bash script that does the same with the command line. One seed's script is alw
 """
 
 import argparse
+import os
 import sys
 import tempfile
 from collections import defaultdict
@@ -37,6 +38,7 @@ parser.add_argument(
     help="play on past wrong answers whose kind starts so, such as blame, review, log or diff",
 )
 parser.add_argument("--commit", help="try the ckptfs of this commit")
+parser.add_argument("--keep", type=os.path.abspath, help="copy each failed day into this folder")
 parser.add_argument("--brief", action="store_true", help="print no scripts")
 args = parser.parse_args()
 if not all(1 <= step <= 98 for step in args.steps) or args.jobs < 1:
@@ -51,6 +53,7 @@ with tempfile.TemporaryDirectory(prefix="ckptfs-trial-") as top:
         without=args.without,
         ignored=args.ignore,
         shrink=args.shrink,
+        keep=args.keep,
         programs=args.commit and install(args.commit, Path(top)),
     ):
         if result["kind"]:

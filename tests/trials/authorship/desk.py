@@ -69,6 +69,12 @@ class Desk:
                 workspace.unmount(force=True)
         signal.alarm(0)
 
+    def copy_to(self, folder):
+        """Leaves the files, their store and the script so far, to look into a fault."""
+        self.workspace.save()
+        shutil.copytree(self.top, folder, ignore=shutil.ignore_patterns("*.sock"))
+        (folder / "script").write_text("\n".join(self.script))
+
     def note(self, line):
         self.script.append(line)
 
@@ -152,7 +158,6 @@ class Desk:
     def remount(self):
         self.note("remount")
         self.workspace.close()
-        gc.collect()  # A repository that blame has opened holds its packs until it is collected.
         self.workspace.unmount()
         self.workspace.close()
         self.workspace.mount()

@@ -50,12 +50,20 @@ def _start_worker(programs):
     )
 
 
-def simulate(seeds, *, jobs=1, steps=STEPS, without=(), ignored=(), shrink=False, programs=None):
+def simulate(
+    seeds, *, jobs=1, steps=STEPS, without=(), ignored=(), shrink=False, keep=None, programs=None
+):
     """Yields each seed's result as it comes. A result with a `kind` is a failure."""
     waiting, results = queue.SimpleQueue(), queue.SimpleQueue()
     for seed in (*seeds, *[None] * jobs):
         waiting.put(seed)
-    asked = {"steps": list(steps), "without": without, "ignored": ignored, "shrink": shrink}
+    asked = {
+        "steps": list(steps),
+        "without": without,
+        "ignored": ignored,
+        "shrink": shrink,
+        "keep": keep,
+    }
 
     def feed():
         try:

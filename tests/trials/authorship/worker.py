@@ -1,5 +1,6 @@
 """Plays the seeds that it is sent, one JSON line each, and answers each with a line."""
 
+import contextlib
 import functools
 import json
 import os
@@ -8,6 +9,8 @@ import tempfile
 import traceback
 from pathlib import Path
 
+from ckptfs.protocol import process
+from tests.preloading import Preloaded
 from tests.trials.authorship import decisions, scenes
 from tests.trials.authorship.day import Day
 from tests.trials.authorship.desk import Desk, make_project
@@ -15,7 +18,7 @@ from tests.trials.authorship.files import Tangled
 from tests.trials.authorship.questions import Fault
 
 
-def play(project, seed, steps, without, ignored):
+def play(project, seed, steps, without, ignored, keep):
     """Plays these steps of a seed, until the first fault."""
     result = {"seed": seed, "kind": None, "cut_short": None, "steps": []}
     with (
@@ -34,6 +37,8 @@ def play(project, seed, steps, without, ignored):
             result["cut_short"] = str(error)
         except Fault as fault:
             result |= {"kind": fault.kind, "detail": str(fault)}
+            if keep:
+                desk.copy_to(Path(keep, str(seed)))
             if fault.shown_by:
                 desk.note(fault.shown_by)
         except Exception as error:
@@ -59,7 +64,11 @@ def shrink(failure, play_steps):
 
 
 def main():
-    with tempfile.TemporaryDirectory(prefix="ckptfs-trial-") as top:
+    with (
+        tempfile.TemporaryDirectory(prefix="ckptfs-trial-") as top,
+        contextlib.closing(Preloaded("mounts")) as preloaded,
+    ):
+        process.spawn = preloaded.spawn
         os.environ["HOME"] = top
         make_project(project := Path(top, "project"))
         for line in sys.stdin:
