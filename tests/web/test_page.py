@@ -220,7 +220,7 @@ def test_settings(work, url, page):
     expect(field).to_have_value("14d")
     assert Workspace(work.root).config("keep_daily").text == "14d"
     take_back(page)
-    expect(field).to_have_value("30d")
+    expect(field).to_have_value("90d")
 
 
 def test_long_lists_and_diffs_are_built_as_they_come_into_view(work, url, page):
