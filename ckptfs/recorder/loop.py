@@ -70,7 +70,7 @@ class Loop:
         self.recorder.on_commit = self._committed
 
     def call(self, function: Callable[[], Result]) -> Future[Result]:
-        """For any thread: run a short function once the spool has been read."""
+        """Run a short function once the spool has been read. Any thread may call this."""
         future: Future[Result] = Future()
         self._calls.append((function, future))
         self._wake()
