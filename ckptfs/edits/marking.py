@@ -87,6 +87,7 @@ class Marking:
 
     def _revived(self, line: Line, index: int) -> Line:
         line.is_present, line.means, line.text = True, self._writer.means, self._text[index]
+        line.is_missed = False
         line.was_discarded &= not self._is_by_hand
         self._tracked.absent.remove(line)
         self._tracked.put_back.add(line)
@@ -142,6 +143,11 @@ class Marking:
                 for line in new:
                     line.replaced = tuple(originals) if line is new[0] else ()
                     line.is_layout, line.is_clash = is_layout, is_clash
+        elif removed_by := joined(*(line.removed_by for line in old)):
+            for line in new:
+                line.removed_by, self._tracked.removals[line] = removed_by, None
+            for line in old:
+                line.removed_by = ()
         if len(old) == len(new) == 1:
             new[0].number = old[0].number
         self._add(new)
@@ -167,7 +173,7 @@ class Marking:
                 run.append(index)
                 continue
             self._write_run(originals[done:source], run, by)
-            originals[source].is_missed = originals[source].is_clash = False
+            originals[source].is_clash = False
             originals[source].missing = ()
             self._add([self._revived(originals[source], index)])
             done, run = source + 1, []
@@ -190,7 +196,7 @@ class Marking:
                 written.append(line := self._revived(line, index))
             else:
                 written.append(line := self._fresh(index))
-                line.is_moved = index in self._returned
+                line.is_moved = index in self._returned or not self._is_by_hand
             new.append(line)
         if not self._tracked.finds_clashes:
             claimed = {each for line in moved for each in line.replaced}
@@ -220,6 +226,8 @@ class Marking:
             return False
         if not all(line.removed_by and line in put_back for line in rest):
             return False
+        for line in claims:
+            line.is_missed = False
         for line in rest:
             line.is_missed = True
             self._tracked.removals[line] = None

@@ -13,11 +13,13 @@ from ckptfs.edits.lineage import File, Passage
 from ckptfs.edits.text import NOBODY
 from ckptfs.edits.tracked_file import TrackedFile
 from ckptfs.model import LOCAL, Entry, Point, Run, join, same
+from ckptfs.store import versions
 from ckptfs.store.contents import Contents
 from ckptfs.store.reviews import Credit
 from ckptfs.store.tree import Tree
 
 _LABEL = b"undone"
+_EARLIER_VERSIONS = 20
 _ANY_RUN = Run(0, "")
 
 
@@ -51,7 +53,8 @@ class Reversal:
             return Merged(start)
         file = TrackedFile(last.edit.path, self._contents, finds_clashes=True)
         unseen = Writer(NOBODY, Means.HAND)
-        file.take(start, unseen)
+        for entry in [*self._just_before(first), start]:
+            file.take(entry, unseen)
         for passage in passages:
             if passage.is_reversed:  # The file may have changed under another of its hard links.
                 file.take(self.state(passage.since, passage.path_before), unseen)
@@ -61,9 +64,16 @@ class Reversal:
 
     def _writer(self, passage: Passage) -> Writer:
         edit = passage.edit
-        if passage.is_reversed:
-            return Writer(NOBODY, Means.HAND, (Credit(edit.change, _ANY_RUN, None),))
-        return Writer(NOBODY, self._git.means_of(edit.row.run, edit))
+        credit = (Credit(edit.change, _ANY_RUN, None),) if passage.is_reversed else ()
+        return Writer(NOBODY, self._git.means_of(edit.row.run, edit), credit)
+
+    def _just_before(self, first: Passage) -> list[Entry | None]:
+        """Earlier versions, whose lines a reversed edit may have only brought back."""
+        if first.path_before is None:
+            return []
+        until = Point(LOCAL, first.since)
+        found = versions.under_name(self._commands.store, first.path_before, until)
+        return [version.entry for version in found[-_EARLIER_VERSIONS:]]
 
     def carried(
         self, folder: File | None, node: int, source: bytes, target: bytes

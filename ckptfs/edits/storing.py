@@ -77,6 +77,7 @@ def stored(file: TrackedFile, *, is_open: bool = False, whole: bool = False) -> 
         means=int(file.means),
         taken_by_git=file.taken_by_git,
         was_reindented=text.was_reindented,
+        renamed_away=file.renamed_away,
         went_to=file.went_to,
         removals_in=list(text.removals_in.items()),
         names=sorted(file.names),
@@ -99,6 +100,7 @@ def loaded(path: bytes, record: StoredFile, contents: Contents) -> TrackedFile:
     file.moves, file.modes, file.means = record.moved, record.mode, Means(record.means)
     file.taken_by_git, file.names = record.taken_by_git, {path, *record.names}
     file.displacement, file.went_to = record.displaced, record.went_to
+    file.renamed_away = record.renamed_away
     data = contents.text(record.text_entry)
     if data is None:
         return file

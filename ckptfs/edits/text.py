@@ -96,7 +96,8 @@ class TrackedText:
         if donor:
             marking.adopt(donor.removed, _donated(donor, text, arriving))
         self.lines, self.text = marking.apply(pieces), text
-        self._note_removals(content, is_moved=not is_exact and writer.means is not Means.HAND)
+        is_moved = writer.means is not Means.HAND and not writer.credit
+        self._note_removals(content, is_moved=is_moved and not is_exact)
 
     def _undone_hunks(self, text: Lines, returns: Returns) -> list[Piece] | None:
         undone = hunks.undone_in(found, self.text, text) if (found := self.hunks()) else None

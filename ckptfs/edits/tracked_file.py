@@ -42,6 +42,8 @@ class TrackedFile:
         self.moves: Moved | None = None
         self.displacement: tuple[bytes, Replaced] | None = None
         """A name that this file took, and the file that had it."""
+        self.renamed_away: Entry | None = None
+        """What git took to another name. The two marks above wait until the like of it is back."""
         self.modes: Mode | None = None
         self.means = Means.HAND
         """How the current version came about."""
@@ -61,13 +63,13 @@ class TrackedFile:
 
     @property
     def moved(self) -> Moved | None:
-        is_here = self.moves is not None and self.moves.now == self.path
+        is_here = self.moves and self.moves.now == self.path and not self.renamed_away
         return self.moves if is_here and (self.entry or self.replaced) else None
 
     @property
     def displaced(self) -> Replaced | None:
         path, lost = self.displacement or (None, None)
-        is_back = lost is not None and bytes_of(lost.was) == bytes_of(self.entry)
+        is_back = self.renamed_away or (lost and bytes_of(lost.was) == bytes_of(self.entry))
         return lost if path == self.path and (self.entry or self.replaced) and not is_back else None
 
     @property
@@ -103,6 +105,8 @@ class TrackedFile:
             if writer.means is Means.GIT:
                 self.taken_by_git = bytes_of(old), writer.turn
             self.means = writer.means
+        if renames.is_similar(self.contents, self.renamed_away, new):
+            self.renamed_away = None
         self.entry = new
         self.went_to = None if new else self.went_to
 
@@ -170,14 +174,19 @@ class TrackedFile:
         """The file has gone to another name, which is no deletion."""
         lost = self.displaced
         self.replacements.pop(ABSENT, None)
+        if means is Means.GIT and (lost or self.moved):
+            self.renamed_away = self.entry
+        elif not self.renamed_away:
+            self.moves = self.displacement = None
         if means is not Means.GIT and lost:
             self.replacements[ABSENT] = lost
-        self.moves = self.displacement = self.modes = None
         self.entry, self.means, self.went_to = None, means, new_path
 
     def rename(self, other: "TrackedFile", writer: Writer) -> None:
         """This file takes the name of `other`, and remembers the lines that that one had."""
         credit, earlier, lost = writer.credit, self.moved, other.replaced
+        if self.renamed_away:
+            self.moves = self.displacement = self.renamed_away = None
         if credit:
             was = earlier.was if earlier else self.path
             by = joined(earlier.by if earlier else (), credit)

@@ -10,7 +10,7 @@ from ckptfs.edits.git_moves import GitMoves
 from ckptfs.edits.line import Author, Line, Means, Writer
 from ckptfs.edits.renames import is_similar
 from ckptfs.edits.text import NOBODY, Donor
-from ckptfs.edits.tracked_file import TrackedFile
+from ckptfs.edits.tracked_file import ABSENT, TrackedFile
 from ckptfs.errors import CkptfsError
 from ckptfs.model import LOCAL, Entry, NotKept, Point, Version
 from ckptfs.store import forks, location, refs
@@ -108,7 +108,8 @@ class Tracker:
         if latest is file or not is_similar(file.contents, latest.text_entry, version.entry):
             return None
         found = storing.copied(latest)
-        found.leave(Means.GIT)
+        found.leave(Means.RESTORE)
+        found.replacements.pop(ABSENT, None)
         found.rename(file, Writer(NOBODY, file.means))
         found.means = file.means
         return found

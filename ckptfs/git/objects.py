@@ -32,7 +32,8 @@ class Objects:
 
     def close(self) -> None:
         """Close the objects, as an open pack would keep the workspace from being unmounted."""
-        self.__dict__.pop("_repository", None)
+        if (repository := self.__dict__.pop("_repository", None)) is not None:
+            repository.free()
 
     def tree(self, commit: bytes) -> "pygit2.Tree | None":
         """A commit's tree, or None if the commit cannot be read."""

@@ -106,6 +106,7 @@ class StoredFile(Struct):
     means: int
     taken_by_git: tuple[bytes, str]
     was_reindented: bool
+    renamed_away: Entry | None
     went_to: bytes | None
     removals_in: list[tuple[bytes, list[int]]]
     names: list[bytes]
