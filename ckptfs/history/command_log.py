@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import groupby
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from ckptfs.edits.commands import Commands
@@ -17,6 +18,7 @@ from ckptfs.store.tree import NEVER
 from ckptfs.store.turns import Turn, Turns, is_hook
 
 _MOST_RUNS_NOTED = 200
+_POSITION = attrgetter("position")
 
 
 class Command(NamedTuple):
@@ -83,6 +85,10 @@ class CommandLog:
         turn = self.turns.get(number)
         every = (each for run in self.turns.runs(turn) for each in self.of_run(run)) if turn else ()
         return [command for command in every if command.turn and command.turn.id == number]
+
+    def mattering_in(self, turn: int) -> list[Command]:
+        """The commands of a turn that the log lists, oldest first."""
+        return sorted((each for each in self.of_turn(turn) if each.position), key=_POSITION)
 
     def _of_run(self, number: int) -> list[Command]:
         run = self._commands.run(number)

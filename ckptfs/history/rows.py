@@ -65,8 +65,7 @@ class Rows:
         self._saved = latest.change if latest else 0
 
     def of_turn(self, turn: Turn, symbols: SymbolSummary | None = None) -> Row:
-        every = self._log.of_turn(turn.id)
-        steps = sorted((step for step in every if step.position), key=lambda step: step.position)
+        steps = self._log.mattering_in(turn.id)
         is_whole = not self._store.journal.thinned(turn.after, turn.until)
         has_prompt = turn.opening.trigger == Trigger.PROMPT
         row = Row(

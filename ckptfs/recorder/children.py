@@ -5,12 +5,14 @@ import subprocess
 import time
 
 from ckptfs.config import Config
+from ckptfs.model import Checkpoint, Trigger
 from ckptfs.protocol import process
 from ckptfs.recorder.server_link import ServerLink
 from ckptfs.store.store import Store
 
 _WARMING_DELAY = 1.0
 _ANALYSIS_DELAY = 5.0
+_MANY_CHANGES = 2000
 _REAP_INTERVAL = 5.0
 
 
@@ -22,6 +24,7 @@ class Children:
         self._analysis_due: float | None = None
         self._warming_due = 0.0
         self._latest_checkpoint = 0
+        self._summarised = store.journal.head.change
 
     def tend(self, config: Config) -> float:
         """Warm the kernel's caches once, and have code analysed a little after each checkpoint."""
@@ -38,6 +41,11 @@ class Children:
         if latest and latest.id != self._latest_checkpoint:
             self._latest_checkpoint = latest.id
             self._analysis_due = time.monotonic() + _ANALYSIS_DELAY
+        if latest and "summaries" not in running and self._is_worth_summarising(latest):
+            self._children["summaries"] = process.spawn(
+                "ckptfs.history.summarising", self._store.directory, self._summarised
+            )
+            self._summarised = latest.change
         if self._analysis_due is not None:
             if (wait := self._analysis_due - time.monotonic()) > 0:
                 return wait
@@ -47,6 +55,13 @@ class Children:
                 self._children["analysis"] = analysis
                 return _REAP_INTERVAL
         return _REAP_INTERVAL if running else math.inf
+
+    def _is_worth_summarising(self, latest: Checkpoint) -> bool:
+        """Many changes have been made, and whoever made them has ended a turn or fallen silent."""
+        if latest.change - self._summarised < _MANY_CHANGES:
+            return False
+        is_silent = self._analysis_due is None or self._analysis_due <= time.monotonic()
+        return is_silent or latest.trigger == Trigger.TURN
 
     def end(self) -> None:
         for child in self._children.values():
