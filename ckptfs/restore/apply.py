@@ -122,14 +122,14 @@ class Applier:
         self._touch_moved()
         self._staging.clear_all()
 
-    def roll_back(self, before: Tree) -> list[bytes]:
+    def roll_back(self, before: Tree, must_stay: Callable[[PlanStep], bool]) -> list[bytes]:
         """Take the steps back. Returns the paths left because they changed again or are busy."""
         self._staging.clear_all()
         left = set()
         for number in reversed(range(self._progress.begun)):
             step = self._record.steps[number]
             try:
-                if not self._take_back(number, step, before):
+                if must_stay(step) or not self._take_back(number, step, before):
                     left.add(step.path)
             except (OSError, Damaged) as error:
                 if isinstance(error, OSError) and error.errno not in _EDITED_SINCE:

@@ -17,6 +17,7 @@ from ckptfs.restore.outcome import Outcome
 from ckptfs.restore.plan import Plan
 from ckptfs.restore.preview import patch_of
 from ckptfs.restore.progress_log import ProgressLog, StartedPlan
+from ckptfs.restore.together import built_upon
 from ckptfs.store.contents import Contents
 from ckptfs.store.location import Location
 from ckptfs.store.store import Store, StoreBusy, lock
@@ -158,6 +159,9 @@ def _make_root(place: Location) -> None:
 
 
 def _busy(place: Location, plan: Plan) -> str:
+    """Say which running programs stand in the way of the whole plan, if any do."""
+    if not plan.steps:
+        return name_some(plan.running)
     with Folder(place.root) as folder:
         found = [f"{os.fsdecode(path)} is {why}" for path, why in busy_paths(folder, plan).items()]
     return name_some(found)
@@ -228,7 +232,8 @@ def _finish_or_roll_back(place: Location, store: Store, progress: ProgressLog) -
         if is_applied:
             applier.finish()
         else:
-            left = applier.roll_back(store.tree(started.point))
+            before, now = store.tree(started.point), store.tree(store.journal.head)
+            left = applier.roll_back(before, built_upon(place.root, started.steps, before, now))
     if is_applied:
         _conclude(place, started.command, started.details)
         return f"`{started.command}` was interrupted, and has been finished."

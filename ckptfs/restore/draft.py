@@ -4,19 +4,31 @@ import os
 import stat
 from collections.abc import Callable, Iterable, Iterator
 
-from ckptfs.edits.significance import SQLITE_SUFFIXES
 from ckptfs.errors import Refused
 from ckptfs.git.folders import FindRepository
 from ckptfs.history.results import ChangedPath
-from ckptfs.model import ChangeKind, Difference, Entry, NotKept, ancestors, join, parent_of
+from ckptfs.model import (
+    ChangeKind,
+    Difference,
+    Entry,
+    NotKept,
+    ancestors,
+    is_under,
+    join,
+    parent_of,
+)
 from ckptfs.restore.folder import Folder
 from ckptfs.restore.plan import LeftAlone, Plan, PlanStep
+from ckptfs.restore.together import DataFolders, database_of, may_be_database, would_mix_states
 from ckptfs.store.contents import Contents
 from ckptfs.store.tree import Tree
 from ckptfs.wording import name_some
 
 _CAN_CHANGE = stat.S_IWUSR | stat.S_IXUSR
 _OPEN_FOLDER = Entry(0, stat.S_IFDIR | stat.S_IRWXU, 0, 0, None)
+
+TreeBefore = Callable[[bytes], Tree | None]
+"""Gives the tree that a database is to go back to, if that is not the one for all other files."""
 
 
 def not_kept_reason(why: str) -> str:
@@ -57,6 +69,7 @@ class Draft:
         self._origins: dict[bytes, bytes] = {}
         self._left: dict[bytes, str] = {}
         self._closed: set[bytes] = set()
+        self._data_folders = DataFolders(root, now)
         if os.path.isdir(root):
             with Folder(root) as folder:
                 self._look_into_skipped(folder)
@@ -103,6 +116,8 @@ class Draft:
             new = self._want[path]
             source = leaving.get(node_for(path, new)) if new and not self._have[path] else None
             if source is None or self._want[source] or not (old := self._have[source]):
+                continue
+            if self._data_folders.around(source) or self._data_folders.around(path):
                 continue
             places = [self.current(parent_of(path)), self.current(parent_of(source))]
             places += [old] if old.is_dir else []
@@ -163,9 +178,15 @@ class Draft:
         if not (old and new and old.is_dir and new.is_dir) or old.not_kept or new.not_kept:
             self._closed.add(path)
 
-    def plan(self, contents: Contents, find_repository: FindRepository) -> Plan:
+    def plan(
+        self,
+        contents: Contents,
+        find_repository: FindRepository,
+        before: TreeBefore = lambda database: None,
+    ) -> Plan:
         changing = {difference.path: difference for difference in self.pending()}
-        self._keep_databases_whole(changing)
+        running = self._leave_data_folders(changing)
+        self._keep_databases_whole(changing, before)
         self._keep_occupied_folders(changing)
         return Plan(
             contents=contents,
@@ -177,6 +198,7 @@ class Draft:
                 if (entry := self._have[path]) and entry.is_file and self._want[path]
             },
             changes=self._describe(changing),
+            running=running,
             left_alone=[
                 LeftAlone(os.fsdecode(path), reason)
                 for path, reason in sorted(self._left.items())
@@ -184,15 +206,37 @@ class Draft:
             ],
         )
 
-    def _keep_databases_whole(self, changing: dict[bytes, Difference]) -> None:
-        """Leave a database and its side files together, as SQLite would replay a stale log."""
-        for path, reason in list(self._left.items()):
-            database = path.rpartition(b"-")[0] if path.endswith(SQLITE_SUFFIXES) else path
-            for member in (database, *(database + suffix for suffix in SQLITE_SUFFIXES)):
-                difference = changing.get(member)
-                if difference and not (_is_dir(difference.old) or _is_dir(difference.new)):
-                    del changing[member]
-                    self._left[member] = reason
+    def _leave_data_folders(self, changing: dict[bytes, Difference]) -> list[str]:
+        """Change nothing under a running program. Returns a phrase for each folder that is left."""
+        folders = set()
+        for path in list(changing):
+            if folder := self._data_folders.around(self.origin(path)):
+                del changing[path]
+                folders.add(folder)
+        phrases = []
+        for folder in sorted(folders):
+            keeper = self._data_folders.keeper_of(folder)
+            self._left = {p: why for p, why in self._left.items() if not is_under(p, folder)}
+            self._left[folder] = f"until you stop {keeper}, which keeps its data there"
+            phrases.append(f"{os.fsdecode(folder)} holds the data of {keeper}")
+        return phrases
+
+    def _keep_databases_whole(self, changing: dict[bytes, Difference], before: TreeBefore) -> None:
+        """Leave all of a database's files if one is left, or if they would not fit together."""
+
+        def planned(path: bytes) -> Entry | None:
+            return changing[path].new if path in changing else self.current(path)
+
+        reasons = {database_of(path): reason for path, reason in self._left.items()}
+        files = [p for p, old, new in changing.values() if not (_is_dir(old) or _is_dir(new))]
+        databases = {database_of(path) for path in files if may_be_database(*changing[path])}
+        for database in databases - reasons.keys():
+            if would_mix_states(database, planned, self._now, before(database) or self._links):
+                reasons[database] = "a database whose other files have changed since"
+        for path in files:
+            if (reason := reasons.get(database_of(path))) is not None:
+                del changing[path]
+                self._left[path] = reason
 
     def _keep_occupied_folders(self, changing: dict[bytes, Difference]) -> None:
         for path, old, new in reversed(list(changing.values())):

@@ -56,6 +56,8 @@ class Plan(Struct, kw_only=True):
     """Maps the new path of each file that a move takes along to its present path."""
     changes: list[ChangedPath] = field(default_factory=list)
     left_alone: list[LeftAlone] = field(default_factory=list)
+    running: list[str] = field(default_factory=list)
+    """A phrase for each folder that is left alone because a running program keeps data in it."""
     conflicts: list[Conflict] = field(default_factory=list)
     accept_conflicts: bool = False
     warnings: list[str] = field(default_factory=list)

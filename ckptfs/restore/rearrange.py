@@ -13,7 +13,7 @@ from ckptfs.ignore.classifier import Classifier
 from ckptfs.ignore.repository_finder import RepositoryFinder
 from ckptfs.model import Difference, Entry, PathClass, ancestors
 from ckptfs.restore.busy import BusyFiles
-from ckptfs.restore.draft import Draft
+from ckptfs.restore.draft import Draft, TreeBefore
 from ckptfs.restore.folder import Folder
 from ckptfs.restore.plan import Conflict, Plan
 from ckptfs.store.contents import Contents
@@ -79,7 +79,7 @@ class Rearrangement:
     def _is_quiet(self, path: bytes, is_dir: bool) -> bool:
         return any(c.classify(path, is_dir) is PathClass.QUIET for c in self._classifiers)
 
-    def plan(self, *, markers: bool) -> Plan:
+    def plan(self, *, markers: bool, before: TreeBefore = lambda database: None) -> Plan:
         """Make the plan. Without `markers`, it holds everything but the conflicts."""
         if not markers:
             self._placements = [
@@ -95,7 +95,8 @@ class Rearrangement:
         if os.path.isdir(self._root):
             with Folder(self._root) as folder:
                 self._leave_busy_quiet_files(draft, BusyFiles(folder).reason)
-        plan = draft.plan(self._contents, RepositoryFinder(self._root, self._now, self._other))
+        find_repository = RepositoryFinder(self._root, self._now, self._other)
+        plan = draft.plan(self._contents, find_repository, before)
         plan.conflicts = sorted(self._conflicts, key=lambda c: (c.path, c.line or 0))
         plan.accept_conflicts = markers
         return plan

@@ -12,6 +12,7 @@ from ckptfs.model import LOCAL, Difference, Entry, NotKept, PathClass, ancestors
 from ckptfs.restore.draft import Draft, not_kept_reason
 from ckptfs.restore.plan import GIT_IGNORED, LeftAlone, Plan, is_gone
 from ckptfs.restore.repositories import left_reason, reconnect_checkouts
+from ckptfs.restore.together import database_files, is_database
 from ckptfs.restore.warnings import warn_of_git_position, warn_of_packages
 from ckptfs.store.contents import Contents
 from ckptfs.store.tree import Tree
@@ -25,7 +26,8 @@ def plan_restore(
     """Plan a restore of `paths`. With `everything`, existing git-ignored files change too."""
     for path in paths:
         _check_known(path, now, target)
-    paths = paths or [b""]
+    databases = [path for path in paths if is_database(path, (now, target))]
+    paths = [*paths, *(name for path in databases for name in database_files(path))] or [b""]
     draft = Draft(now, _differences(now, target, paths), target, root)
     rules = _Rules(now, target, root, paths, everything, draft)
     draft.find_moves(lambda path, entry: rules.objection(Difference(path, entry, None)) is None)

@@ -1,16 +1,20 @@
 """The plan for the tree as it would be had some changes not been made, and all later ones had."""
 
+from collections.abc import Iterator
+
 from ckptfs.edits.commands import Commands
 from ckptfs.edits.lineage import Lineage
 from ckptfs.edits.reversing import Reversal
-from ckptfs.model import LOCAL, Change, Point
+from ckptfs.model import LOCAL, Change, ChangeKind, Point, ancestors
 from ckptfs.restore.plan import Plan
 from ckptfs.restore.rearrange import Rearrangement
 from ckptfs.restore.repositories import Repositories
+from ckptfs.restore.together import database_of
 from ckptfs.restore.warnings import warn_of_commits, warn_of_packages
 from ckptfs.store.contents import Contents
 from ckptfs.store.store import Store
 from ckptfs.store.tree import Tree
+from ckptfs.wording import name_some
 
 
 def plan_without(
@@ -26,6 +30,8 @@ def plan_without(
     numbers = {change.id for change in reversed_changes}
     start = store.tree(Point(LOCAL, min(numbers) - 1)).remembering()
     changes = list(store.journal.changes(start.point.change, now.point.change))
+    staying = [change for change in _in_revealed_folders(store, changes) if change.id in numbers]
+    numbers -= {change.id for change in staying}
     contents = Contents(store.content)
     commands = Commands(store, now.point)
     reversal = Reversal(commands, root, now, contents)
@@ -47,8 +53,34 @@ def plan_without(
         if current and current.is_dir and source != target:
             for carried in reversal.carried(file, current.node, source, target):
                 result.put(*carried)
-    plan = result.plan(markers=markers)
+    firsts = {database_of(change.path): change.id for change in sorted(reversed_changes)[::-1]}
+
+    def before(database: bytes) -> Tree | None:
+        return store.tree(Point(LOCAL, firsts[database] - 1)) if database in firsts else None
+
+    plan = result.plan(markers=markers, before=before)
+    if edited := {c.path for c in staying if c.kind not in (ChangeKind.ADDED, ChangeKind.TOUCHED)}:
+        plan.warnings.append(
+            f"The changes to {name_some(sorted(edited))} stay, as the same command took their"
+            " folder out of being skipped."
+        )
     commits = repositories.add_to(plan, git=git)
     warn_of_commits(plan, store, now, root, reversed_changes, commits)
     warn_of_packages(plan, now)
     return plan
+
+
+def _in_revealed_folders(store: Store, changes: list[Change]) -> Iterator[Change]:
+    """A command's changes inside a folder that it took out of being skipped, as by renaming it.
+
+    The files that were there all along are recorded as added, and reversing that would delete them.
+    """
+    revealed: set[tuple[int, bytes]] = set()
+    for change in changes:
+        paths = filter(None, (change.path, change.old_path)) if revealed else ()
+        if any((change.run, folder) in revealed for path in paths for folder in ancestors(path)):
+            yield change
+        elif change.kind is ChangeKind.TOUCHED and change.is_dir:
+            earlier = store.tree(Point(LOCAL, change.id - 1)).get(change.path)
+            if earlier and earlier.not_kept:
+                revealed.add((change.run, change.path))

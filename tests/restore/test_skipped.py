@@ -32,3 +32,15 @@ def test_undo_brings_back_source_that_a_venv_was_made_over(mounted):
     mounted.sh("cd scripts; rm -r ./*; touch pyvenv.cfg; mkdir bin; echo venv >bin/python")
     Workspace(mounted.root).undo()
     assert mounted.sh("cd scripts; cat job deep/x").stdout == "old\nold\n"
+
+
+def test_a_folder_that_was_renamed_out_of_being_skipped_goes_back_with_its_files(mounted):
+    mounted.sh("echo datasets/ >.ckptignore; mkdir -p datasets/sub; echo 1 >datasets/sub/only")
+    mounted.save()
+    mounted.sh("mv datasets data", "agent")
+    mounted.save()
+    mounted.sh("echo 2 >>data/sub/only; echo 3 >data/new", "agent")
+    Workspace(mounted.root).undo(by="agent")
+    assert (
+        mounted.sh("find data* -type f; cat datasets/sub/only").stdout == "datasets/sub/only\n1\n"
+    )

@@ -1,0 +1,91 @@
+"""What goes back together or not at all, and what an undo must never delete."""
+
+import contextlib
+import signal
+import sqlite3
+import subprocess
+import sys
+
+import pytest
+
+from ckptfs import Workspace
+from ckptfs.errors import Refused
+from ckptfs.restore.applying import recover
+from tests.repositories import shell
+from tests.support import snapshot
+
+SQL = """
+import os, sqlite3, sys
+db = sqlite3.connect("dev.db")
+db.executescript(sys.argv[1])
+os._exit(0) if sys.argv[2] == "killed" else db.close()
+"""
+KILLED_UNDO = """
+import os, sys
+from ckptfs import Workspace
+def progress(counts):
+    if "done" in counts and counts["done"] == counts["total"] - 1:
+        os.kill(os.getpid(), 9)
+Workspace(sys.argv[1]).undo(by="agent", progress=progress)
+"""
+
+
+def run_sql(folder, script, actor=None, end="closed"):
+    folder.sh(f"{sys.executable} - '{script}' {end}", actor, input=SQL)
+
+
+def rows(folder):
+    with contextlib.closing(sqlite3.connect(folder.root / "dev.db")) as db:
+        assert db.execute("pragma integrity_check").fetchall() == [("ok",)]
+        return [row for (row,) in db.execute("select * from t")]
+
+
+def test_a_database_goes_back_with_its_log_or_not_at_all(mounted):
+    workspace = Workspace(mounted.root)
+    mounted.sh("echo 'dev.db*' >.gitignore")
+    run_sql(mounted, "pragma journal_mode=wal; create table t(x); insert into t values (1)")
+    mark = mounted.save()
+    run_sql(mounted, "insert into t values (2)", "agent")
+    run_sql(mounted, "insert into t values (3)", end="killed")
+    files = snapshot(mounted.root)
+    assert [item.path for item in workspace.undo(by="agent").left_alone] == ["dev.db"]
+    assert snapshot(mounted.root) == files
+
+    run_sql(mounted, "insert into t values (4)", "other")
+    workspace.undo(by="other")
+    assert rows(mounted) == [1, 2, 3]
+
+    run_sql(mounted, "insert into t values (5)", end="killed")
+    workspace.restore(mark, "dev.db")
+    assert rows(mounted) == [1]
+
+
+def test_a_running_programs_data_folder_is_left_whole(mounted):
+    workspace = Workspace(mounted.root)
+    mounted.sh("echo data >.gitignore; mkdir -p data/base; echo 1 | tee a data/base/table")
+    mounted.sh("echo 2 | tee a data/base/table", "agent")
+    with open(mounted.root / "data/log", "w") as log:
+        server = subprocess.Popen(["sleep", "600"], cwd=mounted.root / "data", stdout=log)
+    try:
+        outcome = workspace.undo(by="agent")
+        assert [change.path for change in outcome.changes] == ["a"]
+        (left,) = outcome.left_alone
+        assert left.path == "data" and f"sleep (pid {server.pid})" in left.reason
+        with pytest.raises(Refused, match="data holds the data of sleep"):
+            workspace.undo(by="agent")
+    finally:
+        server.kill()
+        server.wait()
+    workspace.undo(by="agent")
+    assert (mounted.root / "data/base/table").read_text() == "1\n"
+
+
+def test_a_roll_back_leaves_a_repository_that_was_worked_in_since(mounted):
+    sh = shell(mounted)
+    sh("git init -q; for n in 1 2; do echo $n | tee a >b; git add .; git commit -qm $n; done")
+    sh("git reset --hard @~; git reflog expire --expire=now --all; git gc -q --prune=now", "agent")
+    killed = subprocess.run([sys.executable, "-c", KILLED_UNDO, mounted.root], timeout=100)
+    assert killed.returncode == -signal.SIGKILL
+    sh("git commit -q --allow-empty -m mine")
+    assert "rolled back" in recover(mounted.place)[0]
+    assert sh("git fsck --no-dangling 2>&1; git log --format=%s") == "mine\n2\n1\n"
