@@ -5,11 +5,10 @@ from functools import partial
 from typing import Any
 
 from ckptfs.errors import Refused
-from ckptfs.restore.outcome import Outcome
+from ckptfs.restore.outcome import Outcome, preview_or_confirm
 from ckptfs.store.location import is_within
 from ckptfs.wording import name_some
 from ckptfs.workspace import Workspace
-from ckptfs.workspace.confirming import preview_or_confirm
 
 _ACTIONS: dict[str, Any] = {
     "restore": Workspace.restore,

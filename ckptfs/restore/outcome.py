@@ -1,8 +1,11 @@
 """What a restore, undo or merge did, or would do."""
 
-import xxhash
-from msgspec import Struct
+from collections.abc import Callable
 
+import xxhash
+from msgspec import Struct, structs
+
+from ckptfs.errors import Refused
 from ckptfs.history.results import ChangedPath
 from ckptfs.restore.plan import Conflict, LeftAlone
 
@@ -28,7 +31,17 @@ class Outcome(Struct, kw_only=True):
     """The command that resumes the restored conversation."""
 
 
-def fingerprint(preview: Outcome) -> str:
-    """Of all that a preview shows, to tell later whether the same would still be done."""
+def preview_or_confirm(
+    action: Callable[[], Outcome], preview: Outcome, plan: str | None
+) -> dict[str, object]:
+    """Without a `plan`, return the preview and its plan. With one, do only what was shown."""
     shown = ascii((preview.scope, preview.changes, preview.conflicts, preview.patch))
-    return xxhash.xxh3_64_hexdigest(shown.encode())
+    current = xxhash.xxh3_64_hexdigest(shown.encode())
+    if plan is None:
+        return structs.asdict(preview) | {"plan": current}
+    if plan != current:
+        raise Refused(
+            "The workspace has changed since the preview. Nothing was done.",
+            "Check a new preview, then confirm again.",
+        )
+    return structs.asdict(action())

@@ -11,11 +11,10 @@ from msgspec.structs import asdict
 from starlette.responses import StreamingResponse
 
 from ckptfs.errors import NotFound, Refused
-from ckptfs.restore.outcome import Outcome
+from ckptfs.restore.outcome import Outcome, preview_or_confirm
 from ckptfs.web import patches
 from ckptfs.web.query import Query
 from ckptfs.workspace import Workspace
-from ckptfs.workspace.confirming import preview_or_confirm
 
 if TYPE_CHECKING:
     from ckptfs.store.bookmarks import Deleted
