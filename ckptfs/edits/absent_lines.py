@@ -36,6 +36,9 @@ class AbsentLines:
         self._unindexed: list[Absent] = []
         self.just_left: set[Line] = set()
 
+    def __bool__(self) -> bool:
+        return bool(self._all)
+
     def oldest_first(self) -> list[Absent]:
         return list(self._all.values())
 
@@ -90,7 +93,7 @@ class Returns:
 
     def in_place(self, indexes: Iterable[int]) -> None:
         """Find the lines that are exactly as they were, beside a neighbour that they had."""
-        for index in indexes:
+        for index in indexes if self._absent else ():
             above, below = neighbours(self._text, index)
             is_telling = has_word(self._text[index])
             for sides in ((above, below), (above, None), (None, below)):
@@ -102,6 +105,8 @@ class Returns:
 
     def anywhere(self, indexes: list[int], indentation_counts: bool) -> None:
         """Find telling lines wherever they are, then the others that they have brought along."""
+        if not self._absent:
+            return
         for index in indexes:
             key = key_of(self._text[index])
             line = self._absent.newest((key,), self._taken) if has_word(key) else None

@@ -7,13 +7,13 @@ the only place that decides so.
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from ckptfs.edits import renames
-from ckptfs.model import Change, ChangeKind, Entry, PathClass, Point
+from ckptfs.model import Change, ChangeKind, Entry, PathClass, Point, ancestors
 from ckptfs.recorder.triggers import is_temporary
 from ckptfs.store import versions
 from ckptfs.store.contents import Contents
@@ -47,6 +47,8 @@ class FileEdit(Struct, eq=False):
     is_made_anew: bool = False
     """Whether the file was created under its own name, which is how git writes every file."""
 
+    is_revealed: bool = False
+    """Whether the file was there all along, in a folder that has ceased to be skipped."""
     is_scratch: bool = False
     """Whether this is the end of a draft that the same command wrote, which nobody wants back."""
     vacated: "FileEdit | None" = None
@@ -86,7 +88,11 @@ class FileChange(NamedTuple):
 
 def file_edits(store: Store, line: int, rows: list[Change]) -> list[FileEdit]:
     """The edits that some rows of one command come to. Both are oldest first."""
-    return _Reading(store, line, [row for row in rows if row.kind is not ChangeKind.TOUCHED]).edits
+    edits = _Reading(store, line, [row for row in rows if row.kind is not ChangeKind.TOUCHED]).edits
+    revealed = {row.id for row in in_revealed_folders(store, line, rows) if row.kind is ADDED}
+    for edit in edits if revealed else ():
+        edit.is_revealed = edit.change in revealed
+    return edits
 
 
 def edits_in(store: Store, line: int, rows: Iterable[Change]) -> list[FileEdit]:
@@ -312,3 +318,19 @@ def net_changes(edits: Iterable[FileEdit]) -> list[FileChange]:
 def whole_edits(edits: Iterable[FileEdit], chosen: set[int]) -> set[int]:
     """These changes, with the others of each edit that one of them is part of."""
     return chosen.union(*(edit.rows for edit in edits if not chosen.isdisjoint(edit.rows)))
+
+
+def in_revealed_folders(store: Store, line: int, changes: list[Change]) -> Iterator[Change]:
+    """A command's changes inside a folder that it took out of being skipped, as by renaming it.
+
+    The files that were there all along are recorded as added, though nobody wrote them just then.
+    """
+    revealed: set[tuple[int, bytes]] = set()
+    for change in changes:
+        paths = filter(None, (change.path, change.old_path)) if revealed else ()
+        if any((change.run, folder) in revealed for path in paths for folder in ancestors(path)):
+            yield change
+        elif change.kind is ChangeKind.TOUCHED and change.is_dir:
+            earlier = store.tree(Point(line, change.id - 1)).get(change.path)
+            if earlier and earlier.not_kept:
+                revealed.add((change.run, change.path))

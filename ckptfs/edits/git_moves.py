@@ -7,9 +7,10 @@ only to match a commit or a stash.
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property, partial
 
+from ckptfs.edits import renames
 from ckptfs.edits.commands import Commands
 from ckptfs.edits.files import DELETED, MODIFIED, FileEdit
 from ckptfs.edits.line import Means
@@ -19,10 +20,12 @@ from ckptfs.git.program import Git
 from ckptfs.git.state import HEAD, STASH, GitDir, checkout_of, git_dir_of
 from ckptfs.model import Change, Entry, PathClass, Point, is_under, join
 from ckptfs.store import versions
+from ckptfs.store.contents import Contents
 from ckptfs.store.tree import Tree
 
 _SECOND = 10**9
 _MOST_STASHES = 5
+_MOST_ADDED = 200
 _AUTO_MERGE = b"AUTO_MERGE"
 _JJ_STORE = b".jj/repo/store/git"
 
@@ -43,7 +46,29 @@ class GitMoves:
         """How a command made a version. Only the file's folder moved if there is no `edit`."""
         if plan := self._commands.plan(run):
             return Means.UNDO if plan.details.get("action") == "undo" else Means.RESTORE
+        if edit and edit.is_revealed:
+            return Means.RESTORE
         return Means.GIT if edit and self._made(edit) else Means.HAND
+
+    def brought_back(
+        self, deleted: Mapping[bytes, tuple[Callable[[], Entry | None], int]]
+    ) -> dict[bytes, bytes]:
+        """The other names under which git has brought deleted files back.
+
+        A branch on which a file was renamed lacks its old name, and yet has the file. Each
+        deleted path is given with a way to get its last version, and with when it went.
+        """
+        commands, now = self._commands, self._tree(self._commands.until.change)
+        after = min((change for _, change in deleted.values()), default=commands.until.change)
+        added: dict[bytes, Entry] = {}
+        times: dict[bytes, int] = {}
+        for row in commands.journal.added_files(after, commands.until.change, _MOST_ADDED):
+            edit, entry = commands.edit_at(row.id, row.path), now.get(row.path)
+            if edit and entry and not edit.old_path and self.means_of(row.run, edit) is Means.GIT:
+                added[row.path], times[row.path] = entry, max(row.id, times.get(row.path, 0))
+        gone = {path: entry for path, (read, _) in deleted.items() if added and (entry := read())}
+        pairs = renames.pair(Contents(self._store.content), gone, added).items()
+        return {old: new for new, old in pairs if old != new and deleted[old][1] < times[new]}
 
     def _made(self, edit: FileEdit) -> bool:
         if edit.is_half_a_rename and edit.partner:
@@ -127,7 +152,8 @@ class GitMoves:
             for born, _, node in versions.spans(self._store, loose, git_dir.tree.point.line)[:1]:
                 stored = self._tree(born).entry(node)
                 is_older = stored is not None and stored.mtime_ns < entry.mtime_ns
-                return born <= edit.since and (is_older or edit.since + 1 < edit.change)
+                is_rewrite = edit.since + 1 < edit.change
+                return (is_older and born < edit.change) or (is_rewrite and born <= edit.since)
             if evidence.objects.has(name):
                 return True
         if git_dir is None or not git_dir.get(b"lfs"):

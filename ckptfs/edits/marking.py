@@ -63,6 +63,8 @@ class Marking:
         for piece in pieces:
             for line in self._old[piece.start : piece.end]:
                 self._came_by[line] = line.means
+                if line not in self._tracked.put_back:
+                    self._tracked.taken_out.add(line)
                 line.is_present, line.means = False, self._writer.means
         # Lines that move within the file lose what hung on them before they arrive anywhere.
         hanging = [[line.hung() for line in self._old[p.start : p.end]] for p in pieces]
@@ -114,6 +116,7 @@ class Marking:
         for line in originals:
             line.is_missed = not new
             if not new:
+                self._tracked.taken_out.add(line)
                 line.removed_by = by
                 line.is_layout, line.is_clash = line.text.isspace(), False
                 self._tracked.removals[line] = None
@@ -173,11 +176,17 @@ class Marking:
                 run.append(index)
                 continue
             self._write_run(originals[done:source], run, by)
-            originals[source].is_clash = False
+            self._forget_own_removal(originals[source])
             originals[source].missing = ()
             self._add([self._revived(originals[source], index)])
             done, run = source + 1, []
         self._write_run(originals[done:], run, by)
+
+    def _forget_own_removal(self, line: Line) -> None:
+        """A turn that takes a line out and puts it back has not removed it."""
+        line.is_missed = line.is_clash = False
+        if line.removed_by and line in self._tracked.taken_out:
+            line.removed_by = ()
 
     def _write_run(self, originals: list[Line], indexes: list[int], by: Credits) -> None:
         new, written, moved = [], [], []
@@ -200,13 +209,11 @@ class Marking:
             new.append(line)
         if not self._tracked.finds_clashes:
             claimed = {each for line in moved for each in line.replaced}
-            originals = [
-                line
-                for line in originals
-                if line not in claimed
-                if self._came_by.get(line) is not Means.GIT
-                or not (moved or (line.was_discarded and line in self._tracked.put_back))
-            ]
+            self._tracked.borrowed.update(set(moved) - self._tracked.taken_out)
+            lent = {line for line in originals if line in claimed or self._is_lent(line, moved)}
+            for line in lent:
+                line.means = Means.GIT
+            originals = [line for line in originals if line not in lent]
         if self._only_goes_back(new, written, originals):
             return
         if written or originals:
@@ -214,6 +221,13 @@ class Marking:
             for line in written or originals:
                 line.is_clash |= self._clashes
         self._add(new)
+
+    def _is_lent(self, line: Line, moved: list[Line]) -> bool:
+        """Whether a line was there only for a while, in place of what git had taken out."""
+        if line in self._tracked.borrowed:
+            return True
+        is_discarded_again = line.was_discarded and line in self._tracked.put_back
+        return self._came_by.get(line) is Means.GIT and (bool(moved) or is_discarded_again)
 
     def _only_goes_back(self, new: list[Line], written: list[Line], originals: list[Line]) -> bool:
         """A turn that takes others' edits out and puts them in again leaves them as theirs."""
@@ -227,7 +241,7 @@ class Marking:
         if not all(line.removed_by and line in put_back for line in rest):
             return False
         for line in claims:
-            line.is_missed = False
+            self._forget_own_removal(line)
         for line in rest:
             line.is_missed = True
             self._tracked.removals[line] = None
@@ -272,7 +286,8 @@ class Marking:
         is_near_layout = any(line.is_layout and line.by for line in (*gone, following))
         if fresh and is_near_layout and self._settle_layout(gone, is_inside):
             return
-        if lost and following.by and not following.replaced and following.by == gone[-1].by:
+        goes_on = lost and following.by == gone[-1].by and not following.replaced
+        if goes_on and following.by and (self._is_by_hand or fresh):
             following.replaced, lost = tuple(lost), []
         if is_inside and not (gone or fresh) and self._is_by_hand:
             for line in new:  # A formatter's blank line does not cut a hunk in two.

@@ -1,6 +1,7 @@
 """What a file would be had some edits not been made, and all later ones had."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import dropwhile
 from typing import NamedTuple
 
@@ -61,6 +62,16 @@ class Reversal:
             file.take(self.state(passage.edit.change, passage.path_after), self._writer(passage))
         file.take(current, unseen)
         return _without_tracked_edits(file)
+
+    def brought_back_by_git(self, files: Iterable[File]) -> dict[bytes, bytes]:
+        """For files that a reversed edit deleted, the other names under which they are back."""
+        deleted = {}
+        for file in files:
+            last = next(each for each in reversed(file.passages) if each.is_reversed)
+            is_gone = not (file.exists or file.is_dir or last.path_after)
+            if is_gone and (path := file.path()):
+                deleted[path] = partial(self.state, last.since, last.path_before), last.edit.change
+        return self._git.brought_back(deleted)
 
     def _writer(self, passage: Passage) -> Writer:
         edit = passage.edit

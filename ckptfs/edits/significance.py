@@ -23,7 +23,8 @@ OUTPUT = re.compile(
     rb"|\.(?:o|a|d|so|obj|class|py[co]|map|tsbuildinfo|log(?:\.\w+)*|pid|lock|out|coverage"
     rb"|\w*cache)$"
 )
-HOOK = re.compile(rb"(?:^|/)\.git/(?:modules/.+/)?hooks/[^/]+(?<!\.sample)$")
+HOOK = re.compile(rb"^(?!.*/refs/).*/hooks/[^/]+(?<!\.sample)$")
+"""Among the paths of a repository: a program that git runs."""
 SQLITE_SUFFIXES = (b"-wal", b"-shm", b"-journal")
 _BUSY_VERSIONS = 5
 _MOST_ADDED = 2

@@ -54,7 +54,7 @@ def _signed_counts(found: list[FileChange]) -> str:
 
 
 def _name(effect: FileChange) -> str:
-    ending = "/" * effect.is_dir
+    ending = "/" if effect.is_dir else ""
     path = os.fsdecode(effect.path) + ending
     if effect.old_path:
         return f"{os.fsdecode(effect.old_path)}{ending} → {path}"

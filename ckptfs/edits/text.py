@@ -48,6 +48,10 @@ class TrackedText:
         self.turn = ""
         self.put_back: set[Line] = set()
         """The lines that came back in `turn`, the last in which the file changed."""
+        self.taken_out: set[Line] = set()
+        """Those that were there when it began, and that it took out."""
+        self.borrowed: set[Line] = set()
+        """Those that git had taken out before it, and that it put back by hand."""
         self.was_reindented = False
         self.has_marks = False
         """False only if no tracked edit has left a mark on any line, present or absent."""
@@ -70,7 +74,12 @@ class TrackedText:
     ) -> None:
         """Go on to the next version, whose bytes have the hash `content`."""
         if writer.turn != self.turn:
-            self.turn, self.put_back = writer.turn, set()
+            self.turn, self.put_back, self.taken_out, self.borrowed = (
+                writer.turn,
+                set(),
+                set(),
+                set(),
+            )
         returns = Returns(self.absent, text, writer.means)
         formatting = Formatting(path, self.text, text)
         pieces = self._undone_hunks(text, returns)
@@ -154,6 +163,7 @@ class TrackedText:
         self.end.by = ()
 
     def keep_lines(self, kept: list[Line]) -> None:
+        """Settle some lines of a hunk, with the originals that they hold."""
         self.keep(TextHunk(0, line.originals(), [line], line.by, False, False) for line in kept)
 
     def keep(self, kept: Iterable[TextHunk]) -> None:

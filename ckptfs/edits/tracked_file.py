@@ -101,6 +101,9 @@ class TrackedFile:
         if writer.credit and new:
             self._take_mode(new, writer.credit)
         if bytes_of(old) != bytes_of(new):
+            is_named = writer.means is Means.GIT and (self.moved or self.displaced) and new
+            if is_named and old and not renames.is_similar(self.contents, old, new):
+                self.renamed_away = old
             self._take_bytes(new, writer, donor)
             if writer.means is Means.GIT:
                 self.taken_by_git = bytes_of(old), writer.turn
@@ -134,6 +137,8 @@ class TrackedFile:
         if old is None and before is None and self.means is Means.GIT and follows:
             was = last_text  # The file is back from where git had put it.
         has_lines = data is not None and was is not None and bytes_of(was) == bytes_of(last_text)
+        if has_lines and writer.credit:  # A change of encoding shows in no line.
+            has_lines = self._encoding(was) == self._encoding(new)
         if data is not None and new and new.content:
             if not (follows or has_lines):
                 self.text.take(self.path, [], ABSENT, Writer(NOBODY, Means.GIT))
@@ -165,6 +170,10 @@ class TrackedFile:
         elif self.text.finds_clashes and new and data is None and is_text_edit and self.hunks():
             self._note(key, Replaced(old, (), is_clash=True))
 
+    def _encoding(self, entry: Entry | None) -> bytes:
+        start = self.contents.start(entry, 2)
+        return start if lines.is_utf16(start) else b""
+
     def _note(self, key: bytes, replaced: Replaced) -> None:
         self.replacements[key] = replace(replaced, is_undone=False)
         if len(self.replacements) > _MOST_REMEMBERED:
@@ -187,6 +196,9 @@ class TrackedFile:
         credit, earlier, lost = writer.credit, self.moved, other.replaced
         if self.renamed_away:
             self.moves = self.displacement = self.renamed_away = None
+        if other.renamed_away and not (credit or (self.moves and self.moves.now == other.path)):
+            self.moves, self.displacement = other.moves, other.displacement
+            self.renamed_away = other.renamed_away
         if credit:
             was = earlier.was if earlier else self.path
             by = joined(earlier.by if earlier else (), credit)

@@ -2,8 +2,8 @@
 
 import stat
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 
 from msgspec.structs import replace
 
@@ -11,7 +11,7 @@ from ckptfs import lines
 from ckptfs.edits import renames, storing
 from ckptfs.edits.commits import Commits
 from ckptfs.edits.file_history import FileHistory
-from ckptfs.edits.formatting import key_of
+from ckptfs.edits.formatting import has_word, key_of
 from ckptfs.edits.hunks import TextHunk
 from ckptfs.edits.line import Line, Means, Writer
 from ckptfs.edits.older_rows import converted
@@ -21,7 +21,7 @@ from ckptfs.edits.tracked_file import TrackedFile, bytes_of
 from ckptfs.edits.tracking import Tracker, as_file
 from ckptfs.git.objects import CommittedFile
 from ckptfs.lines import Lines, comparable, kept_lines
-from ckptfs.model import LOCAL, PathClass, Point, Run, Version
+from ckptfs.model import LOCAL, Entry, PathClass, Point, Run, Version
 from ckptfs.recorder.triggers import is_temporary
 from ckptfs.store import reviews
 from ckptfs.store.older_reviews import OlderRow
@@ -70,7 +70,14 @@ class Unreviewed(Tracker):
             waiting += self.arrivals
             self.arrivals.clear()
         files = (self.files[path] for path in sorted(filter(wanted, found)))
-        return [file for file in files if file.is_open and not self._is_back(file)]
+        listed = [file for file in files if file.is_open and not self._is_back(file)]
+        deleted = {
+            file.path: (partial(getattr, file.replaced, "was"), file.replaced.by[-1].change)
+            for file in listed
+            if file.entry is None and file.replaced and file.replaced.was
+        }
+        elsewhere = self.git.brought_back(deleted)
+        return [file for file in listed if file.path not in elsewhere]
 
     def _is_back(self, file: TrackedFile) -> bool:
         """Whether a file that agents renamed and then deleted is again under its first name."""
@@ -159,7 +166,8 @@ class Unreviewed(Tracker):
     def _is_work(self, version: Version, path_class: PathClass, run: Run) -> bool:
         """Git-ignored files count if they are text that matters, and git's hooks always do."""
         path = version.path
-        if path_class is PathClass.NORMAL or HOOK.search(path):
+        is_hook = path_class is PathClass.REPOSITORY and HOOK.search(path)
+        if path_class is PathClass.NORMAL or is_hook:
             return True
         if version.old_path:
             before = self.store.tree(Point(LOCAL, version.change - 1))
@@ -242,7 +250,7 @@ def _keep_committed(
         return
     if before is None:
         file.moves = None
-    if file.displaced:
+    if file.displaced and before and not _is_like(file, before):
         file.moves = file.displacement = None
     if file.mode and (after.mode ^ entry.mode) & stat.S_IXUSR == 0:
         file.modes = None
@@ -260,7 +268,29 @@ def _keep_committed(
         file.keep_whole()
     else:
         had, has = (_Holder(file.text.text, text or b"") for text in (was, now))
-        file.text.keep([h for h in file.hunks() if has.holds(h) and not (before and had.holds(h))])
+        whole = []
+        for hunk in filter(has.holds, file.hunks()):
+            earlier = [line for line, held in had.lines_of(hunk) if held] if before else []
+            if earlier and any(has_word(line.text) for line in earlier):
+                _keep_all_but(file, hunk, earlier)
+            elif not (before and had.holds(hunk)):
+                whole.append(hunk)
+        file.text.keep(whole)
+
+
+def _is_like(file: TrackedFile, committed: CommittedFile) -> bool:
+    data = committed.data
+    entry = Entry(0, stat.S_IFREG, len(data), 0, file.contents.add(data))
+    return renames.is_similar(file.contents, entry, file.entry)
+
+
+def _keep_all_but(file: TrackedFile, hunk: TextHunk, earlier: list[Line]) -> None:
+    """The lines of a hunk that an agent had committed before stay to review, with its originals."""
+    staying = set(earlier)
+    kept = [line for line in hunk.new if line not in staying]
+    for line in hunk.new if kept else ():
+        line.replaced = tuple(hunk.old) if line is earlier[0] else ()
+    file.text.keep_lines(kept)
 
 
 class _Holder:
@@ -270,6 +300,11 @@ class _Holder:
         self._other = lines.split(comparable(other))
         places = kept_lines(comparable(other), comparable(b"".join(text)))
         self._places = [-1, *(place if place >= 0 else None for place in places), len(self._other)]
+
+    def lines_of(self, hunk: TextHunk) -> Iterator[tuple[Line, bool]]:
+        """A hunk's lines, each with whether this version has it."""
+        places = self._places[hunk.start + 1 : hunk.end + 1]
+        return ((line, place is not None) for line, place in zip(hunk.new, places, strict=True))
 
     def holds(self, hunk: TextHunk) -> bool:
         places = self._places

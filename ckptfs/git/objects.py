@@ -35,6 +35,8 @@ class Objects:
         if (repository := self.__dict__.pop("_repository", None)) is not None:
             repository.free()
 
+    __del__ = close
+
     def tree(self, commit: bytes) -> "pygit2.Tree | None":
         """A commit's tree, or None if the commit cannot be read."""
         from ckptfs.libgit import pygit2

@@ -1,11 +1,12 @@
 """The plan for the tree as it would be had some changes not been made, and all later ones had."""
 
-from collections.abc import Iterator
+import os
 
 from ckptfs.edits.commands import Commands
+from ckptfs.edits.files import in_revealed_folders
 from ckptfs.edits.lineage import Lineage
 from ckptfs.edits.reversing import Reversal
-from ckptfs.model import LOCAL, Change, ChangeKind, Point, ancestors
+from ckptfs.model import LOCAL, Change, ChangeKind, Point
 from ckptfs.restore.plan import Plan
 from ckptfs.restore.rearrange import Rearrangement
 from ckptfs.restore.repositories import Repositories
@@ -30,7 +31,9 @@ def plan_without(
     numbers = {change.id for change in reversed_changes}
     start = store.tree(Point(LOCAL, min(numbers) - 1)).remembering()
     changes = list(store.journal.changes(start.point.change, now.point.change))
-    staying = [change for change in _in_revealed_folders(store, changes) if change.id in numbers]
+    staying = [
+        change for change in in_revealed_folders(store, LOCAL, changes) if change.id in numbers
+    ]
     numbers -= {change.id for change in staying}
     contents = Contents(store.content)
     commands = Commands(store, now.point)
@@ -40,12 +43,19 @@ def plan_without(
     repositories = Repositories(store, now, root, changes, numbers, plans)
     edits = commands.edits_since(start.point.change)
     edits = [edit for edit in edits if edit.change not in repositories.spared]
-    for file in Lineage(store, edits, numbers).affected:
+    files = Lineage(store, edits, numbers).affected
+    elsewhere = reversal.brought_back_by_git(files)
+    for file in files:
         source, target = file.path(), file.path(wanted=True)
         assert source is not None
         current = now.get(source) if file.exists else None
         if target is None:
             result.conflict(source, "its folders have since been moved into each other")
+            continue
+        if not current and source in elsewhere:
+            result.leave(
+                source, f"git has since brought it back as {os.fsdecode(elsewhere[source])}"
+            )
             continue
         merged = reversal.outcome(file.passages, current)
         if current or merged.entry:
@@ -68,19 +78,3 @@ def plan_without(
     warn_of_commits(plan, store, now, root, reversed_changes, commits)
     warn_of_packages(plan, now)
     return plan
-
-
-def _in_revealed_folders(store: Store, changes: list[Change]) -> Iterator[Change]:
-    """A command's changes inside a folder that it took out of being skipped, as by renaming it.
-
-    The files that were there all along are recorded as added, and reversing that would delete them.
-    """
-    revealed: set[tuple[int, bytes]] = set()
-    for change in changes:
-        paths = filter(None, (change.path, change.old_path)) if revealed else ()
-        if any((change.run, folder) in revealed for path in paths for folder in ancestors(path)):
-            yield change
-        elif change.kind is ChangeKind.TOUCHED and change.is_dir:
-            earlier = store.tree(Point(LOCAL, change.id - 1)).get(change.path)
-            if earlier and earlier.not_kept:
-                revealed.add((change.run, change.path))

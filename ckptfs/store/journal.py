@@ -46,6 +46,15 @@ class Journal:
         rows = self._db.execute(f"{query} ORDER BY id", (self.line, after, until, *values))
         return list(map(_change, rows))
 
+    def added_files(self, after: int, until: int, limit: int) -> list[Change]:
+        """Newest first, the last changes that added a normal file."""
+        query = (
+            f"SELECT {_CHANGE} FROM changes WHERE line = ? AND id > ? AND id <= ? AND kind = ?"
+            " AND path_class = ? AND NOT is_dir ORDER BY id DESC LIMIT ?"
+        )
+        values = self.line, after, until, ChangeKind.ADDED, PathClass.NORMAL, limit
+        return list(map(_change, self._db.execute(query, values)))
+
     def changes_ending(self, after: int, until: int, endings: Sequence[bytes]) -> list[Change]:
         """Oldest first, those whose path has one of these endings."""
         test = " OR ".join(f"substr(path, {-len(ending)}) = ?" for ending in endings)

@@ -36,9 +36,9 @@ def compare(title: str, small: Folder, large: Folder, words: list[str], rounds: 
         for side in zip(*taken, strict=True)
     )
     print(
-        f"{title}, `{' '.join(words)}`: {time_a:.2f} and {time_b:.2f} s"
-        f" ({time_b / time_a:.1f} times; the first {taken[0][1][0]:.2f} s), {memory_a:.0f} and {memory_b:.0f} MB"
-        f" ({memory_b / memory_a:.1f} times)",
+        f"{title}, `{' '.join(words)}`: {time_a:.2f} and {time_b:.2f} s,"
+        f" {time_b / time_a:.1f} times, the first {taken[0][1][0]:.2f} s;"
+        f" {memory_a:.0f} and {memory_b:.0f} MB, {memory_b / memory_a:.1f} times",
         flush=True,
     )
 

@@ -11,7 +11,6 @@ from ckptfs import config
 from ckptfs.daemon import writer
 from ckptfs.edits.reversing import Merged
 from ckptfs.edits.significance import HOOK
-from ckptfs.edits.tracked_file import TrackedFile
 from ckptfs.edits.unreviewed import Unreviewed, is_agent
 from ckptfs.errors import BadInput, CkptfsError, NotFound, Refused
 from ckptfs.git.folders import repository_of
@@ -19,6 +18,7 @@ from ckptfs.git.state import GitDir
 from ckptfs.history.open_workspace import OpenWorkspace
 from ckptfs.history.resolving import StaleWarning, catch_up
 from ckptfs.history.selection import Selected, Selection, select
+from ckptfs.ignore.classifier import Classifier
 from ckptfs.model import LOCAL, Checkpoint, PathClass, ancestors, is_under
 from ckptfs.restore.applying import Planning
 from ckptfs.restore.outcome import Outcome
@@ -97,7 +97,8 @@ def _warn_of_thinning(store: Store, start: int) -> None:
 
 def _listed(unreviewed: Unreviewed, selected: Selected) -> list[FileReview]:
     turn_of = cache(lambda credit: _turn(unreviewed, credit))
-    found = []
+    now = unreviewed.store.tree().remembering()
+    classifier, found = Classifier.of_tree(now, unreviewed.root), []
     for file in unreviewed.open_files(selected.paths):
         old_path = hunks.old_path_of(file)
         names = (file.path, old_path)
@@ -112,15 +113,19 @@ def _listed(unreviewed: Unreviewed, selected: Selected) -> list[FileReview]:
                 listed.append(
                     Hunk(item.id, last.actor, last.turn, last.prompt, *item.shown(), turns)
                 )
-        if listed and not _is_hook_of_no_repository(unreviewed.store, file):
+        if listed and not _is_gits_own(now, classifier, file.path):
             source = os.fsdecode(old_path) if old_path else None
             found.append(FileReview(os.fsdecode(file.path), hunks.kind_of(file), source, listed))
     return found
 
 
-def _is_hook_of_no_repository(store: Store, file: TrackedFile) -> bool:
-    repository = repository_of(file.path) if HOOK.search(file.path) else None
-    return repository is not None and not GitDir(store.tree(), repository).exists
+def _is_gits_own(now: Tree, classifier: Classifier, path: bytes) -> bool:
+    """Of a repository, only the hooks are to review, and only for as long as it exists.
+
+    The first files of a new one are recorded before its folder can be told for a repository.
+    """
+    repository = classifier.repository_of(path, False)
+    return repository is not None and not (HOOK.search(path) and GitDir(now, repository).exists)
 
 
 def _is_selected(selected: Selected, credit: Credit) -> bool:
