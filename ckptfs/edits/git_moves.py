@@ -12,7 +12,8 @@ from functools import cache, cached_property, partial
 
 from ckptfs.edits import renames
 from ckptfs.edits.commands import Commands
-from ckptfs.edits.files import DELETED, MODIFIED, FileEdit
+from ckptfs.edits.file_history import FileHistory
+from ckptfs.edits.files import ADDED, DELETED, MODIFIED, FileEdit
 from ckptfs.edits.line import Means
 from ckptfs.git.lost_objects import loose_name
 from ckptfs.git.objects import Objects
@@ -20,7 +21,6 @@ from ckptfs.git.program import Git
 from ckptfs.git.state import HEAD, STASH, GitDir, checkout_of, git_dir_of
 from ckptfs.model import Change, Entry, PathClass, Point, is_under, join
 from ckptfs.store import versions
-from ckptfs.store.contents import Contents
 from ckptfs.store.tree import Tree
 
 _SECOND = 10**9
@@ -58,17 +58,22 @@ class GitMoves:
         A branch on which a file was renamed lacks its old name, and yet has the file. Each
         deleted path is given with a way to get its last version, and with when it went.
         """
-        commands, now = self._commands, self._tree(self._commands.until.change)
-        after = min((change for _, change in deleted.values()), default=commands.until.change)
+        commands, until = self._commands, self._commands.until
+        after = min((change for _, change in deleted.values()), default=until.change)
         added: dict[bytes, Entry] = {}
         times: dict[bytes, int] = {}
-        for row in commands.journal.added_files(after, commands.until.change, _MOST_ADDED):
-            edit, entry = commands.edit_at(row.id, row.path), now.get(row.path)
-            if edit and entry and not edit.old_path and self.means_of(row.run, edit) is Means.GIT:
-                added[row.path], times[row.path] = entry, max(row.id, times.get(row.path, 0))
+        for row in commands.journal.added_files(after, until.change, _MOST_ADDED):
+            edit = None if row.path in added else commands.edit_at(row.id, row.path)
+            is_new = edit and edit.kind is ADDED and self.means_of(row.run, edit) is Means.GIT
+            if is_new and (entry := self._tree(row.id).get(row.path)):
+                added[row.path], times[row.path] = entry, row.id
         gone = {path: entry for path, (read, _) in deleted.items() if added and (entry := read())}
-        pairs = renames.pair(Contents(self._store.content), gone, added).items()
-        return {old: new for new, old in pairs if old != new and deleted[old][1] < times[new]}
+        history, found = FileHistory(self._store, until), {}
+        for new, old in renames.pair(history.contents, gone, added).items():
+            last = history.life(new, times[new])[0]
+            if last.entry and last.path != old and deleted[old][1] < times[new]:
+                found[old] = last.path
+        return found
 
     def _made(self, edit: FileEdit) -> bool:
         if edit.is_half_a_rename and edit.partner:

@@ -68,6 +68,7 @@ def read_review(workspace, model, **selection):
         files = {known for known, names in model.names.items() if file.path in names}
         for number, hunk in enumerate(file.hunks):
             added, removed, unspoken = sides[number]
+            unspoken = unspoken.difference(*(side[1] for side in sides))
             hunks.append(
                 Hunk(
                     *(hunk.id, hunk.actor, file.path, number, files),

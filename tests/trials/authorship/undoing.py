@@ -140,7 +140,8 @@ def undo_commands(desk, model, commands, **selection):
     written = {key for edit in edits for key in edit.written if not model.lines[key].put_back}
     may_go, may_come = _reversible(commands)
     # `--by` means the actor's latest session, which may have begun after what retention dropped.
-    may_come |= _reversible([command for command in commands if not command.forgotten])[1]
+    brought, taken = _reversible([command for command in commands if not command.forgotten])
+    may_go, may_come = may_go | brought, may_come | taken
     may_go |= written | {key for edit in merged for key in edit.written}
     may_come |= {key for edit in merged for key in edit.removed}
     owed = _owed(model, edits) - may_go
