@@ -78,6 +78,7 @@ def stored(file: TrackedFile, *, is_open: bool = False, whole: bool = False) -> 
         taken_by_git=file.taken_by_git,
         was_reindented=text.was_reindented,
         renamed_away=file.renamed_away,
+        copy=file.copy,
         went_to=file.went_to,
         removals_in=list(text.removals_in.items()),
         names=sorted(file.names),
@@ -100,7 +101,7 @@ def loaded(path: bytes, record: StoredFile, contents: Contents) -> TrackedFile:
     file.moves, file.modes, file.means = record.moved, record.mode, Means(record.means)
     file.taken_by_git, file.names = record.taken_by_git, {path, *record.names}
     file.displacement, file.went_to = record.displaced, record.went_to
-    file.renamed_away = record.renamed_away
+    file.renamed_away, file.copy = record.renamed_away, record.copy
     data = contents.text(record.text_entry)
     if data is None:
         return file

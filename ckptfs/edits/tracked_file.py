@@ -50,6 +50,8 @@ class TrackedFile:
         self.taken_by_git = (ABSENT, "")
         """`bytes_of` the version that git last replaced, and the turn in which it did."""
         self.names = {path}
+        self.copy: bytes | None = None
+        """The path of a copy that tracked edits added, before or after they deleted this file."""
         self.went_to: bytes | None = None
         """While the path is free because the file was renamed, its new path."""
 
@@ -190,6 +192,12 @@ class TrackedFile:
         if means is not Means.GIT and lost:
             self.replacements[ABSENT] = lost
         self.entry, self.means, self.went_to = None, means, new_path
+
+    def trades_places_with(self, other: "TrackedFile") -> bool:
+        """Taking back a deletion and a similar addition looks like a rename, but joins no files."""
+        if self.entry is None and self.replaced and other.replaced and other.replaced.was is None:
+            self.copy = other.path
+        return self.copy == other.path or other.copy == self.path
 
     def rename(self, other: "TrackedFile", writer: Writer) -> None:
         """This file takes the name of `other`, and remembers the lines that that one had."""

@@ -81,7 +81,10 @@ class Tracker:
         if place := self.history.new_place(version):
             self._departed[path, place[1]] = storing.copied(file)
             self.arrivals.append(place[0])
-            file.leave(writer.means, place[0])
+            if writer.means is not Means.HAND and file.copy == place[0]:
+                file.take(None, writer)
+            else:
+                file.leave(writer.means, place[0])
             if not version.entry:
                 return
         elif edit and self._is_an_earlier_draft(edit):
@@ -89,8 +92,9 @@ class Tracker:
         donor = None
         if version.old_path:
             arriving = self._source(version.old_path, change)
-            arriving.rename(file, writer)
-            self.files[path] = file = arriving
+            if writer.means is Means.HAND or not file.trades_places_with(arriving):
+                arriving.rename(file, writer)
+                self.files[path] = file = arriving
         elif later := self._later_life(file, version):
             self.files[path] = file = later
         elif edit and edit.partner and self._is_an_earlier_draft(edit.partner):

@@ -107,6 +107,7 @@ class StoredFile(Struct):
     taken_by_git: tuple[bytes, str]
     was_reindented: bool
     renamed_away: Entry | None
+    copy: bytes | None
     went_to: bytes | None
     removals_in: list[tuple[bytes, list[int]]]
     names: list[bytes]

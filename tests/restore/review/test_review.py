@@ -100,6 +100,31 @@ def test_undoing_a_new_file_leaves_what_the_person_wrote_in_it(mounted, workspac
     assert (mounted.root / "moved").read_text() == "mine\n"
 
 
+def test_a_copy_and_a_later_deletion_are_undone_and_redone_as_two(mounted, workspace, claude):
+    claude.turn("rename it", "cp f g", "rm f")
+    shown = listed(workspace)
+    assert list(shown) == ["f", "g"]
+    outcome = workspace.review_undo(ids(workspace))
+    assert (listed(workspace), [path.name for path in mounted.root.iterdir()]) == ({}, ["f"])
+    workspace.undo(outcome.after)
+    assert listed(workspace) == shown
+
+
+def test_a_folder_that_ceases_to_be_skipped_is_nobodys_work(mounted, workspace, claude):
+    mounted.sh("echo datasets/ >.ckptignore")
+    mounted.sync()
+    mounted.sh("mkdir datasets; seq 3 >datasets/a")
+    mounted.sync()
+    claude.sh("mv datasets data")
+    assert (listed(workspace), workspace.read("data/a")) == ({}, b"1\n2\n3\n")
+
+
+def test_a_change_of_encoding_is_listed(mounted, workspace, claude):
+    claude.sh("seq 20 | iconv -t utf-16 >f")
+    workspace.review_undo(ids(workspace))
+    mounted.sh("seq 20 | cmp - f")
+
+
 def test_line_endings(mounted, workspace, claude):
     mounted.sh("printf 'a\\nb' >g; printf 'a\\nb\\n' >h")
     claude.sh("sed -i s/^2$/two/ f; printf 'a\\nc' >g; sed -i 's/$/\\r/' h")
