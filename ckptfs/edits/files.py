@@ -286,8 +286,14 @@ def net_changes(edits: Iterable[FileEdit]) -> list[FileChange]:
     exists: dict[bytes, bool] = {}
     origins: dict[bytes, bytes] = {}
     last: dict[bytes, Change] = {}
+    found = []
     for edit in edits:
         path, source = edit.path, edit.old_path
+        if edit.kind is MODIFIED and not exists.get(path, True) and existed[path]:
+            # Somebody else has given the name of a deleted file to another.
+            found.append(
+                FileChange(path, DELETED, None, last[path].is_dir, path_class=last[path].path_class)
+            )
         existed.setdefault(path, edit.replaces or edit.kind in (MODIFIED, DELETED))
         exists[path] = edit.kind is not DELETED
         last[path] = edit.row
@@ -300,7 +306,6 @@ def net_changes(edits: Iterable[FileEdit]) -> list[FileChange]:
         elif edit.kind is DELETED and not edit.is_half_a_rename:
             origins.pop(path, None)
     gone = {path for path in existed if existed[path] and not exists[path]}
-    found = []
     for path, row in last.items():
         if not exists[path]:
             continue

@@ -109,7 +109,10 @@ class Lineage:
         elif edit.kind is ADDED:
             # A name that is used again is the same file, as when git brings one back.
             known = slot.parent.deceased.pop(slot.name, None)
-            if not (known and known.is_dir == edit.row.is_dir):
+            last = slot.parent.occupants.get(slot.name)
+            if not (known or is_reversed) and last and not (last.exists or last.is_dir):
+                known = last  # It was renamed, and then deleted.
+            if not (known and not known.exists and known.is_dir == edit.row.is_dir):
                 known = File(slot, is_unwanted=is_reversed)
             self._add(known, passage._replace(path_before=None), slot)
         else:

@@ -224,8 +224,8 @@ class Marking:
 
     def _is_lent(self, line: Line, moved: list[Line]) -> bool:
         """Whether a line was there only for a while, in place of what git had taken out."""
-        if line in self._tracked.borrowed:
-            return True
+        if line in self._tracked.borrowed or line.removed_by:
+            return not line.removed_by
         is_discarded_again = line.was_discarded and line in self._tracked.put_back
         return self._came_by.get(line) is Means.GIT and (bool(moved) or is_discarded_again)
 
@@ -373,7 +373,8 @@ class Marking:
         for line in new:
             own = (line, *line.missing, *line.replaced[:1])
             count = max([done, *(places.get(each, 0) for each in own)]) or first
-            line.hang(each for each in order[done:count] if each.removed_by and not each.is_present)
+            before = [*order[done:count], *(each for each in line.missing if each.host is None)]
+            line.hang(each for each in before if each.removed_by and not each.is_present)
             done = count
         self._add(new)
         self._waiting = [each for each in order[done:] if each.removed_by and not each.is_present]

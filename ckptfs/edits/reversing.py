@@ -6,13 +6,13 @@ from itertools import dropwhile
 from typing import NamedTuple
 
 from ckptfs import lines
-from ckptfs.edits import hunks
+from ckptfs.edits import hunks, storing
 from ckptfs.edits.commands import Commands
 from ckptfs.edits.git_moves import GitMoves
 from ckptfs.edits.line import Means, Writer
 from ckptfs.edits.lineage import File, Passage
 from ckptfs.edits.text import NOBODY
-from ckptfs.edits.tracked_file import TrackedFile
+from ckptfs.edits.tracked_file import TrackedFile, bytes_of
 from ckptfs.model import LOCAL, Entry, Point, Run, join, same
 from ckptfs.store import versions
 from ckptfs.store.contents import Contents
@@ -111,6 +111,8 @@ def _without_tracked_edits(file: TrackedFile) -> Merged:
     if entry is None:
         return Merged(None)
     found = file.hunks()
+    if replaced and bytes_of(entry) != bytes_of(file.text_entry):
+        entry = without_marks(file, entry) or entry
     if file.mode:
         entry = entry._replace(mode=file.mode.was)
     unmarked = file.without([hunk for hunk in found if not hunk.is_clash], entry)
@@ -133,3 +135,13 @@ def why_not_merged(sides: list[Entry]) -> str:
     if any(entry.size > lines.MAX_TEXT_BYTES for entry in sides):
         return "changed on both sides, and too large to merge"
     return "a binary file changed on both sides"
+
+
+def without_marks(file: TrackedFile, entry: Entry | None) -> Entry | None:
+    """An earlier version at the file's path, without the tracked edits that it had."""
+    if entry is None or file.contents.text(entry) is None:
+        return entry
+    earlier = storing.copied(file)
+    for version in (None, entry):
+        earlier.take(version, Writer(NOBODY, Means.GIT))
+    return earlier.without(earlier.text.hunks(), entry)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ckptfs.edits import hunks, indentation
 from ckptfs.edits.absent_lines import Absent, AbsentLines, Returns, neighbours
-from ckptfs.edits.formatting import Formatting, key_of
+from ckptfs.edits.formatting import Formatting, has_word, key_of
 from ckptfs.edits.hunks import TextHunk
 from ckptfs.edits.line import Author, Line, Means, Writer, joined
 from ckptfs.edits.marking import Marking, Piece
@@ -148,10 +148,33 @@ class TrackedText:
         if known is not None and is_moved:
             for line in self.removals:
                 line.is_missed = any(credit.change in known for credit in line.removed_by)
-        in_force = (line for line in self.removals if line.is_missed and not line.is_present)
+        in_force = (t for t in self.removals if t.is_missed and t.host and not t.is_present)
         self.removals_in[content] = sorted({line.removed_by[-1].change for line in in_force})
         if len(self.removals_in) > _MOST_VERSIONS_REMEMBERED:
             del self.removals_in[next(iter(self.removals_in))]
+
+    def set_aside(self) -> None:
+        """Another file has the name for now. Each line takes with it what was removed before it."""
+        hung = [line.hung() for line in self.lines]
+        for line in self.end.hung():
+            line.is_missed = False
+        for line, removed in zip(self.lines, hung, strict=True):
+            line.is_present, line.means, line.missing = False, Means.GIT, tuple(removed)
+            for each in removed:
+                each.host = None
+        leaving = reversed(list(enumerate(self.lines)))
+        self.absent.add(Absent(line, *neighbours(self.text, at)) for at, line in leaving)
+        self.lines, self.text = [], []
+
+    def remember(self, other: TrackedText) -> None:
+        """Take in the lines of the file whose name this one takes, but for those it has itself."""
+        other.set_aside()
+        own = self.absent.oldest_first()
+        known = set(filter(has_word, [*self.text, *(each.line.text for each in own)]))
+        theirs = [each for each in other.absent.oldest_first() if each.line.text not in known]
+        self.absent.add([*theirs, *own])
+        self.removals |= other.removals
+        self.has_marks |= other.has_marks
 
     def mark_all(self, credit: Credits) -> None:
         """The file is new, so that without the tracked edits it would have no line."""
@@ -169,7 +192,9 @@ class TrackedText:
     def keep(self, kept: Iterable[TextHunk]) -> None:
         """Settle these hunks, and the earlier layouts of their lines, which git may bring back."""
         keys: dict[int, list[bytes]] = {}
+        discarded: set[Line] = set()
         for hunk in kept:
+            discarded.update(hunk.old)
             for credit in hunk.by:
                 keys.setdefault(credit.change, []).append(key_of(b"".join(hunk.new_text)))
             for line in hunk.old:
@@ -178,6 +203,7 @@ class TrackedText:
                 line.settle()
         texts = {change: b"\n".join(some) for change, some in keys.items()}
         for line, _, _ in self.absent.oldest_first():
+            line.replaced = tuple(each for each in line.replaced if each not in discarded)
             if any(key_of(line.text) in texts[c.change] for c in line.by if c.change in texts):
                 line.settle()
 

@@ -6,15 +6,17 @@ from msgspec.structs import replace
 
 from ckptfs import lines
 from ckptfs.edits import renames
+from ckptfs.edits.formatting import has_word, key_of
 from ckptfs.edits.hunks import TextHunk
 from ckptfs.edits.line import Means, Writer, joined
-from ckptfs.edits.text import NOBODY, Donor, TrackedText
+from ckptfs.edits.text import Donor, TrackedText
 from ckptfs.model import Entry, NotKept
 from ckptfs.store.contents import Contents
 from ckptfs.store.reviews import Credits, Mode, Moved, Replaced
 
 ABSENT = b""
 _MOST_REMEMBERED = 32
+_TELLING_LINES = 4
 
 
 def bytes_of(entry: Entry | None) -> bytes:
@@ -106,7 +108,11 @@ class TrackedFile:
             is_named = writer.means is Means.GIT and (self.moved or self.displaced) and new
             if is_named and old and not renames.is_similar(self.contents, old, new):
                 self.renamed_away = old
+            lost = self.displaced
             self._take_bytes(new, writer, donor)
+            if lost and not (new or writer.credit) and writer.means is Means.HAND:
+                self.replacements[ABSENT] = lost
+                self.moves = self.displacement = None
             if writer.means is Means.GIT:
                 self.taken_by_git = bytes_of(old), writer.turn
             self.means = writer.means
@@ -142,8 +148,8 @@ class TrackedFile:
         if has_lines and writer.credit:  # A change of encoding shows in no line.
             has_lines = self._encoding(was) == self._encoding(new)
         if data is not None and new and new.content:
-            if not (follows or has_lines):
-                self.text.take(self.path, [], ABSENT, Writer(NOBODY, Means.GIT))
+            if not (follows or has_lines) or self._is_another_file(data, writer):
+                self.text.set_aside()
             self.text.take(self.path, lines.split(data), new.content, writer, donor)
             self.text_entry = new
         if before and writer.means is Means.UNDO:
@@ -159,8 +165,7 @@ class TrackedFile:
                 if data is not None and not is_text_edit:
                     self.text.mark_all(writer.credit)
         elif known := self.replacements.get(key):
-            is_by_plan = writer.means in (Means.UNDO, Means.RESTORE)
-            if (known.is_undone and not is_by_plan) or (not new and writer.means is Means.HAND):
+            if writer.means is Means.HAND and (known.is_undone or not new):
                 del self.replacements[key]
             elif known.is_undone and known.was:  # It was undone together with earlier hunks.
                 self._note(key, replace(known, was=old or known.was))
@@ -171,6 +176,13 @@ class TrackedFile:
                 self._note(key, replace(before, is_clash=True))
         elif self.text.finds_clashes and new and data is None and is_text_edit and self.hunks():
             self._note(key, Replaced(old, (), is_clash=True))
+
+    def _is_another_file(self, data: bytes, writer: Writer) -> bool:
+        """Whether git has put a file with no line in common in place of one that has marks."""
+        if writer.credit or writer.means is not Means.GIT or not self.text.has_marks:
+            return False
+        own = set(filter(has_word, map(key_of, self.text.text)))
+        return len(own) >= _TELLING_LINES and own.isdisjoint(map(key_of, lines.split(data)))
 
     def _encoding(self, entry: Entry | None) -> bytes:
         start = self.contents.start(entry, 2)
@@ -216,14 +228,7 @@ class TrackedFile:
             self.displacement = other.path, lost
         elif writer.means is Means.HAND:
             self.displacement = None
-        other.text.take(other.path, [], ABSENT, Writer(NOBODY, Means.GIT))
-        own = self.text.absent.oldest_first()
-        present = {line.text for line in self.text.lines} | {each.line.text for each in own}
-        theirs = [
-            each for each in other.text.absent.oldest_first() if each.line.text not in present
-        ]
-        self.text.absent.add([*theirs, *own])
-        self.text.has_marks |= other.text.has_marks
+        self.text.remember(other.text)
         self.replacements = {k: v for k, v in other.replacements.items() if k} | self.replacements
         self.path, self.names = other.path, self.names | other.names
 

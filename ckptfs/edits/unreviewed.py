@@ -3,7 +3,7 @@
 import stat
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 from msgspec.structs import replace
 
@@ -272,7 +272,8 @@ def _keep_committed(
         for hunk in filter(has.holds, file.hunks()):
             earlier = [line for line, held in had.lines_of(hunk) if held] if before else []
             if earlier and any(has_word(line.text) for line in earlier):
-                _keep_all_but(file, hunk, earlier)
+                old = [t for t in hunk.old if has.has_text(t) or not had.has_text(t)]
+                _keep_all_but(file, hunk._replace(old=old), earlier)
             elif not (before and had.holds(hunk)):
                 whole.append(hunk)
         file.text.keep(whole)
@@ -288,7 +289,7 @@ def _keep_all_but(file: TrackedFile, hunk: TextHunk, earlier: list[Line]) -> Non
     """The lines of a hunk that an agent had committed before stay to review, with its originals."""
     staying = set(earlier)
     kept = [line for line in hunk.new if line not in staying]
-    for line in hunk.new if kept else ():
+    for line in hunk.new:
         line.replaced = tuple(hunk.old) if line is earlier[0] else ()
     file.text.keep_lines(kept)
 
@@ -312,4 +313,15 @@ class _Holder:
             return None not in places[hunk.start + 1 : hunk.end + 1]
         above = next(p for n in range(hunk.start, -1, -1) if (p := places[n]) is not None)
         below = next(p for n in range(hunk.end + 1, len(places)) if (p := places[n]) is not None)
+        there = key_of(b"".join(self._other[above + 1 : below]))
+        if words := [key_of(line) for line in hunk.old_text if has_word(line)]:
+            return not any(key in there for key in words)
         return set(map(comparable, hunk.old_text)).isdisjoint(self._other[above + 1 : below])
+
+    def has_text(self, line: Line) -> bool:
+        """Whether this version says what a line does, however it is formatted."""
+        return has_word(line.text) and key_of(line.text) in self._keys
+
+    @cached_property
+    def _keys(self) -> bytes:
+        return key_of(b"".join(self._other))

@@ -34,6 +34,7 @@ class OwnEdits(Comparison):
         self._mixed: set[bytes] = set()
         before: dict[bytes, Entry] = {}
         now: dict[bytes, Entry] = {}
+        lost: list[Difference] = []
         lineage = Lineage(store, commands.edits_since(after), {change.id for change in changes})
         for file in lineage.affected:
             source = file.path()
@@ -45,14 +46,19 @@ class OwnEdits(Comparison):
                 carried = self._reversal.carried(file, current.node, source, target)
                 sides += [(*each, each[2].entry) for each in carried]
             for source, target, merged, current in sides:
-                if merged.entry:
+                if merged.entry and target in before:  # Others gave a deleted file's name away.
+                    lost.append(
+                        Difference(target, before[target] if current else merged.entry, None)
+                    )
+                if merged.entry and (current or target not in before):
                     before[target] = merged.entry
                 if current:
                     now[source] = current
                 if merged.entry and current and source != target:
                     renamed[source] = target
         differences = [Difference(p, before.get(p), now.get(p)) for p in sorted({*before, *now})]
-        found = file_changes(old, new, differences, renamed)
+        found = file_changes(old, new, lost, {}) + file_changes(old, new, differences, renamed)
+        found.sort(key=lambda change: change.path)
         super().__init__(
             old, new, paths, everything=everything, root=root, found=found, contents=self._contents
         )

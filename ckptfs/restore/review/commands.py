@@ -9,7 +9,7 @@ from functools import cache
 
 from ckptfs import config
 from ckptfs.daemon import writer
-from ckptfs.edits.reversing import Merged
+from ckptfs.edits.reversing import Merged, without_marks
 from ckptfs.edits.significance import HOOK
 from ckptfs.edits.unreviewed import Unreviewed, is_agent
 from ckptfs.errors import BadInput, CkptfsError, NotFound, Refused
@@ -218,7 +218,7 @@ def _plan(unreviewed: Unreviewed, now: Tree, chosen: list[list[Item]]) -> Plan:
             entry = entry._replace(node=current.node)
         result.put(path if file.entry else None, target, Merged(entry))
         if file.displaced and any(item.mark is file.displaced for item in items):
-            result.put(None, path, Merged(hunks.before_review(file, file.displaced.was)))
+            result.put(None, path, Merged(without_marks(file, file.displaced.was)))
             filled.update(ancestors(path))
         vacated.update(ancestors(path))
         filled.update(ancestors(target) if entry else ())

@@ -8,11 +8,10 @@ import msgspec
 from msgspec import Struct
 
 from ckptfs import lines
-from ckptfs.edits import storing
 from ckptfs.edits.formatting import has_word, key_of
 from ckptfs.edits.hunks import TextHunk
-from ckptfs.edits.line import Means, Writer, joined
-from ckptfs.edits.text import NOBODY
+from ckptfs.edits.line import joined
+from ckptfs.edits.reversing import without_marks
 from ckptfs.edits.tracked_file import TrackedFile, bytes_of
 from ckptfs.lines import Lines
 from ckptfs.model import ChangeKind, Entry
@@ -94,7 +93,7 @@ class Item:
         if isinstance(mark, Mode):
             return 1, 0, f"Mode changed from {mark.was & 0o7777:o} to {mark.now & 0o7777:o}\n"
         if mark and mark is file.displaced:
-            old = lines.split(file.contents.text(before_review(file, mark.was)) or b"")
+            old = lines.split(file.contents.text(without_marks(file, mark.was)) or b"")
             is_shown = old and not is_generated(file.path, old)
             return 1, 0, _unified(0, old, [], []) if is_shown else "Another file had this name\n"
         if mark:
@@ -211,7 +210,7 @@ def undone(items: Sequence[Item]) -> tuple[bytes, Entry | None]:
     if entry is None:
         return file.path, None
     if file.replaced and bytes_of(entry) != bytes_of(file.text_entry):
-        entry = before_review(file, entry) or entry
+        entry = without_marks(file, entry) or entry
     else:
         chosen = (hunk for item in items for hunk in item.in_text)
         entry = file.without(sorted(chosen, key=lambda hunk: (hunk.start, hunk.end)), entry)
@@ -219,13 +218,3 @@ def undone(items: Sequence[Item]) -> tuple[bytes, Entry | None]:
         entry = entry._replace(mode=file.mode.was)
     goes_back = file.moved and (file.replaced or file.moved in marks)
     return file.moved.was if file.moved and goes_back else file.path, entry
-
-
-def before_review(file: TrackedFile, entry: Entry | None) -> Entry | None:
-    """An earlier version at the file's path, without the unreviewed edits that it had."""
-    if entry is None or file.contents.text(entry) is None:
-        return entry
-    earlier = storing.copied(file)
-    for version in (None, entry):
-        earlier.take(version, Writer(NOBODY, Means.GIT))
-    return earlier.without(earlier.text.hunks(), entry)

@@ -68,7 +68,6 @@ def read_review(workspace, model, **selection):
         files = {known for known, names in model.names.items() if file.path in names}
         for number, hunk in enumerate(file.hunks):
             added, removed, unspoken = sides[number]
-            unspoken = unspoken.difference(*(side[1] for side in sides))
             hunks.append(
                 Hunk(
                     *(hunk.id, hunk.actor, file.path, number, files),
@@ -97,6 +96,8 @@ def _sides(model, review, file, hunk):
             deleted = {other.path for other in review if other.change == "deleted"}
             gone = {known for known in gone if not model.names[known] & deleted}
         keys = {key for key, line in model.lines.items() if line.file in gone}
+        for other in file.hunks:  # That file may also have a hunk of its own.
+            keys -= patch_keys(other.patch, file.path)[1] if other.patch[:2] == "@@" else set()
         listed = {key: model.removal_listed(key) for key in keys}
         removed = {key for key in keys if listed[key] is Listed.MUST}
         return set(), removed, {key for key in keys if listed[key] is Listed.MAY}

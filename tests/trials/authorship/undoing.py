@@ -142,6 +142,9 @@ def undo_commands(desk, model, commands, **selection):
     # `--by` means the actor's latest session, which may have begun after what retention dropped.
     brought, taken = _reversible([command for command in commands if not command.forgotten])
     may_go, may_come = may_go | brought, may_come | taken
+    if "by" in selection:
+        edits = [edit for command in commands if not command.forgotten for edit in command.edits]
+        may_go, written = may_go | written, written & {key for e in edits for key in e.written}
     may_go |= written | {key for edit in merged for key in edit.written}
     may_come |= {key for edit in merged for key in edit.removed}
     owed = _owed(model, edits) - may_go
