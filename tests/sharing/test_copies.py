@@ -114,14 +114,18 @@ def test_a_repository_stays_at_home_whatever_its_folder_is_called(repo):
         assert git_directories(store.tree()) == [b".git", b"meta", b"mirror.git"]
 
 
-def test_a_repository_that_a_release_recorded_as_normal_stays_at_home(repo, released):
-    def save():
-        run_detached([released / "ckptfs", "save"], repo.root)
-        return Workspace(repo.root).log()[0].id
+def test_a_repository_that_a_release_recorded_as_normal_stays_at_home(folder, released):
+    def old(*words):
+        run_detached([released / "ckptfs", "-C", folder.root, *words], "/")
 
-    first = save()
-    repo.sh(REPOSITORIES)
-    assert_stays_at_home(repo, first, save(), ["open-file"])
+    folder.repo()
+    old("mount")
+    old("unmount")
+    old("save", "-m", "before")
+    folder.sh(REPOSITORIES)
+    old("save", "-m", "after")
+    saved = {each.message: each.id for each in Workspace(folder.root).log()}
+    assert_stays_at_home(folder, saved["before"], saved["after"], ["open-file"])
 
 
 def test_losing_such_a_repository_makes_a_checkpoint(mounted):

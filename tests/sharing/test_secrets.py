@@ -180,11 +180,14 @@ def test_an_env_file_that_is_not_kept_is_masked_too(plain):
     assert b"***, in-the-open" in data
 
 
-def test_the_released_code_reads_what_is_masked(talked, plain, released):
+def test_the_released_code_reads_what_is_masked(talked, released, tmp_path):
     talked.ckptfs("export", "1..", "-o", "../b", "--with-conversation", "--with-encrypted")
-    target, program = plain("other"), released / "ckptfs"
-    run_detached([program, "import", talked.root.parent / "b", "--name", "in"], target.root)
-    shown = run_detached([program, "show", "in:latest", "--conversation"], target.root).stdout
+    target, program = tmp_path / "other", released / "ckptfs"
+    target.mkdir()
+    for word in "mount", "unmount":
+        run_detached([program, word, target], "/")
+    run_detached([program, "import", talked.root.parent / "b", "--name", "in"], target)
+    shown = run_detached([program, "show", "in:latest", "--conversation"], target).stdout
     assert "MODE=***" in shown
 
 
