@@ -7,7 +7,7 @@ tracked edits. A tracked edit keeps that text as it is. Anybody else's edit chan
 from __future__ import annotations
 
 from bisect import bisect_right
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
 from ckptfs.edits.formatting import key_of
@@ -44,6 +44,7 @@ class Marking:
         self._old = [*tracked.lines, tracked.end]
         self._returned = returned
         self._is_by_hand = writer.means is Means.HAND
+        self._is_earlier_version = content in tracked.removals_in
         self._known_removals = tracked.removals_in.get(content, [])
         self._brings_marks = any(line.by for line in returned.values())
         self._donated: dict[int, Line] = {}
@@ -90,7 +91,7 @@ class Marking:
     def _revived(self, line: Line, index: int) -> Line:
         line.is_present, line.means, line.text = True, self._writer.means, self._text[index]
         line.is_missed = False
-        line.was_discarded &= not self._is_by_hand
+        line.was_discarded &= self._writer.means not in (Means.HAND, Means.UNDO)
         self._tracked.absent.remove(line)
         self._tracked.put_back.add(line)
         return line
@@ -207,6 +208,7 @@ class Marking:
                 written.append(line := self._fresh(index))
                 line.is_moved = index in self._returned or not self._is_by_hand
             new.append(line)
+        order = originals
         if not self._tracked.finds_clashes:
             claimed = {each for line in moved for each in line.replaced}
             self._tracked.borrowed.update(set(moved) - self._tracked.taken_out)
@@ -214,7 +216,8 @@ class Marking:
             for line in lent:
                 line.means = Means.GIT
             originals = [line for line in originals if line not in lent]
-        if self._only_goes_back(new, written, originals):
+        if self._only_goes_back(written, originals):
+            self._distribute(order, new, 0)
             return
         if written or originals:
             self._mark(written, originals, by)
@@ -227,9 +230,10 @@ class Marking:
         if line in self._tracked.borrowed or line.removed_by:
             return not line.removed_by
         is_discarded_again = line.was_discarded and line in self._tracked.put_back
+        is_discarded_again &= self._is_earlier_version
         return self._came_by.get(line) is Means.GIT and (bool(moved) or is_discarded_again)
 
-    def _only_goes_back(self, new: list[Line], written: list[Line], originals: list[Line]) -> bool:
+    def _only_goes_back(self, written: list[Line], originals: list[Line]) -> bool:
         """A turn that takes others' edits out and puts them in again leaves them as theirs."""
         claims = [each for line in written for each in line.replaced]
         held, put_back = set(claims), self._tracked.put_back
@@ -245,7 +249,6 @@ class Marking:
         for line in rest:
             line.is_missed = True
             self._tracked.removals[line] = None
-        self._distribute(originals, new, 0)
         return True
 
     def _change(
@@ -255,7 +258,7 @@ class Marking:
         new, fresh = [], []
         for index in range(piece.new_start, piece.new_end):
             if line := self._returned.get(index):
-                if self._is_by_hand and line.means is Means.UNDO:
+                if self._is_by_hand and line.by and line.means is Means.UNDO:
                     line.settle()  # The edit was undone, and a person has chosen to make it.
                 line = self._revived(line, index)
             else:
@@ -361,7 +364,8 @@ class Marking:
         # What was removed stays beside the line above it, unless a returning line knows better.
         first = len(missing[0]) if missing else len(following.hung())
         if new and new[0] in self._returning:
-            first = 0
+            above = list(takewhile(lambda line: not _start_alike(line, new[0]), old))
+            first = len(set(above).intersection(order)) if len(above) < len(old) else 0
         order, following.missing = [*order, *following.hung()], ()
         self._distribute(order, new, first)
 
@@ -403,6 +407,12 @@ class Marking:
 def _distinct(text: Lines) -> bytes:
     """For `kept_lines`, where a line without an end is not to match one with an end."""
     return b"".join(line if line.endswith(b"\n") else line + b"\0\n" for line in text)
+
+
+def _start_alike(one: Line, other: Line) -> bool:
+    """Whether two lines may begin one statement, wrapped in two ways."""
+    short, long = sorted((key_of(one.text), key_of(other.text)), key=len)
+    return bool(short) and long.startswith(short)
 
 
 def _inherit_authors(old: list[Line], new: list[Line]) -> None:

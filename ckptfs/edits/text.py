@@ -105,8 +105,8 @@ class TrackedText:
         if donor:
             marking.adopt(donor.removed, _donated(donor, text, arriving))
         self.lines, self.text = marking.apply(pieces), text
-        is_moved = writer.means is not Means.HAND and not writer.credit
-        self._note_removals(content, is_moved=is_moved and not is_exact)
+        is_moved = writer.means is Means.GIT or not (writer.means is Means.HAND or is_exact)
+        self._note_removals(content, is_moved=is_moved and not writer.credit)
 
     def _undone_hunks(self, text: Lines, returns: Returns) -> list[Piece] | None:
         undone = hunks.undone_in(found, self.text, text) if (found := self.hunks()) else None

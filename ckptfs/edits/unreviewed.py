@@ -271,7 +271,8 @@ def _keep_committed(
         whole = []
         for hunk in filter(has.holds, file.hunks()):
             earlier = [line for line, held in had.lines_of(hunk) if held] if before else []
-            if earlier and any(has_word(line.text) for line in earlier):
+            said = key_of(b"".join(hunk.old_text))
+            if any(has_word(line.text) and key_of(line.text) not in said for line in earlier):
                 old = [t for t in hunk.old if has.has_text(t) or not had.has_text(t)]
                 _keep_all_but(file, hunk._replace(old=old), earlier)
             elif not (before and had.holds(hunk)):
@@ -289,8 +290,10 @@ def _keep_all_but(file: TrackedFile, hunk: TextHunk, earlier: list[Line]) -> Non
     """The lines of a hunk that an agent had committed before stay to review, with its originals."""
     staying = set(earlier)
     kept = [line for line in hunk.new if line not in staying]
+    said = key_of(b"".join(line.text for line in kept))
+    old = tuple(t for t in hunk.old if not (has_word(t.text) and key_of(t.text) in said))
     for line in hunk.new:
-        line.replaced = tuple(hunk.old) if line is earlier[0] else ()
+        line.replaced = old if line is earlier[0] else ()
     file.text.keep_lines(kept)
 
 

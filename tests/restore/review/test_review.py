@@ -146,6 +146,24 @@ def test_only_what_the_person_commits_is_kept(mounted, workspace, claude):
     assert listed(workspace) == {"a": ["-v1 +v2"], "f": ["-9 +nine"]}
 
 
+def test_a_commit_keeps_an_agents_return_to_the_committed_layout(mounted, workspace, claude):
+    mounted.repo().sh("printf 'a = f(1)\\nb = f(2)\\n' >g.py; git add g.py; git commit -qm g")
+    mounted.sh("sed -i 's/ //g' g.py")
+    claude.sh("printf 'a = f(1)\\nnew = 3\\nb = f(2)\\n' >g.py")
+    mounted.sh("git commit -qam new")
+    assert listed(workspace) == {}
+
+
+def test_a_removal_keeps_its_place_above_reformatted_lines(mounted, workspace, claude):
+    text = "first = f(1)\nsecond = f(2)\nthird = f(3)\n"
+    mounted.repo().sh(f"printf '{text}' >g.py; git add g.py; git commit -qm g")
+    claude.sh("sed -i 1d g.py")
+    claude.sh("sed -i 's/ //g' g.py")
+    claude.sh("cp g.py ../aside; git checkout -q HEAD -- g.py; cp ../aside g.py")
+    workspace.review_undo(ids(workspace))
+    assert mounted.sh("cat g.py").stdout == text
+
+
 def test_moving_text_is_not_writing_it(mounted, workspace, claude):
     mounted.repo().sh("git add f; git commit -qm f; git switch -qc other")
     mounted.sh("sed -i s/^18$/other/ f; echo o >o; git add .; git commit -qm o; git switch -q -")
