@@ -1,7 +1,6 @@
 """A purge from end to end: the history, the spool, and the rule that stops keeping a path."""
 
 import os
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -12,6 +11,7 @@ from ckptfs.daemon import writer
 from ckptfs.edits.file_history import FileHistory
 from ckptfs.errors import BadInput, NotFound, Refused
 from ckptfs.health import purged_copies
+from ckptfs.health.room import line_for
 from ckptfs.history.open_workspace import OpenWorkspace, Path
 from ckptfs.model import Trigger
 from ckptfs.store import lineage
@@ -106,9 +106,7 @@ def _stop_keeping(place: Location, paths: list[bytes]) -> None:
     with suppress(FileNotFoundError), open(target, "rb") as file:
         text = file.read()
     ending = b"\r\n" if b"\r\n" in text else b"\n"
-    # A pattern cannot hold a line break, but it can match one.
-    escaped = (re.sub(rb"[\r\n]", b"?", re.sub(rb"([\\*?\[ ])", rb"\\\1", path)) for path in paths)
-    rules = [b"/" + path for path in escaped if b"/" + path not in text.splitlines()]
+    rules = [line for line in map(line_for, paths) if line not in text.splitlines()]
     if rules:
         with open(target, "ab") as file:
             file.write(ending if text and not text.endswith(b"\n") else b"")
