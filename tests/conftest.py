@@ -3,14 +3,13 @@ import functools
 import os
 import signal
 import subprocess
-import sysconfig
-import venv
 
 import pytest
 
 from ckptfs.cli.dispatch import FAULT_LOG
 from ckptfs.protocol import process
 from ckptfs.store import location
+from tests.installing import install
 from tests.preloading import Preloaded
 from tests.support import Folder, unmount_all_below
 
@@ -91,27 +90,13 @@ def mounted(folder):
 
 
 @pytest.fixture(scope="session")
-def released(request, tmp_path_factory):
-    return install_release(request, tmp_path_factory.mktemp("released"), FIRST_RELEASE)
+def released(tmp_path_factory):
+    return install(FIRST_RELEASE, tmp_path_factory.mktemp("released"))
 
 
 @pytest.fixture(scope="session")
-def last_released(request, tmp_path_factory):
-    return install_release(request, tmp_path_factory.mktemp("released"), LAST_RELEASE)
-
-
-def install_release(request, top, commit):
-    """The folder with `python` and `ckptfs` as they were released, over today's libraries."""
-    archive = ["git", "-c", "safe.directory=*", "archive", commit, "ckptfs", "docs"]
-    code = subprocess.check_output(archive, cwd=request.config.rootpath)
-    subprocess.run(["tar", "-xC", top], input=code, check=True)
-    venv.create(top / "venv", symlinks=True)
-    (libraries,) = top.glob("venv/lib/python*/site-packages")
-    (libraries / "released.pth").write_text(f"{top}\n{sysconfig.get_path('purelib')}\n")
-    program = top / "venv/bin/ckptfs"
-    program.write_text(f'#!/bin/sh\nexec {top}/venv/bin/python -P -m ckptfs "$@"\n')
-    program.chmod(0o755)
-    return program.parent
+def last_released(tmp_path_factory):
+    return install(LAST_RELEASE, tmp_path_factory.mktemp("released"))
 
 
 @pytest.fixture

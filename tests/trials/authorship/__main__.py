@@ -9,7 +9,8 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from tests.trials.authorship.running import STEPS, describe, install, simulate
+from tests.installing import install
+from tests.trials.authorship.running import STEPS, describe, simulate
 from tests.trials.authorship.scenes import SCENES
 
 

@@ -1,34 +1,16 @@
 """Hands seeds to workers, which run today's ckptfs or that of a commit."""
 
-import compileall
 import json
 import queue
 import subprocess
 import sys
-import sysconfig
 import threading
-import venv
 from pathlib import Path
 
+from tests.installing import CLONE
 from tests.support import BIN, GIT_IDENTITY
 
-CLONE = Path(__file__).parents[3]
 STEPS = range(1, 23)
-
-
-def install(commit, top):
-    """Returns a folder with `python` and `ckptfs` of a commit, over today's libraries."""
-    archive = ["git", "-c", "safe.directory=*", "archive", commit, "ckptfs"]
-    code = subprocess.check_output(archive, cwd=CLONE)
-    subprocess.run(["tar", "-xC", top], input=code, check=True)
-    compileall.compile_dir(top / "ckptfs", quiet=1)
-    venv.create(top / "venv", symlinks=True)
-    (libraries,) = top.glob("venv/lib/python*/site-packages")
-    (libraries / "commit.pth").write_text(f"{top}\n{sysconfig.get_path('purelib')}\n")
-    program = top / "venv/bin/ckptfs"
-    program.write_text(f'#!/bin/sh\nexec {top}/venv/bin/python -P -m ckptfs "$@"\n')
-    program.chmod(0o755)
-    return program.parent
 
 
 def _start_worker(programs):
