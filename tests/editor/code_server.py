@@ -9,12 +9,14 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import Error, expect
 
 from tests.support import BIN, clean_environment, wait_for
 
 PROGRAM = os.environ.get("CKPTFS_TEST_CODE_SERVER")
 PICTURES = os.environ.get("CKPTFS_TEST_PICTURES")
+ATTEMPTS = 10
+MENU_PATIENCE_MS = 5000
 SETTINGS = {
     "chat.disableAIFeatures": True,
     "editor.cursorBlinking": "solid",
@@ -29,6 +31,7 @@ SETTINGS = {
     "telemetry.telemetryLevel": "off",
     "terminal.integrated.gpuAcceleration": "off",
     "window.autoDetectColorScheme": True,
+    "workbench.quickOpen.closeOnFocusLost": False,
     "workbench.reduceMotion": "on",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "workbench.startupEditor": "none",
@@ -41,6 +44,15 @@ addEventListener("DOMContentLoaded", () => {
 });
 """
 """With no GPU, drawing spinners and progress bars takes the processor from the work they await."""
+KEEP_FOCUS = """
+const focus = HTMLElement.prototype.focus;
+HTMLElement.prototype.focus = function (options) {
+  if (!new Error().stack.includes(".doRefresh")) focus.call(this, options);
+};
+"""
+"""VS Code's `TreeView.doRefresh` focuses a list that it believes to have the focus, and learns of a
+loss only from a timer. A list that is drawn again before that timer has run would take the focus
+from the palette, a menu or an editor."""
 
 
 def on_path(home):
@@ -93,6 +105,8 @@ class Window:
         self.status = page.locator('[id="ckptfs.ckptfs.status"]')
         self.dialog = page.locator(".monaco-dialog-box")
         self.text = page.locator(".editor-instance .view-lines:visible").last
+        self.box = page.locator(".quick-input-box input")
+        self.original = page.locator(".editor.original")
         self.hover = page.locator(".monaco-hover:visible")
         self.terminal = page.locator(".xterm-rows:visible")
 
@@ -100,20 +114,29 @@ class Window:
         box = self.page.locator(".quick-input-widget")
         box.locator(".monaco-list-row", has_text=text).first.click()
 
-    def type_in_box(self, text):
-        self.page.locator(".quick-input-box input").fill(text)
-
     def run(self, command):
         self.page.keyboard.press("F1")
-        self.type_in_box(f">{command}")
+        self.box.fill(f">{command}")
         self.pick(command)
 
     def open(self, path):
         """By its whole path: a name is looked up in a list that may be older than the file."""
         self.page.keyboard.press("F1")
-        self.type_in_box(str(path))
+        self.box.fill(str(path))
         self.pick(path.name)
-        expect(self.page.locator(".tab.active")).to_contain_text(path.name)
+        editor = self.page.locator(f'.monaco-editor[data-uri$="/{path.name}"]:focus-within')
+        expect(editor).to_be_visible()
+
+    def close_editors(self):
+        self.run("View: Close All Editors")
+        expect(self.page.locator(".tabs-container .tab")).to_have_count(0)
+
+    def clear_notices(self):
+        self.run("Notifications: Clear All Notifications")
+        expect(self.notice("")).to_have_count(0)
+
+    def cursor(self, line):
+        return self.page.locator('[id="status.editor.selection"]', has_text=f"Ln {line},")
 
     def notice(self, text):
         return self.page.locator(".notifications-toasts .notification-list-item", has_text=text)
@@ -131,17 +154,41 @@ class Window:
         tree = self.page.get_by_role("tree", name=view, exact=True)
         return tree.locator(".monaco-list-row", has_text=text)
 
-    def choose(self, row, action):
-        """From a row's menu, which is whole once a turn has ended."""
-        # A choice that is made while the list is drawn again is refused.
-        listed, seen = self.rows("Checkpoints", ""), None
-        while seen != (seen := listed.all_inner_texts()):
-            self.page.wait_for_timeout(2000)
-        row.filter(has_not_text="under way").click(button="right")
-        item = self.page.get_by_role("menuitem", name=action)
-        item.hover()
-        expect(item).to_be_focused()
-        self.page.keyboard.press("Enter")
+    def click_row(self, row, outcome):
+        self._insist(row.click, outcome)
+
+    def choose(self, row, action, outcome):
+        """This takes an action from a row's menu, which is whole once a turn has ended."""
+
+        def act():
+            item = self.page.get_by_role("menuitem", name=action)
+            wait_for(lambda: self._point_at(item, row.filter(has_not_text="under way")), 120)
+            self.page.keyboard.press("Enter")
+
+        self._insist(act, outcome)
+
+    def _point_at(self, item, row):
+        """A menu is closed by an editor that finishes opening, so this can fail."""
+        row.click(button="right")
+        try:
+            item.hover(timeout=MENU_PATIENCE_MS)
+            expect(item).to_be_focused(timeout=MENU_PATIENCE_MS)
+        except (Error, AssertionError):
+            self.page.keyboard.press("Escape")
+            return False
+        return True
+
+    def _insist(self, act, outcome):
+        """A row cannot be used while its list is drawn again, which may be at any time. A notice
+        then says so, and only then is the action repeated. `outcome` must not be in view yet."""
+        refusal = self.notice(re.compile("The list changed just then|Actual command not found"))
+        for _ in range(ATTEMPTS):
+            act()
+            expect(outcome.or_(refusal).filter(visible=True).first).to_be_visible()
+            if not refusal.count():
+                return
+            self.clear_notices()
+        pytest.fail("The editor refused the row each time.")
 
     def look_away(self):
         self.page.mouse.move(0, 0)
