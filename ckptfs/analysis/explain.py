@@ -9,6 +9,7 @@ from ckptfs.history.resolving import NOW, is_now, resolve, resolve_checkpoint, s
 from ckptfs.history.selection import Selected, Selection, select
 from ckptfs.model import Checkpoint
 from ckptfs.semantic.explain.results import Explanation
+from ckptfs.store.row_ids import is_row_id
 
 
 def explain(
@@ -17,7 +18,8 @@ def explain(
     b: str | int | None = None,
     asked: Selection | None = None,
 ) -> Explanation:
-    if asked and (asked.has_options or asked.paths):
+    asked = asked or Selection()
+    if asked.has_options or asked.paths or (b is None and is_row_id(workspace.store, a)):
         if b is not None or is_now(workspace, a):
             a = "latest.." if b is None else f"{a or 'latest'}..{b}"
         elif a is None and not asked.has_options:
@@ -30,7 +32,8 @@ def explain(
     if b is None:
         resolved = resolve(workspace, _latest_change(workspace).id if a is None else a)
         return workspace.part(Analyser).explainer().one(resolved)
-    old, new = tree_at(workspace, "latest" if a in (None, "") else a), tree_at(workspace, b)
+    old = tree_at(workspace, "latest" if a in (None, "") else a)
+    new = tree_at(workspace, b, is_end=True)
     return workspace.part(Analyser).explainer().between(old.point, new.point)
 
 

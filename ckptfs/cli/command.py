@@ -105,10 +105,10 @@ def count(text: str) -> int:
 ALL = flag("--all", help="include git-ignored files and .git")
 LIMIT = option("-n", dest="limit", type=count, metavar="N", help="only the newest N")
 SELECTING = (
-    option("--turn", metavar="ID", help="what an agent changed for one prompt; may be `latest`"),
+    option("--turn", metavar="ID", help="one prompt's work: t4, latest or latest~2"),
     option("--by", metavar="ACTOR", help="this actor's changes"),
     option("--session", metavar="ID", help="this session's changes; may be `latest`"),
     option("--since", metavar="REF", help="the changes made after REF"),
-    option("--command", metavar="ID", help="one command's changes, from `log --steps`"),
+    option("--command", metavar="ID", help="one command's changes, such as c17"),
 )
 PATHS = "[-- PATH...]"

@@ -1,6 +1,7 @@
 """Showing changed files: as a patch, with counts of lines, or by name."""
 
 import os
+import shlex
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -15,13 +16,15 @@ _LINE_COLOURS = {"+": ("green",), "-": ("red",), "@": ("cyan",)}
 
 
 @contextmanager
-def hinting_at_paths(args: Arguments, command: str, ref: str | None) -> Iterator[None]:
+def hinting_at_paths(args: Arguments, command: str, *refs: str | None) -> Iterator[None]:
     try:
         yield
     except NotFound as error:
-        if ref and repr(ref) in error.cause and os.path.lexists(f"{args.directory}/{ref}"):
-            hint = f"A path goes after --: `ckptfs {command} -- {ref}`."
-            raise NotFound(error.cause, hint) from None
+        for ref in filter(None, refs):
+            if repr(ref) in error.cause and os.path.lexists(f"{args.directory}/{ref}"):
+                words = shlex.join([*(each for each in refs if each and each != ref), "--", ref])
+                hint = f"A path goes after --: `ckptfs {command} {words}`."
+                raise NotFound(error.cause, hint) from None
         raise
 
 

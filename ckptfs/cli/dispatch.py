@@ -164,12 +164,13 @@ def _overview() -> str:
         lines += [f"  {name:<12}{summary}" for name, (_, summary) in group.items()]
     lines += [
         "",
-        "A REF is a checkpoint (12, a name, latest, latest~3), a change (v345)",
-        "or a time (@10m, @14:30). `ckptfs COMMAND --help` says more.",
+        "A REF is a row of the log (t4, c17), a checkpoint (12, a name, latest~3), a",
+        "change (v345) or a time (@10m, @14:30). `ckptfs COMMAND --help` says more.",
         "",
         "example:",
         "  ckptfs mount && cd .",
         "  ckptfs log",
-        "  cp .checkpoints/12/.env .",
+        "  ckptfs undo t4",
+        "  cp .checkpoints/c17/.env .",
     ]
     return "\n".join(lines)

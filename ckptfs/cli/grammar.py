@@ -39,6 +39,18 @@ class _Formatter(argparse.RawDescriptionHelpFormatter):
         super().__init__(prog, max_help_position=26, width=80)
 
 
+class _StoreOnce(argparse.Action):
+    """Takes the place of argparse's default action, which keeps only an option's last value."""
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, given: object, value: object, name: str | None = None
+    ) -> None:
+        earlier = getattr(given, self.dest)
+        if name and earlier is not self.default and earlier != value:
+            parser.error(f"{name} is given twice, as {earlier!r} and {value!r}. Give it once.")
+        setattr(given, self.dest, value)
+
+
 def parser_for(name: str, declared: Command) -> argparse.ArgumentParser:
     summary = COMMANDS[name][1]
     description = declared.run.__doc__ or f"{summary[0].upper()}{summary[1:]}."
@@ -50,6 +62,7 @@ def parser_for(name: str, declared: Command) -> argparse.ArgumentParser:
         formatter_class=_Formatter,
         allow_abbrev=False,
     )
+    parser.register("action", None, _StoreOnce)
     for add_option in declared.options:
         add_option(parser)
     parser.add_argument(

@@ -1,19 +1,20 @@
 """The lines of the log: rows for people, and the flat list of checkpoints."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ckptfs.cli import output
 from ckptfs.cli.output import WIDEST_TITLE
 from ckptfs.history.results import LogEntry, Logged
 from ckptfs.history.rows import Row
 
-_COMMAND_WIDTH = len("  --command ") + 19
 _LEAST_ROOM = 10
-_HEADINGS = ("Back to", "When", "Who", "What", "Changed")
+_HEADINGS = ("Id", "When", "Who", "What", "Changed")
 
 
-def row_lines(rows: list[Row], *, steps: bool, last: Row | None, headed: bool) -> list[list[str]]:
+def row_lines(
+    rows: Sequence[Row], *, steps: bool, last: Row | None, headed: bool
+) -> list[list[str]]:
     """Return each row's lines. The step `last`, which bare `undo` takes, is always shown."""
     shown = [
         [row, *(step for step in reversed(row.steps) if steps or (last and step.id == last.id))]
@@ -25,14 +26,10 @@ def row_lines(rows: list[Row], *, steps: bool, last: Row | None, headed: bool) -
     titles = [_title(row, at > 0, steps) for group in shown for at, row in enumerate(group)]
     states = max((len(_state(row)) for group in shown for row in group), default=0)
     title_room, changed_room = _rooms([_HEADINGS[:3], *heads], list(map("".join, titles)), states)
-    if steps:
-        changed_room -= _COMMAND_WIDTH
     cells = []
     for head, (marks, title), row in zip(heads, titles, (r for g in shown for r in g), strict=True):
         title = output.shorten(title, max(title_room - len(marks), _LEAST_ROOM))
         changed = _changed(row, changed_room)
-        if steps and row.selection and row.selection.command and not row.steps:
-            changed += output.style(f"  --command {row.selection.command}", "dim")
         cells.append((*head, output.style(marks, "bold") + output.safe(title), changed))
     headings = [tuple(output.style(word, "dim") for word in _HEADINGS)] if headed else []
     table = output.table([*headings, *cells], right=[0], indent="  ")
@@ -45,7 +42,7 @@ def row_lines(rows: list[Row], *, steps: bool, last: Row | None, headed: bool) -
 
 def _head(row: Row, is_step: bool) -> tuple[str, str, str]:
     return (
-        output.style(row.back_to, "dim" if is_step else "yellow"),
+        output.style(row.row_id, "dim" if is_step else "yellow"),
         output.style(output.when(row.ended or row.started), "dim"),
         "" if is_step or not row.actor else output.actor(row.actor),
     )
@@ -54,8 +51,6 @@ def _head(row: Row, is_step: bool) -> tuple[str, str, str]:
 def _title(row: Row, is_step: bool, with_steps: bool) -> tuple[str, str]:
     if is_step:
         return "  └ " if with_steps else "  └ last: ", row.title
-    if row.kind == "turn":
-        return f"turn {row.id} ", row.title
     return marks_of(row), f"{row.title} ({len(row.steps)} times)" if row.steps else row.title
 
 

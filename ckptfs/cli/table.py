@@ -9,7 +9,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
     },
     "Look back": {
         "log": ("log", "list what was done, newest first"),
-        "show": ("show", "describe one checkpoint"),
+        "show": ("show", "describe one row of the log, or a checkpoint"),
         "diff": ("diff", "compare two points, or one with now"),
         "history": ("history", "list every version of a file, or the deleted files"),
         "blame": ("history", "say who wrote each line of a file"),
@@ -23,7 +23,8 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "delete": ("naming", "remove checkpoints; files are not touched"),
         "review": ("review", "keep or undo agents' edits, hunk by hunk"),
         "restore": ("restoring", "put files back as they were"),
-        "undo": ("restoring", "reverse a command, turn, checkpoint, actor or session"),
+        "undo": ("restoring", "reverse rows of the log, a checkpoint, an actor or a session"),
+        "redo": ("restoring", "take back the last undo"),
     },
     "Understand": {
         "explain": ("meaning", "say what a change means: symbols, intent and impact"),

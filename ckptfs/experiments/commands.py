@@ -21,7 +21,7 @@ from ckptfs.history.compare import Comparison
 from ckptfs.history.diff import others_in, own_edits
 from ckptfs.history.open_workspace import OpenWorkspace
 from ckptfs.history.resolving import settled, split_range, workspace_at
-from ckptfs.history.selection import Selected, Selection, select, start_of
+from ckptfs.history.selection import Selected, Selection, select, start_of, with_row
 from ckptfs.model import FIRST_COPY, LOCAL, Checkpoint, Point, Progress
 from ckptfs.restore.applying import Planning
 from ckptfs.restore.merging import merge_trees
@@ -110,6 +110,7 @@ def commit(
 ) -> Committed:
     if message is not None and (not message.strip() or "\0" in message):
         raise BadInput("The message is empty, or not text.", "Leave out -m to have it drafted.")
+    asked = with_row(workspace, asked)
     store, ref, session = workspace.store, asked.ref, asked.session
     paths = [workspace.inside(path) for path in asked.paths]
     explain_paths = partial(explain, workspace, asked=Selection(paths=asked.paths))
@@ -149,6 +150,7 @@ def _commit_own(
         end = Checkpoint(change=edits.comparison.new.point.change, time_ns=0, trigger="")
         message = committer.draft([*spoken, end], explain_selected(workspace, selected))
     name = f"turn-{selected.turn.id}" if selected.turn else selected.actor
+    name = name or next(iter(selected.commands), None)
     made = committer.commit_edits(edits.comparison, selected.scope, name, message, branch)
     made.notes = edits.notes
     return made

@@ -38,7 +38,7 @@ def _in_range(store: Store, text: str) -> list[Checkpoint]:
     first = refs.resolve(store, start) if start else None
     if first and ":" in start and not start.startswith("@") and ":" not in end:
         end = f"{start.partition(':')[0]}:{end or 'latest'}"
-    last = refs.resolve(store, end or "latest")
+    last = refs.resolve(store, end or "latest", is_end=True)
     if first and first.point.line != last.point.line:
         raise BadInput(f"The ends of {text} are on different lines.", "Write LINE:A..LINE:B.")
 

@@ -2,20 +2,20 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from ckptfs.edits.commands import Commands
 from ckptfs.edits.files import FileChange
-from ckptfs.edits.summary import Part, Summaries, Summary
+from ckptfs.edits.summary import Summaries, Summary
 from ckptfs.git.folders import repository_of
 from ckptfs.history.checkpoint_changes import is_under_any
-from ckptfs.history.selection import Selection, plan_of, thinned
+from ckptfs.history.selection import describe_run, plan_of, thinned
 from ckptfs.model import FIRST_COPY, Change, Checkpoint, PathClass, Run, is_under
+from ckptfs.store.row_ids import Part, RowIds
 from ckptfs.store.store import Store
 from ckptfs.store.tree import NEVER
-from ckptfs.store.turns import Turn, Turns, is_hook
+from ckptfs.store.turns import Turn
 
 _MOST_RUNS_NOTED = 200
 _POSITION = attrgetter("position")
@@ -24,6 +24,7 @@ _POSITION = attrgetter("position")
 class Command(NamedTuple):
     """One that outlives a turn is listed once in it, and again outside."""
 
+    id: str
     run: Run
     turn: Turn | None
     part: Part
@@ -40,15 +41,8 @@ class Command(NamedTuple):
         return self.part.last if self.plan else self.summary.position
 
     @property
-    def id(self) -> str:
-        return f"{self.run.id}-{self.position}"
-
-    @property
-    def selection(self) -> Selection:
-        if self.plan:
-            return Selection(ref=str(self.plan.id))
-        span = None if self.is_whole_run else f"v{self.part.first - 1}..v{self.part.last}"
-        return Selection(ref=span, command=str(self.run.id))
+    def described(self) -> str:
+        return f"{self.id}, {describe_run(self.run)}"
 
 
 class CommandLog:
@@ -58,7 +52,8 @@ class CommandLog:
         self._store = store
         self._commands = Commands(store)
         self.paths = frozenset(paths)
-        self.turns = Turns(store)
+        self.ids = RowIds(store)
+        self.turns = self.ids.turns
         self.summaries = Summaries(self._commands, root, paths)
         self.of_run = cache(self._of_run)
         self.of_turn = cache(self._of_turn)
@@ -92,22 +87,14 @@ class CommandLog:
 
     def _of_run(self, number: int) -> list[Command]:
         run = self._commands.run(number)
-        first, last = self._store.journal.ends_of_run(number, FIRST_COPY)
-        if not first:
-            return []
-        parts = [(self.turns.of_change(first, run), Part(number, first, last))]
-        between = self._store.checkpoints.between(first - 1, last - 1)
-        if any(is_hook(each) and each.session == run.session for each in between):
-            groups = groupby(self._commands.rows(number), lambda c: self.turns.of_change(c.id, run))
-            ids = ((turn, [row.id for row in rows]) for turn, rows in groups)
-            parts = [(turn, Part(number, own[0], own[-1])) for turn, own in ids]
-        plan = self._commands.plan(number)
+        parts, plan = self.ids.parts(run), self._commands.plan(number)
         found = []
         for turn, part in parts:
             summary = self.summaries.of(part)
             ends = map(self._store.journal.change, (part.first, summary.position or part.last))
             started, ended = (row.time_ns if row else 0 for row in ends)
-            found.append(Command(run, turn, part, summary, plan, len(parts) == 1, started, ended))
+            row, is_whole = self.ids.of_part(part), len(parts) == 1
+            found.append(Command(row, run, turn, part, summary, plan, is_whole, started, ended))
         return found
 
     def rows(self, command: Command) -> list[Change]:
@@ -169,6 +156,16 @@ class CommandLog:
                         yield command
         if floor:
             raise thinned()
+
+    def to_redo(self, now: int) -> Command | None:
+        """The newest undo that has not been taken back. A redo is none."""
+        floor = self._store.journal.thinned_until()
+        for plan in self._store.checkpoints.plans(floor + 1, now + 1):
+            if plan.details.get("action") == "undo" and "redid" not in plan.details:
+                for command in self.of_run(plan_of(plan) or 0):
+                    if not self.is_undone(command):
+                        return command
+        return None
 
     def _is_unlisted(self, command: Command) -> bool:
         unlisted = (PathClass.QUIET, PathClass.SKIPPED)

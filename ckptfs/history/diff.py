@@ -13,9 +13,10 @@ from ckptfs.history.own_edits import OwnEdits
 from ckptfs.history.patch import patch
 from ckptfs.history.resolving import other_workspace, resolve, split_range, tree_at
 from ckptfs.history.results import FileDiff
-from ckptfs.history.selection import Selected, Selection, select, thinned
+from ckptfs.history.selection import Selected, Selection, select, thinned, with_row
 from ckptfs.model import LOCAL, Change, ChangeKind, Point, is_under
 from ckptfs.store import refs
+from ckptfs.store.row_ids import is_row_id
 from ckptfs.store.store import Store
 from ckptfs.store.tree import Tree
 from ckptfs.wording import name_some
@@ -67,6 +68,8 @@ def compare(
     all: bool,
     own: bool,
 ) -> Diff:
+    if b is None and is_row_id(workspace.store, a):
+        return changes(workspace, replace(asked, ref=a), all=all)
     if asked.has_options or own:
         if a is not None or b is not None:
             is_range = b is None and split_range(a)
@@ -79,12 +82,13 @@ def compare(
     if b is None and not is_folder and (ends := split_range(a)):
         a, b = ends
     old = _tree_anywhere(workspace, "latest" if a is None else a)
-    new = _tree_anywhere(workspace, b)
+    new = _tree_anywhere(workspace, b, is_end=True)
     with workspace.store.snapshot():
         return Diff(Comparison(old, new, inside, everything=all, root=workspace.root))
 
 
 def changes(workspace: OpenWorkspace, asked: Selection, *, all: bool) -> Diff:
+    asked = with_row(workspace, asked)
     if asked.has_options or split_range(asked.ref):
         return own_edits(workspace, select(workspace, asked), all=all)
     if asked.ref is None:
@@ -112,10 +116,12 @@ def own_edits(workspace: OpenWorkspace, selected: Selected, *, all: bool = False
         return Diff(edits, [_THINNED] if selected.is_thinned else [])
 
 
-def _tree_anywhere(workspace: OpenWorkspace, ref: str | int | None) -> Tree:
+def _tree_anywhere(
+    workspace: OpenWorkspace, ref: str | int | None, *, is_end: bool = False
+) -> Tree:
     if isinstance(ref, str) and (elsewhere := other_workspace(ref, workspace.path)):
-        return tree_at(OpenWorkspace(elsewhere[0].root), elsewhere[1])
-    return tree_at(workspace, ref)
+        return tree_at(OpenWorkspace(elsewhere[0].root), elsewhere[1], is_end=is_end)
+    return tree_at(workspace, ref, is_end=is_end)
 
 
 def _compare_session(workspace: OpenWorkspace, selected: Selected, everything: bool) -> Diff:

@@ -178,7 +178,7 @@ def log(
             tag=tag,
             grep=grep,
             since_ns=None if since is None else time_of(workspace, since),
-            until_ns=None if until is None else time_of(workspace, until),
+            until_ns=None if until is None else time_of(workspace, until, is_end=True),
         )
         number = resolve(workspace, f"{line}:v0").point.line if line else 0
         return [

@@ -14,6 +14,7 @@ from ckptfs.protocol import client
 from ckptfs.store import location, refs
 from ckptfs.store.location import Location
 from ckptfs.store.refs import Resolved
+from ckptfs.store.row_ids import RowIds, is_row_id
 from ckptfs.store.times import parse_moment
 from ckptfs.store.tree import Tree
 
@@ -53,20 +54,26 @@ def catch_up(workspace: OpenWorkspace, patience: float | None = None) -> None:
         warnings.warn(workspace.stale, StaleWarning, stacklevel=1)
 
 
-def resolve(workspace: OpenWorkspace, ref: str | int, *, as_seen: bool = False) -> Resolved:
+def resolve(
+    workspace: OpenWorkspace, ref: str | int, *, as_seen: bool = False, is_end: bool = False
+) -> Resolved:
     """With `as_seen`, `latest` is the one that the user saw, not one that catching up may add."""
     store = workspace.store
     if not store.db.in_transaction:
         moving = ("@",) if as_seen else ("@", "latest")
-        if not str(ref).lstrip().lower().startswith(moving):
+        may_grow = is_end and is_row_id(store, ref)
+        if not (may_grow or str(ref).lstrip().lower().startswith(moving)):
             with suppress(NotFound):  # The first copy, or that change, may still be on its way.
                 return refs.resolve(store, ref)
         catch_up(workspace)
-    return refs.resolve(store, ref)
+    return refs.resolve(store, ref, is_end=is_end)
 
 
 def resolve_checkpoint(workspace: OpenWorkspace, ref: str | int) -> Checkpoint:
+    """A turn's id gives the last checkpoint of its hooks, which has all of its conversation."""
     catch_up(workspace)  # Hooks do not wait for their checkpoints, nor for what goes with them.
+    if is_row_id(workspace.store, ref) and (turn := RowIds(workspace.store).find(str(ref)).turn):
+        return turn.stop or turn.opening
     return refs.resolve_checkpoint(workspace.store, ref)
 
 
@@ -74,13 +81,13 @@ def is_now(workspace: OpenWorkspace, ref: str | int | None) -> bool:
     return ref == NOW and not workspace.store.checkpoints.named(NOW)
 
 
-def tree_at(workspace: OpenWorkspace, ref: str | int | None) -> Tree:
+def tree_at(workspace: OpenWorkspace, ref: str | int | None, *, is_end: bool = False) -> Tree:
     if ref is None or is_now(workspace, ref):
         if workspace.waits:
             writer.sync(workspace.place)
             workspace.stale = None
         return workspace.store.tree()
-    return workspace.store.tree(resolve(workspace, ref).point)
+    return workspace.store.tree(resolve(workspace, ref, is_end=is_end).point)
 
 
 def settled(workspace: OpenWorkspace, *given: str | int) -> list[str]:
@@ -120,14 +127,14 @@ def entry_in(workspace: OpenWorkspace, tree: Tree, path: str, ref: str | int) ->
     return entry
 
 
-def time_of(workspace: OpenWorkspace, text: str) -> int:
+def time_of(workspace: OpenWorkspace, text: str, *, is_end: bool = False) -> int:
     """A REF's time, or else a time as typed."""
     if text.startswith("@"):
         return parse_moment(text[1:])
     try:
-        point, checkpoint = refs.resolve(workspace.store, text)
+        point, checkpoint = refs.resolve(workspace.store, text, is_end=is_end)
     except NotFound:
-        if text.isdigit():
+        if text.isdigit() or is_row_id(workspace.store, text):
             raise
         return parse_moment(text)
     record = checkpoint or workspace.store.journal_of(point.line).change(point.change)

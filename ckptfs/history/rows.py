@@ -6,8 +6,10 @@ from contextlib import suppress
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from ckptfs.attribution.command_lines import host_kind
+from ckptfs.attribution.destructive import is_destructive
 from ckptfs.edits import tally
 from ckptfs.edits.summary import MOST_FILES, Summary, summary_of
 from ckptfs.errors import Damaged
@@ -29,8 +31,8 @@ _HOST_TITLES = {"shell": "typed in a shell", "agent": "edited with its own tools
 class Row(Logged, Struct, kw_only=True):
     kind: Literal["turn", "command", "checkpoint", "thinned"]
     """`thinned` is a checkpoint's changes, where retention has dropped who made which."""
-    id: int | str
-    """A turn's or a checkpoint's number. For a command, what `undo` takes as `expect`."""
+    id: str
+    """Such as `t4` for a turn, `c17` for a command, and `12` for a checkpoint."""
     started: str
     ended: str | None
     """The end is None for a turn that is under way."""
@@ -43,6 +45,8 @@ class Row(Logged, Struct, kw_only=True):
     actor: str | None = None
     prompt: str | None = None
     command: str | None = None
+    destructive: bool = False
+    """Whether one of its command lines is known to destroy files, as `rm -rf` is."""
     interrupted: bool = False
     symbols: str = ""
     files: list[ChangedPath] = []
@@ -55,6 +59,33 @@ class Row(Logged, Struct, kw_only=True):
     """The row's changes, as arguments for `undo`, `changes`, `show` and `explain`."""
     steps: list["Row"] = []
     """Oldest first: a turn's commands, or the repeats of one command."""
+
+    @property
+    def row_id(self) -> str:
+        return self.id
+
+    def in_brief(self) -> dict[str, object]:
+        """The row as `log --steps --json` and MCP give it."""
+        keys = ("id", "actor", "session", "prompt", "command", "changed", "destructive")
+        steps = [step.in_brief() for step in self.steps]
+        return {key: getattr(self, key) for key in keys} | {"steps": steps}
+
+
+class TurnRow(Row, kw_only=True):
+    """A row as `log --turns --json` gives it, where `id` has always been the turn's number."""
+
+    id: int  # type: ignore[assignment]
+    row: str
+
+    @classmethod
+    def of(cls, turn: Turn, row: Row) -> "TurnRow":
+        fields = asdict(row)
+        fields.update(id=turn.id, row=row.id)
+        return cls(**fields)
+
+    @property
+    def row_id(self) -> str:
+        return self.row
 
 
 class Rows:
@@ -70,7 +101,7 @@ class Rows:
         has_prompt = turn.opening.trigger == Trigger.PROMPT
         row = Row(
             kind="turn",
-            id=turn.id,
+            id=self._log.ids.of_turn(turn.id),
             title=f'"{turn.prompt}"' if turn.prompt else "a prompt that is not on record",
             started=format_moment(turn.opening.time_ns),
             ended=format_moment(turn.ended_ns) if turn.ended_ns else None,
@@ -111,10 +142,11 @@ class Rows:
             actor=last.run.actor,
             session=last.run.session,
             command=last.run.command,
-            selection=last.selection,
+            selection=Selection(command=last.id),
         )
         if len(steps) > 1:
-            row.selection = Selection(command=",".join(str(step.run.id) for step in steps))
+            row.id = self._log.ids.of_repeats(steps[0].run.id, last.run.id)
+            row.selection = Selection(command=row.id)
             row.steps = list(map(self.of_step, steps))
         self._add_changes(row, steps, symbols)
         return row
@@ -126,7 +158,7 @@ class Rows:
             title = checkpoint.summary.replace("before: ", "part way through: ", 1)
         row = Row(
             kind="checkpoint",
-            id=checkpoint.id,
+            id=str(checkpoint.id),
             title=" ".join(title.split()),
             started=time,
             ended=time,
@@ -172,6 +204,7 @@ class Rows:
         holder = self._store.checkpoints.first_holding(last)
         held = self._store.checkpoints.ids_between(first - 1, holder.change if holder else last)
         row.checkpoints = [each for each in held if not holder or each <= holder.id]
+        row.destructive = any(is_destructive(step.run.command) for step in steps)
         row.unsaved = last > self._saved
         row.undone = all(map(self._log.is_undone, steps))
         if symbols and 0 < sum(row.counts[kind] for kind in tally.SIGNS) <= MOST_FILES:

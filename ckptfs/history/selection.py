@@ -1,11 +1,14 @@
-"""The one resolver of selections: from turns, actors, sessions, ranges and paths to changes."""
+"""The one resolver of selections: from rows, actors, sessions, ranges and paths to changes."""
 
 import os
+import re
 import shlex
 from collections.abc import Iterable
+from itertools import islice
 from typing import TypedDict
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ckptfs.errors import BadInput, NotFound, Refused
 from ckptfs.history.narrowing import to_paths, with_whole_save
@@ -14,6 +17,7 @@ from ckptfs.history.resolving import catch_up, is_now, resolve, split_range
 from ckptfs.model import FIRST_COPY, LOCAL, Change, Checkpoint, Run, Trigger
 from ckptfs.store import refs, sessions
 from ckptfs.store.refs import Resolved
+from ckptfs.store.row_ids import Part, RowIds, is_row_id
 from ckptfs.store.sessions import Session
 from ckptfs.store.store import Store
 from ckptfs.store.tree import NEVER
@@ -42,7 +46,7 @@ class Selection(Struct, frozen=True, omit_defaults=True):
     """A set of changes, as it is asked for. Every form that is given must hold."""
 
     ref: str | int | None = None
-    """One checkpoint's changes, one change, or with `A..B` those after A and up to B."""
+    """A row's or a checkpoint's changes, one change, or with `A..B` those after A and up to B."""
     turn: str | int | None = None
     by: str | None = None
     session: str | None = None
@@ -94,13 +98,22 @@ class Selected(Struct):
     turn: Turn | None = None
     actor: str | None = None
     session: Session | None = None
-    runs: frozenset[int] = frozenset()
+    commands: dict[str, tuple[Part, ...]] = {}
+    """The commands that were asked for, by the ids of their rows."""
     paths: list[bytes] = []
     words: list[str] = []
 
     @property
     def scope(self) -> str:
         return " ".join(self.words)
+
+    @property
+    def parts(self) -> list[Part]:
+        return [part for parts in self.commands.values() for part in parts]
+
+    @property
+    def runs(self) -> set[int]:
+        return {part.run for part in self.parts}
 
     @property
     def is_by_anyone(self) -> bool:
@@ -121,7 +134,11 @@ class Selected(Struct):
     def admits(self, change: int, run: Run) -> bool:
         """Whether a change meets every form but the paths."""
         is_in_turn = self.turn is None or self.turn.holds(change, run)
-        return self.after < change <= self.until and is_in_turn and self.admits_run(run)
+        is_in_command = not self.commands or any(
+            part.run == run.id and part.first <= change <= part.last for part in self.parts
+        )
+        is_in_range = self.after < change <= self.until
+        return is_in_range and is_in_turn and is_in_command and self.admits_run(run)
 
     def admits_run(self, run: Run) -> bool:
         """Whether any change of a command can be among the selected ones."""
@@ -167,11 +184,22 @@ def start_of(store: Store, checkpoint: Checkpoint) -> int:
     return refs.before(store, Resolved(checkpoint.point, checkpoint)).change
 
 
+def with_row(workspace: OpenWorkspace, asked: Selection) -> Selection:
+    """Read a REF that is a row's id as the turn or the commands that it stands for."""
+    if not is_row_id(workspace.store, asked.ref):
+        return asked
+    text = str(asked.ref).strip()
+    key = "turn" if text.lower().startswith("t") else "command"
+    if getattr(asked, key) is not None:
+        raise BadInput(f"{text} and --{key} both name a {key}.", "Give one of the two.")
+    return replace(asked, ref=None, **{key: text})
+
+
 def select(workspace: OpenWorkspace, asked: Selection, *, as_filter: bool = False) -> Selected:
     """An actor alone stands for its latest session, unless this is a filter for the log."""
     if "" in asked.paths:
         raise BadInput("An empty path names nothing.", "Give no path to mean every file.")
-    store = workspace.store
+    store, asked = workspace.store, with_row(workspace, asked)
     found = Selected(store, paths=[workspace.inside(path) for path in asked.paths])
     # REFs come first: `latest` is the one that the user saw, not one that catching up may add.
     span = _bound(workspace, asked, found)
@@ -186,7 +214,9 @@ def select(workspace: OpenWorkspace, asked: Selection, *, as_filter: bool = Fals
         found.turn = turn = _turn(found, str(asked.turn).strip())
         found.after, found.until = max(found.after, turn.after), min(found.until, turn.until)
     if asked.command is not None:
-        found.runs = frozenset(_run(store, text) for text in asked.command.split(","))
+        found.commands = dict(_command(store, text.strip()) for text in asked.command.split(","))
+        found.after = max(found.after, min(part.first for part in found.parts) - 1)
+        found.until = min(found.until, max(part.last for part in found.parts))
     if found.actor and not (as_filter or span or found.session or found.turn or found.runs):
         try:
             found.session = sessions.latest_of(store, found.actor)
@@ -201,13 +231,15 @@ def select(workspace: OpenWorkspace, asked: Selection, *, as_filter: bool = Fals
 def _bound(workspace: OpenWorkspace, asked: Selection, found: Selected) -> list[str]:
     """Narrow the range of changes, and say to what."""
 
-    def end(ref: str | int) -> tuple[Resolved, str]:
-        resolved = resolve(workspace, ref, as_seen=True)
+    def end(ref: str | int, *, is_last: bool = False) -> tuple[Resolved, str]:
+        resolved = resolve(workspace, ref, as_seen=True, is_end=is_last)
         if resolved.point.line != LOCAL:
             raise Refused(
                 "Imported changes were not made here, so they cannot be selected or undone.",
                 "`ckptfs restore REF` goes to it, and `ckptfs diff A B` compares two.",
             )
+        if is_row_id(found.store, ref):
+            return resolved, f"the {'end' if is_last else 'start'} of {str(ref).strip()}"
         held = resolved.checkpoint
         return resolved, f"checkpoint {held.id}" if held else f"v{resolved.point.change}"
 
@@ -226,7 +258,7 @@ def _bound(workspace: OpenWorkspace, asked: Selection, found: Selected) -> list[
             found.after = max(found.after, resolved.point.change)
             words.append(f"since {name}")
     if last is not None and not is_now(workspace, last):
-        resolved, name = end(last)
+        resolved, name = end(last, is_last=True)
         if start is not None and resolved.point.change < end(start)[0].point.change:
             raise BadInput(f"{asked.ref} goes backwards.", "A range goes from older to newer.")
         found.until = resolved.point.change
@@ -236,12 +268,13 @@ def _bound(workspace: OpenWorkspace, asked: Selection, found: Selected) -> list[
 
 def _in_words(found: Selected, who: list[str], span: list[str]) -> list[str]:
     where = [f"in {name_some(os.fsdecode(p) or '.' for p in found.paths)}"] if found.paths else []
-    if found.runs:
-        runs = filter(None, map(found.store.journal.run, sorted(found.runs)))
-        return [name_some(dict.fromkeys(map(describe_run, runs)), 3), *where]
+    if found.commands:
+        runs = {row: found.store.journal.run(parts[0].run) for row, parts in found.commands.items()}
+        named = (f"{row}, {describe_run(run)}" for row, run in runs.items() if run)
+        return [name_some(named, 3), *where]
     if turn := found.turn:
         prompt = f', "{_shortened(turn.prompt)}"' if turn.prompt else ""
-        return [f"turn {turn.id} by {turn.actor}{prompt}", *span, *where]
+        return [f"{RowIds(found.store).of_turn(turn.id)} by {turn.actor}{prompt}", *span, *where]
     if len(span) == 1 and not who and (found.checkpoint or found.is_one_change):
         held = found.checkpoint
         command = f", `{held.summary}`" if held and plan_of(held) else ""
@@ -271,9 +304,12 @@ def _actor(store: Store, text: str, *, may_be_unknown: bool) -> str:
 
 def _turn(found: Selected, text: str) -> Turn:
     turns = Turns(found.store)
-    if text.lower() == "latest":
+    if match := re.fullmatch("latest(~([0-9]{0,9}))?", text, re.IGNORECASE):
         session = found.session.id if found.session else None
-        turn = next(turns.newest_first(session, found.actor), None)
+        back = int(match[2] or 1) if match[1] else 0
+        turn = next(islice(turns.newest_first(session, found.actor), back, None), None)
+    elif text.lower().startswith("t"):
+        turn = RowIds(found.store).find(text).turn
     else:
         turn = turns.get(number) if (number := _number(text)) else None
     if turn is None:
@@ -281,10 +317,15 @@ def _turn(found: Selected, text: str) -> Turn:
     return turn
 
 
-def _run(store: Store, text: str) -> int:
-    if not store.journal.run(number := _number(text.strip())):
-        raise NotFound(f"There is no command {text!r}.", "`ckptfs log --steps` gives their ids.")
-    return number
+def _command(store: Store, text: str) -> tuple[str, tuple[Part, ...]]:
+    """A bare number is the one in a command's id, or the store's own, which older releases gave."""
+    ids = RowIds(store)
+    if (run := store.journal.run(_number(text))) and (parts := [p for _, p in ids.parts(run)]):
+        return ids.of_part(parts[0]), tuple(parts)
+    row = ids.find(f"c{text}" if text.isdigit() else text)
+    if row.turn:
+        raise BadInput(f"{text} is a turn, not a command.", "Leave out --command.")
+    return row.id, row.parts
 
 
 def _number(text: str) -> int:

@@ -16,7 +16,7 @@ from ckptfs.history.open_workspace import OpenWorkspace
 from ckptfs.history.resolving import entry_in, resolve, split_range, tree_at
 from ckptfs.history.results import Shown, TreeEntry
 from ckptfs.history.rows import SymbolSummary
-from ckptfs.history.selection import Selected, Selection, select
+from ckptfs.history.selection import Selected, Selection, select, with_row
 from ckptfs.model import Checkpoint, Entry, Trigger, join
 from ckptfs.store import refs
 from ckptfs.store.times import format_moment
@@ -28,6 +28,7 @@ SELECTION = "selection"
 def show(
     workspace: OpenWorkspace, asked: Selection, *, all: bool, stat: bool, summary: SymbolSummary
 ) -> Shown:
+    asked = with_row(workspace, asked)
     if asked.has_options or split_range(asked.ref):
         return _show_selected(workspace, select(workspace, asked), all=all, stat=stat)
     store, resolved = (

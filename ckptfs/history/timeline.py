@@ -13,7 +13,7 @@ from ckptfs.history import checkpoint_changes, path_filter
 from ckptfs.history.command_log import Command, CommandLog
 from ckptfs.history.open_workspace import OpenWorkspace
 from ckptfs.history.resolving import catch_up, time_of
-from ckptfs.history.rows import Row, Rows, SymbolSummary
+from ckptfs.history.rows import Row, Rows, SymbolSummary, TurnRow
 from ckptfs.history.selection import Selected, Selection, select
 from ckptfs.model import LOCAL, Checkpoint, Trigger
 from ckptfs.store import conversations, refs
@@ -56,7 +56,7 @@ class _Walk:
             change, time_ns = _moment(workspace, since)
             selected.after, self._times = max(selected.after, change), (time_ns, NEVER)
         if until is not None:
-            change, time_ns = _moment(workspace, until)
+            change, time_ns = _moment(workspace, until, is_end=True)
             selected.until, self._times = min(selected.until, change), (self._times[0], time_ns)
         self.log = CommandLog(store, workspace.root, selected.paths)
         self.rows = Rows(store, self.log)
@@ -181,15 +181,15 @@ class _Walk:
         return self.rows.of_thinned(first) if is_thinned else self.rows.of_checkpoint(first)
 
 
-def _moment(workspace: OpenWorkspace, text: str) -> tuple[int, int]:
+def _moment(workspace: OpenWorkspace, text: str, *, is_end: bool = False) -> tuple[int, int]:
     """The change and the time of a REF, or of a time as typed."""
-    time_ns = time_of(workspace, text)
+    time_ns = time_of(workspace, text, is_end=is_end)
     with suppress(NotFound):
-        return refs.resolve(workspace.store, text).point.change, time_ns
+        return refs.resolve(workspace.store, text, is_end=is_end).point.change, time_ns
     return refs.newest_by(workspace.store, time_ns), time_ns
 
 
-def _repeats(later: _Item, earlier: _Item) -> bool:
+def _repeats(log: CommandLog, later: _Item, earlier: _Item) -> bool:
     return (
         isinstance(later, Command)
         and isinstance(earlier, Command)
@@ -197,15 +197,24 @@ def _repeats(later: _Item, earlier: _Item) -> bool:
         and (later.run.session, later.run.actor) == (earlier.run.session, earlier.run.actor)
         and later.run.command == earlier.run.command
         and later.started_ns - earlier.ended_ns < _REPEAT_PAUSE_NS
+        and _are_neighbours(log, earlier, later)
     )
 
 
-def _grouped(items: Iterator[tuple[_Place, _Item]]) -> Iterator[tuple[_Place, list[_Item]]]:
+def _are_neighbours(log: CommandLog, earlier: Command, later: Command) -> bool:
+    """A row's id stands for every repeat between its ends, so no filter may have hidden one."""
+    between = (each for p in log.ids.repeats(earlier.run, later.run) for each in log.of_run(p.run))
+    return [each.id for each in between if each.position] == [earlier.id, later.id]
+
+
+def _grouped(
+    log: CommandLog, items: Iterator[tuple[_Place, _Item]]
+) -> Iterator[tuple[_Place, list[_Item]]]:
     """Saves in an editor, one after another, are one row."""
     group: list[_Item] = []
     end = (0, 0)
     for place, item in items:
-        if group and not (len(group) < _MOST_REPEATS and _repeats(group[-1], item)):
+        if group and not (len(group) < _MOST_REPEATS and _repeats(log, group[-1], item)):
             yield end, group
             group = []
         group.append(item)
@@ -246,7 +255,8 @@ def timeline(
     selected = _filter(workspace, asked, wait and before is None)
     with workspace.store.snapshot():
         walk = _Walk(workspace, selected, since, until, grep)
-        groups = _grouped(walk.items((int(place[1]), int(place[2])) if place else (NEVER - 1, 0)))
+        start = (int(place[1]), int(place[2])) if place else (NEVER - 1, 0)
+        groups = _grouped(walk.log, walk.items(start))
         page = list(islice(groups, max(limit, 0)))
         is_last = not page or next(groups, None) is None
         return Timeline(
@@ -264,12 +274,12 @@ def turns(
     until: str | None,
     grep: str | None,
     limit: int | None,
-) -> list[Row]:
+) -> list[TurnRow]:
     selected = _filter(workspace, asked, True)
     with workspace.store.snapshot():
         walk = _Walk(workspace, selected, since, until, grep)
         found = filter(walk.wants_turn, walk.log.turns.newest_first())
-        return [walk.rows.of_turn(turn) for turn in islice(found, limit)]
+        return [TurnRow.of(turn, walk.rows.of_turn(turn)) for turn in islice(found, limit)]
 
 
 def last_step(workspace: OpenWorkspace, paths: tuple[str, ...], wait: bool) -> Row | None:
@@ -280,3 +290,12 @@ def last_step(workspace: OpenWorkspace, paths: tuple[str, ...], wait: bool) -> R
         for step in steps.to_undo(store.journal.head.change):
             return Rows(store, steps).of_step(step)
     return None
+
+
+def last_undo(workspace: OpenWorkspace) -> Row | None:
+    catch_up(workspace, PATIENCE)
+    store = workspace.store
+    with store.snapshot():
+        steps = CommandLog(store, workspace.root)
+        step = steps.to_redo(store.journal.head.change)
+        return step and Rows(store, steps).of_step(step)

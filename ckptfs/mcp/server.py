@@ -39,8 +39,8 @@ Preview = Annotated[bool, Field(description="list the changes and make none")]
 Paths = list[str] | None
 Turn = Annotated[str | int | None, Field(description="an id from `list` with turns, or latest")]
 
-_own_plans: set[tuple[str, str]] = set()
-"""The root and checkpoint of each restore and undo that this server made."""
+_own_plans: set[tuple[str, str | None]] = set()
+"""The root and row of each restore and undo that this server made."""
 
 
 def save(workspace: Workspace, name: str | None = None, message: str = "") -> Reply:
@@ -183,7 +183,7 @@ def restore(
     stay in the history: `undo` takes a restore back."""
     _check_paging(dry_run, offset)
     outcome = workspace.restore(ref, paths or (), dry_run=dry_run)
-    _own_plans.add((workspace.root, str(outcome.after)))
+    _own_plans.add((workspace.root, outcome.row))
     return _outcome(outcome, dry_run, offset)
 
 
@@ -216,7 +216,7 @@ def undo(
         git=git,
         **asked,
     )
-    _own_plans.add((workspace.root, str(outcome.after)))
+    _own_plans.add((workspace.root, outcome.row))
     if outcome.patch is None:
         return _outcome(outcome, dry_run, offset)
     text = paging.text_page(paging.stretch([os.fsencode(outcome.patch)], offset), offset)
@@ -229,7 +229,7 @@ def _own_last_step(workspace: Workspace, paths: list[str]) -> str:
     if step is None:
         return ""
     caller = workspace.caller()
-    is_own_plan = step.selection and (workspace.root, str(step.selection.ref)) in _own_plans
+    is_own_plan = (workspace.root, step.id) in _own_plans
     if is_own_plan or (step.actor not in (USER, OUTSIDE) and caller in (USER, step.actor)):
         return str(step.id)
     raise Refused(

@@ -20,6 +20,7 @@ from ckptfs.restore.progress_log import ProgressLog, StartedPlan
 from ckptfs.restore.together import built_upon
 from ckptfs.store.contents import Contents
 from ckptfs.store.location import Location
+from ckptfs.store.row_ids import RowIds
 from ckptfs.store.store import Store, StoreBusy, lock
 from ckptfs.wording import name_some
 
@@ -111,7 +112,8 @@ class Planning:
             )
             _take_steps(place, started, plan.contents, self._progress)
             outcome.after = _conclude(place, command, started.details)
-            outcome.reverse = f"ckptfs undo {outcome.after}"
+            outcome.row = RowIds(self._store).of_run(self._run)
+            outcome.reverse = f"ckptfs undo {outcome.row or outcome.after}"
         outcome.applied = True
 
 

@@ -1,8 +1,10 @@
-"""From what `restore` and `undo` are asked for to a plan that is carried out."""
+"""From what `restore`, `undo` and `redo` are asked for to a plan that is carried out."""
 
 import os
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
 
 from ckptfs.agents import resuming
 from ckptfs.errors import BadInput, NotFound
@@ -16,6 +18,7 @@ from ckptfs.restore.restore import plan_restore
 from ckptfs.restore.undo import UndoPlanner
 from ckptfs.restore.warnings import warn_of_mid_writes
 from ckptfs.store import refs
+from ckptfs.store.row_ids import is_row_id
 
 
 def restore(
@@ -43,6 +46,9 @@ def restore(
         resuming.check_resumable(store, checkpoint)
     name = refs.ref_of(store, checkpoint) if checkpoint else str(ref).strip()
     scope = f"checkpoint {name}" if checkpoint else name
+    if is_row_id(store, ref):
+        name = str(ref).strip()
+        scope = f"the files before {name}"
     if conversation_only:
         outcome = Outcome(scope=scope, applied=not dry_run)
     else:
@@ -63,6 +69,7 @@ def restore(
 
 def undo(
     workspace: OpenWorkspace,
+    given: Sequence[str | int],
     asked: Selection,
     *,
     dry_run: bool,
@@ -73,16 +80,44 @@ def undo(
     expect: str | None,
     progress: Progress | None,
 ) -> Outcome:
-    if markers and skip_conflicts:
-        raise BadInput("Conflicts are either marked or skipped.", "Give one of the two.")
-    is_bare = asked.ref is None and not asked.has_options
+    """Undo each REF that is `given`, and each turn of `asked`, as far as the rest of it allows."""
+    _check_ways(markers, skip_conflicts)
+    is_bare = not (given or asked.has_options)
     if expect is not None and not is_bare:
         raise BadInput("`expect` goes only with an undo of the last thing done.")
-    selected = select(workspace, asked)
+    targets: Sequence[str | int | None] = given or [None]
+    turns = [None] if asked.turn is None else str(asked.turn).split(",")
+    each = (replace(asked, ref=ref, turn=turn) for ref in targets for turn in turns)
+    chosen = [select(workspace, one) for one in each]
     place, store = workspace.place, workspace.store
-    command = f"ckptfs undo{' --git' if git else ''} {asked.arguments()}".rstrip()
+    words = shlex.join(["ckptfs", "undo", *(["--git"] if git else []), *map(str, given)])
+    command = f"{words} {asked.arguments()}".rstrip()
     with Planning(place, store, command, dry_run=dry_run, progress=progress) as planning:
         planner = UndoPlanner(store, planning.now, workspace.root, markers=markers, git=git)
-        plan = planner.last_step(selected.paths, expect) if is_bare else planner.selected(selected)
+        plan = planner.last_step(chosen[0].paths, expect) if is_bare else planner.selected(chosen)
         plan.accept_conflicts |= skip_conflicts
         return planning.carry_out(plan, "undo", patch=patch)
+
+
+def redo(
+    workspace: OpenWorkspace,
+    *,
+    dry_run: bool,
+    patch: bool,
+    markers: bool,
+    skip_conflicts: bool,
+    expect: str | None,
+    progress: Progress | None,
+) -> Outcome:
+    _check_ways(markers, skip_conflicts)
+    place, store = workspace.place, workspace.store
+    with Planning(place, store, "ckptfs redo", dry_run=dry_run, progress=progress) as planning:
+        planner = UndoPlanner(store, planning.now, workspace.root, markers=markers, git=False)
+        plan = planner.redo(expect)
+        plan.accept_conflicts |= skip_conflicts
+        return planning.carry_out(plan, "undo", patch=patch)
+
+
+def _check_ways(markers: bool, skip_conflicts: bool) -> None:
+    if markers and skip_conflicts:
+        raise BadInput("Conflicts are either marked or skipped.", "Give one of the two.")

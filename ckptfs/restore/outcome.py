@@ -15,6 +15,8 @@ class Outcome(Struct, kw_only=True):
     """The checkpoint of the state before; None for a preview, or if conflicts stopped it."""
     after: int | None = None
     """The checkpoint that holds the changes; None if there were none."""
+    row: str | None = None
+    """The id of its own row in the log; None if there were no changes."""
     applied: bool = False
     scope: str = ""
     changes: list[ChangedPath] = []

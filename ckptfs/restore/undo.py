@@ -1,17 +1,20 @@
-"""Planning an undo: of a selection, or of the last thing done."""
+"""Planning an undo: of selections, of the last thing done, or of the last undo."""
 
 from contextlib import suppress
 
+from ckptfs.edits.commands import Commands
 from ckptfs.errors import NotFound, Refused
 from ckptfs.history.command_log import Command, CommandLog, reversal
 from ckptfs.history.narrowing import to_paths
-from ckptfs.history.selection import Selected, describe_run, thinned
+from ckptfs.history.selection import Selected, describe_run, plan_of, thinned
 from ckptfs.model import FIRST_COPY, LOCAL, Change, Point, Run, Trigger
 from ckptfs.restore.merging import merge_trees
 from ckptfs.restore.plan import Plan
 from ckptfs.restore.without import plan_without
+from ckptfs.store.row_ids import RowIds
 from ckptfs.store.store import Store
 from ckptfs.store.tree import Tree
+from ckptfs.store.turns import is_hook
 from ckptfs.wording import name_some
 
 _MOST_COMMANDS_NAMED = 3
@@ -39,30 +42,66 @@ class UndoPlanner:
             plan.details |= reversal(changes, paths)
         return plan
 
-    def selected(self, selected: Selected) -> Plan:
-        is_one = selected.checkpoint or selected.is_one_change
-        if is_one and selected.is_by_anyone and selected.after < FIRST_COPY:
+    def selected(self, chosen: list[Selected]) -> Plan:
+        """Plan to undo all that any of the selections holds."""
+        changes: set[Change] = set()
+        hints = []
+        for selected in chosen:
+            is_whole = (selected.checkpoint or selected.is_one_change) and selected.is_by_anyone
+            if is_whole and selected.after < FIRST_COPY:
+                raise Refused(
+                    f"Nothing earlier than {selected.scope} is kept to go back to.",
+                    "`ckptfs log` lists what can be undone.",
+                )
+            if selected.is_thinned:
+                if not is_whole or selected.paths or len(chosen) > 1:
+                    raise thinned()
+                return self._between_trees(selected)
+            own = selected.changes(self._now.point.change)
+            hint = self._row_after(selected, own) if is_whole else ""
+            if not own:
+                cause = f"There are no changes to undo in {selected.scope}."
+                raise NotFound(cause, hint or "See `ckptfs log`.")
+            changes.update(own)
+            hints.append(hint)
+        scope = "; ".join(dict.fromkeys(selected.scope for selected in chosen))
+        plan = self._without(sorted(changes), scope, chosen[0].paths)
+        plan.warnings += filter(None, hints)
+        return plan
+
+    def _row_after(self, selected: Selected, own: list[Change]) -> str:
+        """A checkpoint holds what came before it, though people may mean the row that follows."""
+        store, checkpoint = self._store, selected.checkpoint
+        if checkpoint and plan_of(checkpoint):
+            return ""
+        ids = RowIds(store)
+        runs = store.journal.runs(selected.after, selected.until) if own else []
+        actors = list(dict.fromkeys(run.actor for run in runs))
+        if checkpoint and checkpoint.trigger == Trigger.PROMPT and is_hook(checkpoint):
+            row, actor = ids.of_turn(checkpoint.id), ids.turns.actor_of(checkpoint)
+        else:
+            run = Commands(store).run_of(selected.until + 1)
+            later = ids.of_change(selected.until + 1, run)
+            if not (run and later) or actors == [run.actor]:
+                return ""
+            row, actor = later, run.actor
+        name = f"Checkpoint {checkpoint.id}" if checkpoint else f"v{selected.until}"
+        holds = f"holds work by {name_some(actors)}" if actors else "holds no changes"
+        return f"{name} {holds}. To undo what {actor} did after it, run `ckptfs undo {row}`."
+
+    def redo(self, expect: str | None) -> Plan:
+        """Plan to take back the newest undo that still stands."""
+        steps = CommandLog(self._store, self._root)
+        step = steps.to_redo(self._now.point.change)
+        if step is None:
+            raise NotFound("There is no undo left to take back.", "See `ckptfs log`.")
+        if expect not in (None, step.id):
             raise Refused(
-                f"Nothing earlier than {selected.scope} is kept to go back to.",
-                "`ckptfs log` lists the checkpoints.",
+                f"The last undo is now {step.described}. Nothing was changed.", "See `ckptfs log`."
             )
-        if selected.is_thinned:
-            if not (is_one and selected.is_by_anyone) or selected.paths:
-                raise thinned()
-            return self._between_trees(selected)
-        changes = selected.changes(self._now.point.change)
-        checkpoint = selected.checkpoint
-        hint = ""
-        if checkpoint and checkpoint.trigger == Trigger.PROMPT:
-            hint = (
-                f"Checkpoint {checkpoint.id} holds what came before a prompt."
-                f" The work for that prompt is `--turn {checkpoint.id}`."
-            )
-        if hint and not changes:
-            raise NotFound(f"There are no changes to undo in {selected.scope}.", hint)
-        plan = self._without(changes, selected.scope, selected.paths)
-        if hint:
-            plan.warnings.append(hint)
+        rows = steps.rows(step)
+        plan = self._without(rows, step.described, [])
+        plan.details |= {"redid": step.run.id} | reversal(rows, [])
         return plan
 
     def _between_trees(self, selected: Selected) -> Plan:
@@ -90,13 +129,13 @@ class UndoPlanner:
             )
         if expect not in (None, step.id):
             raise Refused(
-                f"The last thing done is now {describe_run(step.run)}. Nothing was changed.",
+                f"The last thing done is now {step.described}. Nothing was changed.",
                 "See `ckptfs log`.",
             )
         rows = steps.rows(step)
         changes = to_paths(self._store, rows, paths, now) if paths else rows
         where = f" in {name_some(path or '.' for path in paths)}" if paths else ""
-        plan = self._without(changes, describe_run(step.run) + where, paths)
+        plan = self._without(changes, step.described + where, paths)
         plan.details |= {"undid": [step.run.id]} | reversal(rows, paths)
         if not (plan.steps or plan.conflicts or plan.changes):
             with suppress(Refused):
@@ -107,7 +146,8 @@ class UndoPlanner:
                     " ".join(plan.git + plan.warnings + notes),
                 )
         elif step.turn and sum(1 for each in steps.of_turn(step.turn.id) if each.position) > 1:
-            notes.append(f"That is one step of a turn. `--turn {step.turn.id}` undoes all of it.")
+            turn = steps.ids.of_turn(step.turn.id)
+            notes.append(f"That is one step of a turn. `ckptfs undo {turn}` undoes all of it.")
         plan.warnings += notes
         return plan
 
@@ -117,7 +157,7 @@ def _way_past(step: Command, earlier: Command | None, git: bool) -> list[str]:
     if step.summary.git and not git:
         hints.append("`--git` takes back commits and new branches.")
     if earlier:
-        command = f"ckptfs undo {earlier.selection.arguments()}"
+        command = f"ckptfs undo {earlier.id}"
         hints.append(f"Before it came {describe_run(earlier.run)}; `{command}` undoes that.")
     return hints
 

@@ -26,6 +26,7 @@ from ckptfs.server.wire import FOREVER, Attributes, Found
 from ckptfs.store import refs
 from ckptfs.store.checkpoints import check_name
 from ckptfs.store.content import ContentReader
+from ckptfs.store.row_ids import is_row_id
 from ckptfs.store.store import Store
 from ckptfs.store.tree import Tree
 
@@ -227,7 +228,10 @@ class View:
             raise FileNotFoundError(errno.ENOENT, "no such checkpoint") from None
         exact = refs.ref_of(self._store, checkpoint) if checkpoint else ref
         alias: _Alias
-        if form:
+        if form and is_row_id(self._store, ref):
+            # A row's own changes can grow for as long as it is under way.
+            alias = _Rendered(ref, form, f"{self._store.epoch} {self._store.journal.head}")
+        elif form:
             if not checkpoint and point.line == LOCAL:
                 exact = f"v{max(point.change, FIRST_COPY)}"
             earlier = self._store.checkpoints.previous(checkpoint) if checkpoint else None

@@ -28,6 +28,7 @@ from ckptfs.sharing.records import MAX_CONTENT_BYTES
 from ckptfs.sharing.remotes import open_remote
 from ckptfs.sharing.results import Received, Sent
 from ckptfs.store.refs import ref_of
+from ckptfs.store.row_ids import is_row_id
 
 File = Path | IO[bytes]
 
@@ -45,18 +46,22 @@ def export(
     if output is None and not dry_run:
         raise BadInput("There is no file to write to.", "Add -o FILE.checkpoint.")
     typed = [refs] if isinstance(refs, str | int) else refs
+    rows = [ref for ref in typed if is_row_id(workspace.store, ref)]
     given = [_up_to_latest(workspace, ref) for ref in typed]
-    if asked.has_options or given != list(typed):
+    if asked.has_options or rows or given != list(typed):
         writer.save(workspace.place, if_changed=True, progress=progress)
     else:
         writer.sync(workspace.place, progress=progress)
     selected = None
-    if not asked.is_own and asked.since is None:
+    if not (asked.is_own or rows) and asked.since is None:
         chosen = choose(workspace.store, given, asked.session)
         if asked.session is not None:
             selected = select(workspace, asked)
     elif len(given) > 1:
-        raise BadInput("A selection goes with one REF or range at most.")
+        raise BadInput(
+            "A row or a selection goes with no further REF.",
+            "A range such as t4..t9 holds several rows.",
+        )
     else:
         ref = given[0] if given else None
         selected = select(workspace, msgspec.structs.replace(asked, ref=ref))

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ckptfs.model import Change, ChangeKind, Entry, PathClass, Point, Run
+from ckptfs.model import FIRST_COPY, LOCAL, Change, ChangeKind, Entry, PathClass, Point, Run
 from ckptfs.store.tree import NEVER
 
 _CHANGE = "id, time_ns, run, kind, node, path, old_path, path_class, is_dir"
@@ -194,6 +194,13 @@ class Journal:
             "INSERT INTO changes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (self.line, *change)
         )
         self._db.execute("UPDATE lines SET head = ? WHERE id = ?", (change.id, self.line))
+        if self.line == LOCAL and change.id > FIRST_COPY:
+            # An insert that is merely ignored would use up a number.
+            self._db.execute(
+                "INSERT INTO command_numbers (run, first) SELECT ?1, ?2"
+                " WHERE NOT EXISTS (SELECT 1 FROM command_numbers WHERE run = ?1)",
+                (change.run, change.id),
+            )
 
     def next_node(self) -> int:
         """An unused node id. It is taken once it has a state."""

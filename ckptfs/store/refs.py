@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from ckptfs.errors import NotFound
 from ckptfs.model import LOCAL, Checkpoint, Point
+from ckptfs.store.row_ids import RowIds, is_row_id
 from ckptfs.store.store import Store
 from ckptfs.store.times import parse_moment
 
 _NUMBER = r"([0-9]{1,18})"
-_SEE_LOG = "`ckptfs log` lists the checkpoints."
+_SEE_LOG = "`ckptfs log --checkpoints` lists the checkpoints."
 
 
 class Resolved(NamedTuple):
@@ -18,8 +19,11 @@ class Resolved(NamedTuple):
     """None for a REF that names a change or a time."""
 
 
-def resolve(store: Store, ref: str | int) -> Resolved:
+def resolve(store: Store, ref: str | int, *, is_end: bool = False) -> Resolved:
+    """A row's id means the files just before it, or at the end of a range, just after it."""
     text = str(ref).strip()
+    if is_row_id(store, text):
+        return _beside_row(store, text, is_end)
     if text.startswith("@"):
         return Resolved(_at_time(store, text), None)
     line = LOCAL
@@ -32,7 +36,18 @@ def resolve(store: Store, ref: str | int) -> Resolved:
     return Resolved(checkpoint.point, checkpoint)
 
 
+def _beside_row(store: Store, text: str, is_end: bool) -> Resolved:
+    with store.snapshot():
+        ids = RowIds(store)
+        row = ids.find(text)
+        if is_end:
+            return Resolved(Point(LOCAL, ids.end_of(row)), None)
+        return Resolved(Point(LOCAL, row.before), row.prompt)
+
+
 def resolve_checkpoint(store: Store, ref: str | int) -> Checkpoint:
+    if is_row_id(store, ref):
+        raise NotFound(f"{ref} is a row of the log, not a checkpoint.", _SEE_LOG)
     checkpoint = resolve(store, ref).checkpoint
     if checkpoint is None:
         raise NotFound(f"{ref} is a moment, not a checkpoint.", _SEE_LOG)

@@ -14,6 +14,10 @@ from ckptfs.store import reserve
 
 FORMAT_VERSION = 2
 DATABASE = "history.db"
+COMMANDS_IN_ORDER = (
+    "SELECT run, min(id) FROM changes WHERE line = 0 AND id > 1 GROUP BY 1 ORDER BY 2"
+)
+_NUMBER_COMMANDS = f"INSERT INTO command_numbers (run, first) {COMMANDS_IN_ORDER}"
 _ADDITION = re.compile(r"^CREATE [A-Z ]+ IF NOT EXISTS (\w+)[^;]*", re.MULTILINE)
 _DAMAGE_HINT = "Restore the store from a backup, or let it go with `ckptfs workspaces --forget`."
 
@@ -54,7 +58,8 @@ def connect(directory: str, write: bool) -> sqlite3.Connection:
         db.execute("PRAGMA synchronous = FULL")
         db.execute("PRAGMA journal_size_limit = 4194304")
         if missing or version < FORMAT_VERSION:
-            _migrate(db, directory, missing)
+            filling = [] if "command_numbers" in present else [_NUMBER_COMMANDS]
+            _migrate(db, directory, missing + filling)
         return db
     if missing:
         db.close()

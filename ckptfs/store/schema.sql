@@ -167,6 +167,14 @@ CREATE TABLE IF NOT EXISTS reviews (
 );
 CREATE INDEX IF NOT EXISTS reviews_open ON reviews (path) WHERE is_open;
 
+-- The number in each local command's id, in the order of their first changes. None is given twice.
+-- The migration fills it. While it is empty, readers work out the same numbers from `changes`.
+CREATE TABLE IF NOT EXISTS command_numbers (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    run INTEGER NOT NULL UNIQUE,
+    first INTEGER NOT NULL
+);
+
 -- These find the checkpoints of plans and of agents' hooks without reading all the others.
 CREATE INDEX IF NOT EXISTS plans_by_change ON checkpoints (line, change) WHERE trigger = 'restore';
 CREATE INDEX IF NOT EXISTS plans_by_run ON checkpoints (json_extract(details, '$.run'))

@@ -6,7 +6,7 @@ from typing import Unpack
 from ckptfs.analysis import on_demand
 from ckptfs.history import log, timeline
 from ckptfs.history.results import LogEntry
-from ckptfs.history.rows import Row
+from ckptfs.history.rows import Row, TurnRow
 from ckptfs.history.selection import Selection, Whose, as_paths
 from ckptfs.history.timeline import Timeline
 from ckptfs.model import LOCAL
@@ -89,7 +89,7 @@ class LogMixin(Base):
         grep: str | None = None,
         limit: int | None = None,
         **whose: Unpack[Whose],
-    ) -> list[Row]:
+    ) -> list[TurnRow]:
         """List only the rows of turns, with the newest prompt first."""
         asked = Selection(ref, paths=as_paths(paths), **whose)
         return timeline.turns(self._open, asked, since=since, until=until, grep=grep, limit=limit)
@@ -97,6 +97,10 @@ class LogMixin(Base):
     def last_step(self, paths: Sequence[str] = (), *, wait: bool = True) -> Row | None:
         """Return the row that `undo` with no selection would reverse, if there is one."""
         return timeline.last_step(self._open, as_paths(paths), wait)
+
+    def last_undo(self) -> Row | None:
+        """Return the row that `redo` would take back, if there is one."""
+        return timeline.last_undo(self._open)
 
     @property
     def stale(self) -> str | None:

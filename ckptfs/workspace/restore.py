@@ -1,6 +1,6 @@
-"""`restore` and `undo`."""
+"""`restore`, `undo` and `redo`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Unpack
 
 from ckptfs.history.open_workspace import Path
@@ -43,7 +43,7 @@ class RestoreMixin(Base):
 
     def undo(
         self,
-        ref: str | int | None = None,
+        ref: str | int | Sequence[str | int] | None = None,
         paths: Path | Iterable[Path] = (),
         *,
         dry_run: bool = False,
@@ -55,7 +55,7 @@ class RestoreMixin(Base):
         progress: Progress | None = None,
         **selecting: Unpack[Selecting],
     ) -> Outcome:
-        """Reverse a selection; with none, or only `paths`, what `last_step` gives.
+        """Reverse rows or a selection; with neither, or only `paths`, what `last_step` gives.
 
         Later edits survive. If they conflict, nothing changes and `applied` is False, unless
         `markers` or `skip_conflicts` says what to do. `git` also takes back commits, rebases and
@@ -63,12 +63,34 @@ class RestoreMixin(Base):
         """
         return commands.undo(
             self._open,
-            Selection(ref, paths=as_paths(paths), **selecting),
+            [ref] if isinstance(ref, str | int) else ref or [],
+            Selection(paths=as_paths(paths), **selecting),
             dry_run=dry_run,
             patch=patch,
             markers=markers,
             skip_conflicts=skip_conflicts,
             git=git,
+            expect=expect,
+            progress=progress,
+        )
+
+    def redo(
+        self,
+        *,
+        dry_run: bool = False,
+        patch: bool = False,
+        markers: bool = False,
+        skip_conflicts: bool = False,
+        expect: str | None = None,
+        progress: Progress | None = None,
+    ) -> Outcome:
+        """Take back the undo that `last_undo` gives. The options are those of `undo`."""
+        return commands.redo(
+            self._open,
+            dry_run=dry_run,
+            patch=patch,
+            markers=markers,
+            skip_conflicts=skip_conflicts,
             expect=expect,
             progress=progress,
         )

@@ -61,7 +61,7 @@ def test_a_day_reads_as_prompts_and_commands(mounted, workspace):
     assert workspace.timeline(by="nobody").rows == []
 
     text = mounted.ckptfs("log", "--steps").stdout
-    assert f'turn {turn.id} "clean up"' in text and "└ git branch -D precious" in text
+    assert f" {turn.id}  " in text and '"clean up"' in text and "└ git branch -D precious" in text
     assert "before:" not in text and "in .git" not in text
     for entry in workspace.log():
         assert "user" in entry.actors or "git config" not in entry.title

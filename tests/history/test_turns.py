@@ -56,7 +56,7 @@ def test_every_command_takes_a_turn_without_what_others_did_meanwhile(mounted, w
         entry["id"] for entry in mounted.json("log", *turn) if "claude" not in entry["actors"]
     ] == []
     explained = mounted.json("explain", *turn)
-    assert explained["scope"].startswith("turn ")
+    assert explained["scope"] == 't2 by claude, "add a cart"'
     assert [file["path"] for file in explained["files"]] == ["cart.py", "f"]
     assert [file["path"] for file in mounted.json("explain", *turn, "--", "f")["files"]] == ["f"]
     assert str(first["id"]) in mounted.json("export", *turn, "-n")["checkpoints"]
@@ -125,7 +125,7 @@ def test_a_turn_ends_when_the_agent_stops_is_prompted_again_or_ends(mounted, wor
         '"made to go on"',
         '"interrupted"',
     ]
-    with pytest.raises(NotFound, match="no changes to undo in turn"):
+    with pytest.raises(NotFound, match="no changes to undo in t6"):
         workspace.undo(turn=workspace.turns()[1].id)
     for wrong in ("1", "9" * 30, "x", ""):
         with pytest.raises(NotFound, match="There is no turn"):

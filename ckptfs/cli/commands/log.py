@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -10,7 +10,9 @@ import msgspec
 
 from ckptfs.cli import diffs, log_lines, output
 from ckptfs.cli.command import LIMIT, PATHS, SELECTING, Arguments, UsageError, command, flag, option
+from ckptfs.history.rows import Row
 from ckptfs.history.selection import Selection
+from ckptfs.store.row_ids import looks_like_row_id
 from ckptfs.workspace.log import LogMixin
 
 _FIRST_PAGE = 50
@@ -24,7 +26,10 @@ _Entry = tuple[list[str], Selection | None]
 @command(
     "log",
     option(
-        "path", nargs="?", metavar="PATH", help="only what changed this file or folder; or A..B"
+        "path",
+        nargs="?",
+        metavar="PATH",
+        help="only what changed this file or folder; or ID, or A..B",
     ),
     _TURN,
     _BY,
@@ -34,7 +39,7 @@ _Entry = tuple[list[str], Selection | None]
     option("--until", metavar="WHEN", help="up to this time or REF"),
     option("--grep", metavar="TEXT", help="search names, messages, prompts and commands"),
     LIMIT,
-    flag("--steps", help="list the commands of each turn"),
+    flag("--steps", help="list the commands of each turn; with --json, give rows"),
     flag("-p", "--patch", help="print each row's changes"),
     flag("--turns", help="only turns"),
     flag("--checkpoints", help="list every checkpoint instead, as --json does"),
@@ -47,7 +52,8 @@ _Entry = tuple[list[str], Selection | None]
 def log(args: Arguments) -> None:
     """List what was done, newest first: each prompt or command, by whom, and what it changed.
 
-    The first column is the REF of the files before a row, for `ckptfs restore`.
+    The first column is the row's id. `undo` and `show` take it for the row's changes, and
+    `restore` for the files just before it.
     """
     of_checkpoints = args.checkpoints or args.tag is not None or args.line is not None
     if args.turns and of_checkpoints:
@@ -61,6 +67,10 @@ def log(args: Arguments) -> None:
     workspace = args.open(LogMixin)
     if args.json and args.turns:
         output.print_json(workspace.turns(paths, limit=args.limit, **filters))
+    elif args.json and args.steps and not of_checkpoints:
+        limit = sys.maxsize if args.limit is None else args.limit
+        rows = workspace.timeline(paths, limit=limit, **filters).rows
+        output.print_json([row.in_brief() for row in rows])
     elif args.json:
         output.print_json(
             workspace.log(paths, limit=args.limit, tag=args.tag, line=args.line, **filters)
@@ -78,8 +88,10 @@ def log(args: Arguments) -> None:
 
 
 def _is_range(args: Arguments) -> bool:
+    """A row's id counts as the range of that row. A file of the same name wins over either."""
     text = args.path or ""
-    return ".." in text and "/" not in text and not os.path.lexists(f"{args.directory}/{text}")
+    is_ref = (".." in text and "/" not in text) or looks_like_row_id(text)
+    return is_ref and not os.path.lexists(f"{args.directory}/{text}")
 
 
 def _page_sizes(limit: int | None) -> Iterator[int]:
@@ -93,6 +105,7 @@ def _rows(args: Arguments, paths: list[str], filters: dict[str, Any]) -> Iterato
     workspace, before = args.open(LogMixin), None
     for size in _page_sizes(args.limit):
         is_first = before is None
+        rows: Sequence[Row]
         if args.turns:
             rows = workspace.turns(paths, limit=args.limit, **filters)
         else:

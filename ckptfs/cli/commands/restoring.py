@@ -1,4 +1,4 @@
-"""restore and undo."""
+"""restore, undo and redo."""
 
 import os
 import re
@@ -22,18 +22,23 @@ _MOST_LEFT_NAMED = 8
 _REDRAW_INTERVAL = 0.1
 _DRY_RUN = flag("-n", "--dry-run", help="list the changes and make none")
 _PATCH = flag("-p", "--patch", help="with -n, print the changes as a patch")
+_ON_CONFLICT = (
+    flag("--markers", help="on a conflict, write conflict markers instead of refusing"),
+    flag("--skip-conflicts", help="leave what conflicts as it is, and apply the rest"),
+)
+_, _BY, _SESSION, _SINCE, _ = SELECTING
 
 
 @command(
     "restore",
-    option("ref", metavar="REF", help="a checkpoint, a change such as v345, or a time: @10m"),
+    option("ref", metavar="REF", help="a row, for the files before it; a checkpoint, v345 or @10m"),
     option("paths", nargs="*", metavar="PATH", help="only these files and folders"),
     _DRY_RUN,
     _PATCH,
     flag("--all", help="also change git-ignored files that exist"),
     flag("--conversation", help="also fork the agent's conversation as it was then"),
     flag("--conversation-only", help="fork the conversation and leave the files"),
-    example="ckptfs restore 12\nckptfs restore @10m src/cart.py .env\nckptfs restore -n latest",
+    example="ckptfs restore t4\nckptfs restore @10m src/cart.py .env\nckptfs restore -n latest",
 )
 def restore(args: Arguments) -> int:
     """Put files back as they were, wholly or not at all. `ckptfs undo` takes a restore back.
@@ -60,15 +65,18 @@ def restore(args: Arguments) -> int:
 
 @command(
     "undo",
-    option("ref", nargs="?", metavar="REF", help="one checkpoint's changes, one change, or A..B"),
-    *SELECTING,
+    option("refs", nargs="*", metavar="ID", help="rows of the log; or a checkpoint, v345 or A..B"),
+    option("--turn", action="append", metavar="ID", help="a prompt's work: t4, latest or latest~2"),
+    _BY,
+    _SESSION,
+    _SINCE,
+    option("--command", action="append", metavar="ID", help="one command's changes, such as c17"),
     _DRY_RUN,
     _PATCH,
-    flag("--markers", help="on a conflict, write conflict markers instead of refusing"),
-    flag("--skip-conflicts", help="leave what conflicts as it is, and undo the rest"),
+    *_ON_CONFLICT,
     flag("--git", help="also take back commits, rebases and new branches"),
     rest=PATHS,
-    example="ckptfs undo\nckptfs undo --turn latest -n --patch\n"
+    example="ckptfs undo\nckptfs undo t4 c17\nckptfs undo --turn latest -n --patch\n"
     "ckptfs undo --by claude --since @1h -- src",
 )
 def undo(args: Arguments) -> int:
@@ -77,12 +85,11 @@ def undo(args: Arguments) -> int:
     Alone, it reverses the last command that the log shows; repeated, it steps further back.
     --by alone means that actor's latest session.
     """
-    _check_patch(args)
-    if args.markers and args.skip_conflicts:
-        raise UsageError("Give either --markers or --skip-conflicts.")
-    with _progress("Undoing") as update, diffs.hinting_at_paths(args, "undo", args.ref):
+    _check_undoing(args)
+    args.turn, args.command = (ids and ",".join(ids) for ids in (args.turn, args.command))
+    with _progress("Undoing") as update, diffs.hinting_at_paths(args, "undo", *args.refs):
         outcome = args.open(RestoreMixin).undo(
-            args.ref,
+            args.refs,
             args.rest,
             dry_run=args.dry_run,
             patch=args.patch,
@@ -93,6 +100,27 @@ def undo(args: Arguments) -> int:
             **args.selecting,
         )
     return print_outcome(args, outcome, "undo", "Undid")
+
+
+@command("redo", _DRY_RUN, _PATCH, *_ON_CONFLICT, example="ckptfs redo\nckptfs redo -n --patch")
+def redo(args: Arguments) -> int:
+    """Take back the last undo, and keep all later edits. Repeated, it takes back the one before."""
+    _check_undoing(args)
+    with _progress("Redoing") as update:
+        outcome = args.open(RestoreMixin).redo(
+            dry_run=args.dry_run,
+            patch=args.patch,
+            markers=args.markers,
+            skip_conflicts=args.skip_conflicts,
+            progress=update,
+        )
+    return print_outcome(args, outcome, "take back", "Took back")
+
+
+def _check_undoing(args: Arguments) -> None:
+    _check_patch(args)
+    if args.markers and args.skip_conflicts:
+        raise UsageError("Give either --markers or --skip-conflicts.")
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from ckptfs.semantic.explain.results import Explanation
 from ckptfs.store import refs
 from ckptfs.store.prompts import Prompts
 from ckptfs.store.refs import ref_of_point
+from ckptfs.store.row_ids import is_row_id
 from ckptfs.store.store import Store
 
 GOOD, BAD, SKIPPED, FIRST_BAD = "good", "bad", "skipped", "first bad"
@@ -199,11 +200,12 @@ def stop_at(store: Store, checkpoint: Checkpoint) -> Stop:
 
 
 def ends(store: Store, good: str, bad: str) -> tuple[Stop, Stop]:
-    def stop(ref: str) -> Stop:
-        point, checkpoint = refs.resolve(store, ref)
+    def stop(ref: str, *, is_end: bool = False) -> Stop:
+        point, checkpoint = refs.resolve(store, ref, is_end=is_end)
+        ref = ref_of_point(store, point) if is_row_id(store, ref) else ref
         return stop_at(store, checkpoint) if checkpoint else Stop(ref, point, None)
 
-    first, last = stop(good), stop(bad)
+    first, last = stop(good), stop(bad, is_end=True)
     if first.point.line != last.point.line:
         raise BadInput(f"{good} and {bad} are on different lines.", "Bisect within one line.")
     if first.point.change == last.point.change:

@@ -75,7 +75,7 @@ export async function workView(parameters, signal, mark) {
   addressed(changes, "work", { ...selection, all: parameters.all });
   mark({ address: link("work", selection), ref: row.up_to, change: row.change });
   const title = row.prompt || row.title;
-  const label = row.kind === "turn" ? `turn ${row.id}` : `work by ${row.actor}`;
+  const label = `${row.id} by ${row.actor}`;
   return [
     h(
       "header.heading",
@@ -84,7 +84,7 @@ export async function workView(parameters, signal, mark) {
         "p.about",
         actor(row.actor),
         h("span", moment(row.started)),
-        row.kind === "turn" && h("span", label),
+        h("span.ref", row.id),
         session &&
           button(
             `session ${session.replace(/^([0-9a-f]{8})-[0-9a-f-]{27}$/, "$1")}`,
