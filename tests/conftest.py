@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from ckptfs import Workspace
 from ckptfs.cli.dispatch import FAULT_LOG
 from ckptfs.protocol import process
 from ckptfs.store import location
@@ -17,6 +18,7 @@ FIRST_RELEASE, LAST_RELEASE = "443523c", "0fae4ae"
 # In these folders, how a process starts is part of what is tested, so none is preloaded.
 REAL_MOUNT_STARTS = ("daemon",)
 REAL_COMMAND_STARTS = ("attribution", "cli", "compatibility", "daemon")
+LONGEST_MODULES = ("test_ninety_days.py", "test_simulation.py", "test_round_trip.py")
 
 
 def pytest_configure(config):
@@ -27,12 +29,12 @@ def pytest_configure(config):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share a browser or a server go to one worker, so that it is started once."""
+    """A module that shares a browser or a server goes to one worker, so that it is started once.
+    Long tests go first, so that no worker is left alone with one at the end."""
     for item in items:
-        if item.path.parent.name == "web":
-            item.add_marker(pytest.mark.xdist_group("web"))
-        elif item.path.name == "test_push.py":
-            item.add_marker(pytest.mark.xdist_group("push"))
+        if item.path.parent.name == "web" or item.path.name == "test_push.py":
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
+    items.sort(key=lambda item: item.path.name not in LONGEST_MODULES)
 
 
 @pytest.fixture(scope="session")
@@ -52,26 +54,68 @@ def quick_starts(request, preloaded):
         yield
 
 
+def move_home(patch, path):
+    for name in list(os.environ):
+        if name.startswith(("XDG_", "CKPTFS_", "GIT_")) and not name.startswith("CKPTFS_TEST"):
+            patch.delenv(name)
+    patch.setenv("HOME", str(path))
+    patch.setenv("CKPTFS_HOME", str(path / "ckptfs"))
+
+
+def unmount_all_of(home):
+    for place in location.mounts():
+        if location.is_within(place.store, str(home)):
+            unmount_all_below(place.root)
+
+
+def assert_no_faults(home):
+    for pattern in (f"ckptfs/stores/*/{process.LOG_NAME}", f"ckptfs/{FAULT_LOG}"):
+        for log in home.glob(pattern):
+            text = log.read_text(errors="replace")
+            assert "Traceback" not in text, text
+
+
 @pytest.fixture(autouse=True)
 def home(request, tmp_path, tmp_path_factory, monkeypatch):
     """A private HOME and CKPTFS_HOME. Afterwards nothing stays mounted, and no log has a fault."""
     path = tmp_path_factory.mktemp("home")
-    for name in list(os.environ):
-        if name.startswith(("XDG_", "CKPTFS_", "GIT_")) and not name.startswith("CKPTFS_TEST"):
-            monkeypatch.delenv(name)
-    monkeypatch.setenv("HOME", str(path))
-    monkeypatch.setenv("CKPTFS_HOME", str(path / "ckptfs"))
+    move_home(monkeypatch, path)
     yield path
     os.chdir(request.config.rootpath)
     unmount_all_below(tmp_path)
-    for place in location.mounts():
-        if location.is_within(place.store, str(path)):
-            unmount_all_below(place.root)
+    unmount_all_of(path)
     if not request.node.get_closest_marker("expects_faults"):
-        patterns = (f"ckptfs/stores/*/{process.LOG_NAME}", f"ckptfs/{FAULT_LOG}")
-        for log in (found for pattern in patterns for found in path.glob(pattern)):
-            text = log.read_text(errors="replace")
-            assert "Traceback" not in text, text
+        assert_no_faults(path)
+
+
+@pytest.fixture(scope="module")
+def module_home(tmp_path_factory):
+    """This is `home` for what a whole module shares."""
+    path = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        move_home(patch, path)
+        yield path
+        unmount_all_of(path)
+    assert_no_faults(path)
+
+
+@pytest.fixture(scope="module")
+def module_mount(module_home, tmp_path_factory):
+    return Folder(tmp_path_factory.mktemp("module") / "work").mount()
+
+
+@pytest.fixture
+def project(module_mount, module_home, home, tmp_path, monkeypatch):
+    """The test's own folder in a mount that its module shares."""
+    move_home(monkeypatch, module_home)
+    return Folder(module_mount.root / tmp_path.name)
+
+
+@pytest.fixture
+def in_project(project):
+    """A workspace that takes paths relative to the test's folder."""
+    with Workspace(project.root) as opened:
+        yield opened
 
 
 @pytest.fixture

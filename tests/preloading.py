@@ -10,6 +10,7 @@ import gc
 import json
 import logging
 import os
+import pkgutil
 import signal
 import socket
 import subprocess
@@ -19,11 +20,16 @@ import traceback
 from importlib import import_module
 from pathlib import Path
 
-from ckptfs.cli.table import COMMANDS
+import ckptfs
 from ckptfs.protocol import process
 
 KEEPER = "ckptfs.daemon.keeper"
 _DAEMONS = (KEEPER, "ckptfs.daemon.server", "ckptfs.daemon.recorder")
+_NOT_FOR_COMMANDS = (
+    *_DAEMONS,
+    *(f"ckptfs.{name}" for name in ("__main__", "cli.commands.ui", "mcp", "server", "web")),
+)
+_LATE_LIBRARIES = ["hashlib", "tomlkit", "tomllib"]
 _MOST_BYTES = 16384
 _SET_NAME = 15
 _spawn = process.spawn
@@ -151,6 +157,10 @@ def _show_in_proc(argv):
 def _set_environment(environment):
     os.environ.clear()
     os.environ.update(environment)
+    if pygit2 := sys.modules.get("pygit2"):  # It looked for git's settings when it was imported.
+        home, levels = environment["HOME"], pygit2.enums.ConfigLevel
+        pygit2.settings.homedir = pygit2.settings.search_path[levels.GLOBAL] = home
+        pygit2.settings.search_path[levels.XDG] = f"{home}/.config/git"
 
 
 def _start_mount(requests, descriptors, store, names, environment):
@@ -195,12 +205,14 @@ def _run_command(argv, cwd, files):
     return import_module("ckptfs.cli").main()
 
 
+def _modules_of_commands():
+    found = [module.name for module in pkgutil.walk_packages(ckptfs.__path__, "ckptfs.")]
+    return [name for name in found if not name.startswith(_NOT_FOR_COMMANDS)] + _LATE_LIBRARIES
+
+
 def _serve(kind):
-    modules = {module for module, *_ in COMMANDS.values()} - {"ui"}  # That one imports pygit2.
-    commands = [f"ckptfs.cli.commands.{module}" for module in sorted(modules)]
-    for module in _DAEMONS if kind == "mounts" else ["ckptfs.cli.dispatch", *commands]:
+    for module in _DAEMONS if kind == "mounts" else _modules_of_commands():
         import_module(module)
-    assert "pygit2" not in sys.modules, "it would remember this process's HOME"
     gc.freeze()
     start = _start_mount if kind == "mounts" else _start_command
     requests = socket.socket(fileno=os.dup(0))

@@ -118,10 +118,12 @@ class Folder:
         env = (env or {}) | ({"CKPTFS_ACTOR": actor} if actor else {})
         return run_detached(["bash", "-ec", script], self.root, env, check, **options)
 
-    def ckptfs(self, *args, check=True, env=None, **options):
+    def ckptfs(self, *args, check=True, env=None, actor=None, session=None, **options):
         cwd = options.pop("cwd", self.root)
         if self.preloaded and not env:
             options["launch"] = self.preloaded.run
+        who = {"CKPTFS_ACTOR": actor, "CKPTFS_SESSION": session}
+        env = (env or {}) | {name: value for name, value in who.items() if value}
         return run_detached([f"{BIN}/ckptfs", *map(str, args)], cwd, env, check, **options)
 
     def json(self, *args, check=True, **options):

@@ -17,7 +17,11 @@ class Agent:
             "session_id": self.session,
             "cwd": str(self.folder.root),
         }
-        self.sh(f"{self.program} hook {self.name}", input=json.dumps(payload | fields))
+        text = json.dumps(payload | fields)
+        if self.program == "ckptfs":
+            self.folder.ckptfs("hook", self.name, actor=self.name, session=self.session, input=text)
+        else:
+            self.sh(f"{self.program} hook {self.name}", input=text)
         self.folder.sync()
 
     def prompt(self, text):

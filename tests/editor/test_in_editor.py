@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from ckptfs import Workspace
 from ckptfs.recorder import processes
 from tests.editor import code_server
-from tests.support import Folder, unmount_all_below, wait_for
+from tests.support import Folder, wait_for
 from tests.turns import Agent
 from tests.web.browser import chromium
 from tests.web.conftest import home  # noqa: F401 - one for the whole module
@@ -43,10 +43,7 @@ CHECK = '        if count < 1:\n            raise ValueError("count must be posi
 def work(home, tmp_path_factory):  # noqa: F811
     folder = Folder(tmp_path_factory.mktemp("editor") / "shop")
     (folder.root / "cart.py").write_text(CART)
-    try:
-        yield folder
-    finally:
-        unmount_all_below(folder.root)
+    return folder
 
 
 @pytest.fixture(scope="module")
@@ -57,9 +54,7 @@ def opened(home, work):  # noqa: F811
     with code_server.serving(home) as address, chromium(home) as browser:
         page = browser.new_page(viewport={"width": 1280, "height": 720})
         page.set_default_timeout(PATIENCE_MS)
-        network = page.context.new_cdp_session(page)  # A route would turn the cache off.
-        network.send("Network.enable")
-        network.send("Network.setBlockedURLs", {"urls": ["https://*"]})
+        page.set_extra_http_headers({"Accept-Encoding": "identity"})  # It spares seconds of gzip.
         page.on("dialog", lambda dialog: dialog.accept())
         page.add_init_script(code_server.STILL + code_server.KEEP_FOCUS)
         page.goto(f"{address}?folder={work.root}")

@@ -26,7 +26,7 @@ def plain(tmp_path):
         workspace.close()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def s3(tmp_path_factory):
     program = os.environ.get("CKPTFS_TEST_WEED") or shutil.which("weed")
     if program is None:

@@ -16,6 +16,25 @@ OFFLINE = [
     "--disable-quic",
     "--disable-gpu",
     "--no-first-run",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+]
+NEEDLESS_FEATURES = [
+    # Each window would load the address bar's pop-ups in a process of their own.
+    "WebUIOmniboxPopup",
+    "WebUIOmniboxAimPopup",
+    "PreloadTopChromeWebUI",
+    "SpareRendererForSitePerProcess",
+    # This list replaces Playwright's own, of which the tests need these.
+    "AimEnabled",
+    "AvoidUnnecessaryBeforeUnloadCheckSync",
+    "DestroyProfileOnBrowserClose",
+    "HttpsUpgrades",
+    "MediaRouter",
+    "NetworkTimeServiceQuerying",
+    "OptimizationHints",
+    "PaintHolding",
+    "PreconnectToSearch",
+    "ThirdPartyStoragePartitioning",
 ]
 
 
@@ -46,7 +65,7 @@ def chromium(home):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=program,
-            args=OFFLINE,
+            args=[*OFFLINE, f"--disable-features={','.join(NEEDLESS_FEATURES)}"],
             env={"HOME": str(home), "PATH": os.environ["PATH"]},
         )
         yield browser

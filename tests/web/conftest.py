@@ -1,36 +1,23 @@
-"""One browser, and a mount and a server for each module. Each test keeps to paths of its own."""
-
-import os
+"""A browser, a mount and a server for each module. Each test keeps to paths of its own."""
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.support import Folder, unmount_all_below
+from tests.support import Folder
 from tests.web.browser import chromium, serving
 
 PATIENCE_MS = 30_000
 
 
 @pytest.fixture(scope="module", autouse=True)
-def home(tmp_path_factory):
-    path = tmp_path_factory.mktemp("home")
-    with pytest.MonkeyPatch.context() as patch:
-        for name in list(os.environ):
-            if name.startswith(("XDG_", "CKPTFS_", "GIT_")):
-                patch.delenv(name)
-        patch.setenv("HOME", str(path))
-        patch.setenv("CKPTFS_HOME", str(path / "ckptfs"))
-        yield path
+def home(module_home):
+    return module_home
 
 
 @pytest.fixture(scope="module")
 def work(home, tmp_path_factory):
     folder = Folder(tmp_path_factory.mktemp("web") / "work")
-    try:
-        yield folder.configure(mode="manual", idle_time="1h", interval_time="1h").mount()
-        assert "Traceback" not in folder.log_text()
-    finally:
-        unmount_all_below(folder.root)
+    return folder.configure(mode="manual", idle_time="1h", interval_time="1h").mount()
 
 
 @pytest.fixture(scope="module")
@@ -39,8 +26,9 @@ def url(work):
         yield address
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser(tmp_path_factory):
+    """It ends with the module: every mount reads all processes' maps, and Chromium's are long."""
     expect.set_options(timeout=PATIENCE_MS)
     with chromium(tmp_path_factory.mktemp("browser")) as running:
         yield running

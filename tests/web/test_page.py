@@ -268,6 +268,7 @@ def test_it_works_in_an_editors_frame(url, page):
 
 def test_it_says_when_the_workspace_is_not_protected(work, url, page):
     page.goto(url)
+    expect(page.locator("#protection")).to_contain_text("Protected")
     work.unmount()
     try:
         expect(page.locator("#protection")).to_contain_text("Not protected")
