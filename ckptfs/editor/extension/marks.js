@@ -28,6 +28,8 @@ class Marks {
   onDidChangeCodeLenses = this.#lensesChanged.event;
   /** Each buffer's edits that the history lacks. @type {WeakMap<vscode.TextDocument, number[][]>} */
   #edits = new WeakMap();
+  /** The edits of each buffer's last change. @type {WeakMap<vscode.TextDocument, number[][]>} */
+  #lastEdits = new WeakMap();
   /** @type {Map<string, Promise<BlamedLine[]>>} */
   #blamed = new Map();
 
@@ -72,13 +74,18 @@ class Marks {
 
   /** @param {vscode.TextDocumentChangeEvent} event */
   #edited({ document, contentChanges }) {
-    if (document.uri.scheme !== "file" || !contentChanges.length) return;
-    const edits = this.#edits.get(document) ?? [];
-    for (const { range, text } of contentChanges) {
-      const first = range.end.line + (range.end.character ? 1 : 0);
-      edits.push([first, text.split("\n").length - 1 - (range.end.line - range.start.line)]);
-    }
-    this.#edits.set(document, edits);
+    if (document.uri.scheme !== "file") return;
+    if (contentChanges.length) {
+      const edits = contentChanges.map(({ range, text }) => [
+        range.end.line + (range.end.character ? 1 : 0),
+        text.split("\n").length - 1 - (range.end.line - range.start.line),
+      ]);
+      this.#lastEdits.set(document, edits);
+      this.#edits.set(document, [...(this.#edits.get(document) ?? []), ...edits]);
+    } else if (document.isDirty && !this.#edits.has(document)) {
+      // The buffer was marked unsaved so late that its first keystroke was taken for a reload.
+      this.#edits.set(document, this.#lastEdits.get(document) ?? []);
+    } else return;
     // A first keystroke and a reload from disk look alike, until the buffer is marked unsaved.
     setTimeout(() => {
       if (!document.isDirty) this.#edits.delete(document);

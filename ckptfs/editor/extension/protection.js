@@ -21,7 +21,7 @@ const LOOKS = {
 
 class Protection {
   #item = vscode.window.createStatusBarItem("status", vscode.StatusBarAlignment.Left);
-  #kind = "";
+  #kind = "starting";
   #isMounting = false;
 
   /** @param {Model} model @param {vscode.ExtensionContext} context */
