@@ -157,6 +157,19 @@ class Difference(NamedTuple):
         return self.old is None or self.new is None or not self.old.same_as(self.new)
 
 
+class Origin(Struct, frozen=True, array_like=True):
+    """What a command's processes tell about where it came from."""
+
+    started_ns: int = 0
+    """This is 0 for a program that does one thing after another, such as the agent itself."""
+    thread: str = ""
+    task: str = ""
+    """The environment gives the agent's own ids of the conversation and of the subagent."""
+    is_main: bool = False
+    """The environment shows that no subagent has started the command."""
+    is_sandbox: bool = False
+
+
 class Run(Struct, frozen=True, array_like=True):
     """One command as a person would recognise it, with all its child processes."""
 
@@ -167,6 +180,8 @@ class Run(Struct, frozen=True, array_like=True):
     session: str = ""
     process: str = ""
     """The agent's process, from which the recorder settles the session. It is not stored."""
+    origin: Origin | None = None
+    """The recorder settles the turn from this. It is not stored either."""
 
     @property
     def is_ours(self) -> bool:

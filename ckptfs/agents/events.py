@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 
+from ckptfs.store.subjects import subject_of
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -21,11 +23,19 @@ _KINDS = {
     "afteragent": "turn",
     "precompact": "compact",
     "precompress": "compact",
+    "pretooluse": "tool",
+    "subagentstart": "task start",
+    "subagentstop": "task end",
 }
+_KINDS_IN_SUBAGENT = {"prompt": "task start", "turn": "task end", "start": "", "end": ""}
+_NOTIFICATIONS = ("<task-notification>", "<subagent_notification>")
+_OVER = ("completed", "failed", "killed", "stopped")
+_MOST_TASKS = 200
+_LONGEST_ID = 100
 
 
 class HookEvent:
-    """`kind` is start, end, prompt, turn or compact; or empty for one that needs nothing done."""
+    """`kind` is one of `_KINDS` or `notification`; or empty for one that needs nothing done."""
 
     def __init__(self, agent: str, payload: dict[str, Any]) -> None:
         def field(*names: str) -> str:
@@ -52,8 +62,17 @@ class HookEvent:
         self.note = ""
         """The note is given to the model along with the prompt."""
         self._name = field("hook_event_name")
-        if field("agent_id") and self.kind != "compact":
-            self.kind = ""  # A subagent works within its parent's turn.
+        self.exchange = _valid(field("prompt_id", "turn_id")[:_LONGEST_ID])
+        self.task = _valid(field("agent_id")[:_LONGEST_ID])
+        if self.task:
+            self.kind = _KINDS_IN_SUBAGENT.get(self.kind, self.kind)
+        elif self.kind.startswith("task "):
+            self.kind = ""
+        elif self.kind == "prompt" and self.text.lstrip().startswith(_NOTIFICATIONS):
+            self.kind = "notification"
+            self.task = self.text.partition("<task-id>")[2].partition("<")[0][:_LONGEST_ID]
+        self.subject = _subject(payload.get("tool_input"))
+        self.background = _background(payload.get("background_tasks"))
 
     def proceed(self, notice: str = "") -> dict[str, Any] | None:
         """The answer that lets the agent go on, and shows the user `notice`."""
@@ -63,7 +82,7 @@ class HookEvent:
                 added = {"hookEventName": self._name, "additionalContext": self.note}
                 answer["hookSpecificOutput"] = added
             return answer or None
-        if self.kind == "prompt":
+        if self.kind in ("prompt", "notification"):
             return {"continue": True}
         return {"additional_context": f"Tell the user: {notice}"} if notice else None
 
@@ -93,6 +112,31 @@ class HookEvent:
         # The longer name may also be a command of the user's own.
         is_ours = name[1:] == "ckpt" or verb in ("", "save", "list", "restore", "delete")
         return arguments.strip() if is_ours else None
+
+
+def _subject(tool_input: object) -> int:
+    """Identify the command that a tool is to run, or the first file that it is to write."""
+    given = tool_input if isinstance(tool_input, dict) else {}
+    text = str(given.get("command") or "")
+    path = given.get("file_path") or given.get("notebook_path")
+    if text.startswith("*** Begin Patch"):
+        path = text.partition(" File: ")[2].partition("\n")[0]
+    return subject_of(str(path).rpartition("/")[2] if path else text)
+
+
+def _background(tasks: object) -> list[tuple[str, bool, int]] | None:
+    """Give the fields of a `hook_events.Task` for each task that is running."""
+    if not isinstance(tasks, list):
+        return None
+    return [
+        (
+            _valid(str(task["id"])[:_LONGEST_ID]),
+            "agent" in str(task.get("type")),
+            _subject(task),
+        )
+        for task in tasks[:_MOST_TASKS]
+        if isinstance(task, dict) and task.get("id") and task.get("status") not in _OVER
+    ]
 
 
 def _valid(text: str) -> str:

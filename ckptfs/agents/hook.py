@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import os
 import time
 
 from ckptfs.agents.events import HookEvent
-from ckptfs.attribution.identity import clean_name, identify
+from ckptfs.attribution.identity import Identity, callers, clean_name, identify
 from ckptfs.errors import CkptfsError, Damaged, NotFound, NotMounted
 from ckptfs.protocol import client
 from ckptfs.store import location
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from typing import Any
 
 # By name, since importing them would take longer than the whole hook.
-START = "ckptfs.store.sessions:start"
 RECORD = "ckptfs.agents.recording:record"
 CLOSE = "ckptfs.agents.recording:close"
 NOTE = "ckptfs.agents.reminders:note"
@@ -49,9 +49,13 @@ def is_duplicate(event: HookEvent) -> bool:
     return False
 
 
-def report(event: HookEvent, place: location.Location) -> dict[str, Any]:
-    """The fields of a `recording.HookReport`."""
+def sender(event: HookEvent) -> Identity:
     me = identify(os.getpid(), agent=event.agent, session=event.session)
+    return me._replace(session=me.session or event.agent)
+
+
+def report(event: HookEvent, place: location.Location, me: Identity) -> dict[str, Any]:
+    """The fields of a `recording.HookReport`."""
     path = event.transcript and os.path.abspath(os.path.expanduser(event.transcript))
     is_file = os.path.isfile(path)
     if handed_over := is_file and event.agent == "opencode":
@@ -61,8 +65,7 @@ def report(event: HookEvent, place: location.Location) -> dict[str, Any]:
     return {
         "agent": event.agent,
         "actor": me.actor,
-        "session": me.session or event.agent,
-        "process": me.process,
+        "session": me.session,
         "own_session": clean_name(event.session),
         "text": event.text,
         "transcript": path,
@@ -87,35 +90,46 @@ def handle(event: HookEvent) -> str:
         return _once(event, "unmounted", f"this folder is not protected. {advice}")
     notice = _warning(event, place) if event.can_tell_user else ""
     try:
-        fields = report(event, place)
+        me = sender(event)
         if event.can_tell_agent:
-            event.note = _note(event, place, fields)
-        _send(event, place, fields)
+            event.note = _note(event, place, me)
+        send(event, place, me)
     except (CkptfsError, OSError) as error:
         cause = getattr(error, "cause", f"{error}.")
         return notice or _once(event, "failed", f"a hook failed: {cause} See `ckptfs status`.")
     return notice
 
 
-def _send(event: HookEvent, place: location.Location, fields: dict[str, Any]) -> None:
-    arguments: dict[str, Any]
-    if event.kind == "start":
-        started = {key: fields[key] for key in ("actor", "session", "process")}
-        verb, arguments = "perform", {"name": START, "arguments": started}
-    elif event.kind == "end":
-        verb, arguments = "perform", {"name": CLOSE, "arguments": {"report": fields}}
-    else:
-        verb = "save"
-        arguments = {"trigger": event.kind, "session": fields["session"], "wait": False}
-        arguments["details"] = {"actor": fields["actor"]}
-        arguments["then"] = [RECORD, {"report": fields}]
+def send(event: HookEvent, place: location.Location, me: Identity) -> None:
+    """Have the server put the event among the changes, where the recorder will find it."""
+    told = {
+        "kind": event.kind,
+        "actor": me.actor,
+        "session": me.session,
+        "thread": me.thread or me.session,
+        "process": me.process,
+        "task": event.task,
+        "exchange": event.exchange,
+        "subject": event.subject,
+        "background": event.background,
+    }
+    save: dict[str, Any] = {"event": told}
+    if is_save := event.kind in ("prompt", "turn", "compact"):
+        save |= {"trigger": event.kind, "session": me.session, "details": {"actor": me.actor}}
+    if is_save or event.kind == "end":
+        save["then"] = [RECORD if is_save else CLOSE, {"report": report(event, place, me)}]
+    message = {
+        "request": json.dumps({"save": save}),
+        "callers": callers(os.getpid(), me.process),
+        "is_save": is_save,
+    }
     try:  # noqa: SIM105 - contextlib is slow to import
-        client.request(place, verb, arguments, timeout=_PATIENCE)
+        client.tell_server(place, message, _PATIENCE)
     except TimeoutError:
-        pass  # The request is with the recorder, which is busy.
+        pass  # The event is with the server, which is busy or being replaced.
 
 
-def _note(event: HookEvent, place: location.Location, fields: dict[str, Any]) -> str:
+def _note(event: HookEvent, place: location.Location, me: Identity) -> str:
     """Every plan makes and removes a file in the store's folder. Until then, nobody is asked."""
     stamp = str(os.stat(place.store).st_mtime_ns)
     path = _told(event, f"plans-{os.path.basename(place.store)[-20:]}")
@@ -126,17 +140,26 @@ def _note(event: HookEvent, place: location.Location, fields: dict[str, Any]) ->
         seen = told = ""
     if seen == stamp:
         return ""
-    asked = {key: fields[key] for key in ("session", "actor")}
-    asked["told"] = int(told) if told.isdigit() else None
+    asked = {
+        "session": me.session,
+        "actor": me.actor,
+        "told": int(told) if told.isdigit() else None,
+    }
     try:
         request = {"name": NOTE, "arguments": asked}
-        text, until = client.request(place, "perform", request, timeout=_NOTE_PATIENCE)
+        text, until = client.request(
+            place, "perform", request, timeout=_NOTE_PATIENCE, progress=_give_up
+        )
         _make_told_folder()
         with open(path, "w") as file:
             file.write(f"{stamp} {until}")
     except (CkptfsError, OSError):
         return ""  # It is told at the prompt after.
     return str(text)
+
+
+def _give_up(progress: object) -> None:
+    raise TimeoutError("The first copy is still being made.")
 
 
 def _warning(event: HookEvent, place: location.Location) -> str:

@@ -14,9 +14,10 @@ from ckptfs.agents.marks import Mark
 from ckptfs.attribution.masking import mask
 from ckptfs.errors import BadInput, Refused
 from ckptfs.model import LOCAL, Checkpoint, Trigger
-from ckptfs.store import conversations, location, sessions
+from ckptfs.store import conversations, location
 from ckptfs.store.store import Store
 from ckptfs.store.times import format_moment
+from ckptfs.store.turns import Turns
 
 MAX_SUMMARY = 200
 _REVISITED = 4
@@ -30,7 +31,6 @@ class HookReport(msgspec.Struct, kw_only=True):
     agent: str
     actor: str
     session: str
-    process: str = ""
     own_session: str = ""
     text: str = ""
     transcript: str = ""
@@ -39,8 +39,9 @@ class HookReport(msgspec.Struct, kw_only=True):
     """The transcript is a copy, to be deleted once it is stored."""
 
 
-def record(store: Store, checkpoint: int, report: HookReport) -> None:
-    found = store.checkpoints.get(checkpoint)
+def record(store: Store, checkpoint: int | None, report: HookReport) -> None:
+    """What is typed in the middle of a turn has no checkpoint."""
+    found = store.checkpoints.get(checkpoint) if checkpoint else None
     try:
         if found:
             _record(store, found, report)
@@ -51,11 +52,6 @@ def record(store: Store, checkpoint: int, report: HookReport) -> None:
 
 
 def _record(store: Store, checkpoint: Checkpoint, report: HookReport) -> None:
-    session = sessions.get(store, report.session)
-    # A session's end can overtake its checkpoints, which wait their turn in the spool.
-    has_ended = session and (session.ended_ns or 0) > checkpoint.time_ns
-    if not session or (checkpoint.trigger == Trigger.PROMPT and not has_ended):
-        sessions.start(store, report.actor, report.session, report.process)
     mark = Mark(
         agent=report.agent,
         session=report.own_session,
@@ -68,8 +64,8 @@ def _record(store: Store, checkpoint: Checkpoint, report: HookReport) -> None:
         words = " ".join(mask(report.text).split())
         checkpoint.summary = words[: MAX_SUMMARY - 1] + "…" if len(words) > MAX_SUMMARY else words
     elif checkpoint.trigger == Trigger.TURN:
-        prompts = (found.summary for found, _ in earlier if found.trigger == Trigger.PROMPT)
-        checkpoint.summary = next(prompts, "")
+        turn = Turns(store).get(checkpoint.id)
+        checkpoint.summary = turn.prompt if turn else ""
     elif checkpoint.trigger == Trigger.COMPACT:
         checkpoint.summary = "before compaction"
     checkpoint.actors = checkpoint.actors or [report.actor]
@@ -88,14 +84,11 @@ def _record(store: Store, checkpoint: Checkpoint, report: HookReport) -> None:
     _put_mark(store, checkpoint, mark)
 
 
-def close(store: Store, report: HookReport) -> None:
-    """End a session. Its transcript is whole by now."""
+def close(store: Store, checkpoint: None, report: HookReport) -> None:
+    """A session has ended, so its transcript is whole."""
     data, not_kept = _read(store, report)
     if not not_kept and (latest := store.checkpoints.latest()):
         _catch_up(store, _recent(store, report, latest.id), data)
-    session = sessions.get(store, report.session)
-    if session and not session.command:  # One that `ckptfs run` started ends with its command.
-        sessions.end(store, session.id)
 
 
 def _recent(store: Store, report: HookReport, last_id: int) -> list[tuple[Checkpoint, Mark]]:

@@ -43,7 +43,7 @@ def note(store: Store, session: str, actor: str, told: int | None) -> tuple[str,
         is_own = run and (run.session, run.actor) == (session, actor)
         # Outside its turns, the person is using `/ckpt`.
         if run and plan.details.get("action") in _VERBS:
-            if not (is_own and turns.of_change(plan.change, run)):
+            if not (is_own and turns.of_run(run.id)):
                 plans.append((plan, run))
             head = max(head, plan.change)
     effects = _effects(store, plans)

@@ -140,11 +140,23 @@ def _member(table: Document, key: str, empty: Any) -> Any:
     return value
 
 
-def grouped_hooks(command: str, timeouts: dict[str, int]) -> dict[str, dict[str, Any]]:
-    return {
+TURN_TIMEOUTS = {
+    "SessionStart": 10, "UserPromptSubmit": 120, "Stop": 10, "PreCompact": 10, "SessionEnd": 3,
+    "PreToolUse": 10, "SubagentStart": 10, "SubagentStop": 10,
+}  # fmt: skip
+"""These are the events of Claude Code and Codex, each with the seconds that its hook may take."""
+
+
+def grouped_hooks(
+    command: str, timeouts: dict[str, int], tools: str = ""
+) -> dict[str, dict[str, Any]]:
+    groups: dict[str, dict[str, Any]] = {
         event: {"hooks": [{"type": "command", "command": command, "timeout": timeout}]}
         for event, timeout in timeouts.items()
     }
+    if tools:
+        groups["PreToolUse"]["matcher"] = tools
+    return groups
 
 
 def skills(folder: str) -> list[File]:

@@ -11,9 +11,9 @@ from ckptfs.semantic.analysis import Analysis
 from ckptfs.semantic.context.history import History
 from ckptfs.semantic.context.results import Context, Episode
 from ckptfs.semantic.context.search import search
-from ckptfs.store.prompts import Prompts
 from ckptfs.store.store import Store
 from ckptfs.store.times import format_moment
+from ckptfs.store.turns import Turns
 
 MAX_QUERY = 100_000
 _CHECKPOINTS = 500
@@ -85,12 +85,12 @@ class ContextSession:
 
         episodes = []
         spans = list(islice(store.checkpoints.spans(LOCAL), _CHECKPOINTS))
-        prompts = Prompts(store)
+        turns = Turns(store)
         for checkpoint, start in reversed(spans):
             ref, time = str(checkpoint.id), format_moment(checkpoint.time_ns)
             changed = paths(start, checkpoint.change)
-            asked = prompts.behind(checkpoint.change, checkpoint.session)
-            prompt, message = asked.summary if asked else "", checkpoint.summary
+            asked = turns.behind(start, checkpoint.change) if changed else []
+            prompt, message = asked[-1].prompt if asked else "", checkpoint.summary
             if checkpoint.trigger == Trigger.TURN:
                 prompt, message = checkpoint.summary, ""
             elif checkpoint.trigger == Trigger.PROMPT:

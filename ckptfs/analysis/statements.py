@@ -1,13 +1,12 @@
 """What people and agents said about a range of changes."""
 
 from collections.abc import Iterator
-from functools import cache
 from typing import NamedTuple
 
 from ckptfs.agents import marks, resuming
 from ckptfs.attribution.masking import mask
 from ckptfs.history.selection import Selected
-from ckptfs.model import OUTSIDE, PROMPT_TRIGGERS, USER, Checkpoint, Point, Trigger
+from ckptfs.model import PROMPT_TRIGGERS, Checkpoint, Point, Trigger
 from ckptfs.store import prompts
 from ckptfs.store.store import Store
 from ckptfs.store.turns import Turns
@@ -46,8 +45,7 @@ def spoken_checkpoints(selected: Selected) -> list[Checkpoint]:
     store, session = selected.store, selected.session
     if session and not (selected.turn or selected.runs) and selected.is_unbounded:
         return prompts.of_session(store, session.id)
-    turns, run = Turns(store), cache(store.journal.run)
-    found = (turns.of_change(c.id, by) for c in selected.changes() if (by := run(c.run)))
+    found = map(Turns(store).of_run, {change.run for change in selected.changes()})
     hooks = {h.id: h for turn in filter(None, found) for h in (turn.opening, turn.stop) if h}
     return [hooks[number] for number in sorted(hooks)][: prompts.MOST]
 
@@ -69,10 +67,7 @@ def _in_range(store: Store, old: Point, new: Point) -> list[Checkpoint]:
     found = [c for c in found if c.trigger != Trigger.PROMPT or c.change < new.change]
     if found:
         return found
-    runs = store.journal_of(new.line).runs(old.change, new.change)
-    sessions = dict.fromkeys(run.session for run in runs if run.actor not in (USER, OUTSIDE))
-    asked = prompts.Prompts(store, new.line)
-    return list(filter(None, (asked.behind(old.change + 1, name) for name in sessions)))
+    return [turn.opening for turn in Turns(store, new.line).behind(old.change, new.change)]
 
 
 def _conversation(store: Store, checkpoints: list[Checkpoint]) -> Iterator[tuple[str, str]]:

@@ -16,7 +16,7 @@ from ckptfs.attribution import command_lines
 from ckptfs.attribution.identity import Agents, Identity, is_prompt
 from ckptfs.attribution.process_tree import ProcessTree, Program, read_environment
 from ckptfs.config import Config
-from ckptfs.model import USER, Run
+from ckptfs.model import USER, Origin, Run
 
 _FASTER_THAN_EXEC = 150e-6
 """A thread that is back within this many seconds is still the same program."""
@@ -37,15 +37,26 @@ def new_run_id() -> int:
     return _last_run_id
 
 
+def origin_of(identity: Identity, started_ns: int, *, is_sandbox: bool = False) -> Origin:
+    """A lasting program has no start, and the session that it was once told may have ended."""
+    thread, worker = identity.thread, identity.worker
+    if not (started_ns or worker):
+        return Origin(is_sandbox=is_sandbox)
+    task = "" if worker == thread else worker
+    return Origin(started_ns, thread, task, bool(worker) and not task, is_sandbox)
+
+
 class _Command:
     """Shared by all the processes and threads of one command."""
 
-    __slots__ = ("is_host", "pause", "run", "seen")
+    __slots__ = ("is_due", "is_host", "pause", "run", "seen")
 
     def __init__(self, run: Run, pause: float, is_host: bool = False) -> None:
         self.run = run
         self.pause = pause
         self.is_host = is_host
+        self.is_due = False
+        """A hook or a child has run, so another step begins unless a write is under way."""
         self.seen = time.monotonic()
 
     def start_again(self) -> None:
@@ -87,6 +98,7 @@ class _Finding(NamedTuple):
     key: _Key
     text: str
     """The command line is empty if the command is known already."""
+    origin: Origin | None = None
 
 
 class Attributor:
@@ -94,6 +106,7 @@ class Attributor:
         self._since = int(time.clock_gettime(time.CLOCK_BOOTTIME) * os.sysconf("SC_CLK_TCK"))
         self._threads: dict[int, _Thread] = {}
         self._commands: dict[_Key, _Command] = {}
+        self._hook_callers: dict[str, None] = {}
         self._unseen = _Command(Run(new_run_id(), USER), config.quiet_time)
         self._reader: tuple[SimpleQueue[int], SimpleQueue[_Finding | None]] | None = None
         self.config = config
@@ -117,14 +130,14 @@ class Attributor:
         """The same object for as long as the same command is at work."""
         now = time.monotonic()
         thread = self._threads.get(tid)
-        if thread and (now - thread.seen < _FASTER_THAN_EXEC or self._is_unchanged(thread, now)):
+        if thread and (now - thread.seen < _FASTER_THAN_EXEC or self._is_unchanged(thread)):
             thread.seen = now
             command = thread.command
         else:
             command = self._meet(tid)
-        if now - command.seen > command.pause:
+        if now - command.seen > (_FASTER_THAN_A_CHILD if command.is_due else command.pause):
             command.start_again()
-        command.seen = now
+        command.seen, command.is_due = now, False
         return command.run
 
     def divide(self, tid: int) -> Run:
@@ -143,7 +156,22 @@ class Attributor:
             if command.is_host:
                 command.start_again()
 
-    def _is_unchanged(self, thread: _Thread, now: float) -> bool:
+    def ran_hook(self, callers: list[str], *, is_save: bool) -> None:
+        """Whatever runs an agent's hooks is that agent, and does not belong to any one turn."""
+        for caller in callers:
+            self._hook_callers.pop(caller, None)
+            self._hook_callers[caller] = None
+        while len(self._hook_callers) > _MAX_COMMANDS:
+            del self._hook_callers[next(iter(self._hook_callers))]
+        for key, command in self._commands.items():
+            if key.process in callers:
+                command.run = structs.replace(command.run, origin=origin_of(key.identity, 0))
+                if is_save:
+                    command.start_again()
+            if key.process in callers or (key.is_host and key.identity.process in callers):
+                command.is_due = True
+
+    def _is_unchanged(self, thread: _Thread) -> bool:
         try:
             stat = os.pread(thread.descriptor, _STAT_BYTES, 0)
         except OSError:
@@ -153,10 +181,7 @@ class Attributor:
         command = thread.command
         if command.is_host and (reaped := _reaped(stat)) != thread.reaped:
             # It ran a command or a hook in between, so this is another step, maybe another session.
-            thread.reaped = reaped
-            if now - command.seen > _FASTER_THAN_A_CHILD:
-                command.start_again()
-                command.seen = now
+            thread.reaped, command.is_due = reaped, True
         return True
 
     def _meet(self, tid: int) -> _Command:
@@ -182,8 +207,8 @@ class Attributor:
         key = finding.key
         command = self._commands.pop(key, None)
         if command is None:
-            actor, session, process = key.identity
-            run = Run(new_run_id(), actor, finding.text, session, process)
+            actor, session, process, *_ = key.identity
+            run = Run(new_run_id(), actor, finding.text, session, process, finding.origin)
             pause = self._config.quiet_time if key.is_host else _COMMAND_PAUSE
             command = _Command(run, min(pause, self._config.session_pause), key.is_host)
         self._commands[key] = command
@@ -217,8 +242,9 @@ class Attributor:
 
     def _examine(self, processes: ProcessTree, writer: Program, environment: bytes) -> _Finding:
         identity = self._agents.identify(writer, environment)
-        top = command_lines.find_command(writer, self._agents, self._since)
-        is_host = top.started < self._since or command_lines.is_host(top, self._agents)
+        top, root = command_lines.find_command(writer, self._agents, self._since)
+        is_old = top.started < self._since
+        is_host = is_old or command_lines.is_lasting(top, root, self._agents, identity)
         shell = top.parent
         is_job = shell and shell.session == top.session and shell.group != top.group
         if shell and is_job and is_prompt(shell) and not (top.forked or is_host):
@@ -228,4 +254,7 @@ class Attributor:
         if key in self._commands:
             return _Finding(writer, key, "")
         pipeline = processes.job(top) if key.job else [top]
-        return _Finding(writer, key, command_lines.describe(pipeline, key.job))
+        has_start = not (is_host or root.key in self._hook_callers)
+        started_ns = min(root.started_ns, time.time_ns()) if has_start else 0
+        origin = origin_of(identity, started_ns, is_sandbox=command_lines.is_sandbox(top))
+        return _Finding(writer, key, command_lines.describe(pipeline, key.job), origin)

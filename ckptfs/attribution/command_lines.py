@@ -1,11 +1,14 @@
 """Finding, among a writer's ancestors, the command that a person would recognise."""
 
+import os
 import re
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 
 from ckptfs.attribution.identity import (
     Agents,
+    Identity,
     base_name,
     built_in_agent,
     is_agents_tool,
@@ -28,6 +31,8 @@ _HOSTS = re.compile(
 _SANDBOXES = ("bwrap", "unshare", "firejail", "nsjail", "codex-linux-sandbox", "cursorsandbox")
 # Claude Code wraps each command: `source SNAPSHOT && eval 'COMMAND' < /dev/null && pwd -P >| FILE`.
 _WRAPPED = re.compile(r"&& eval (.+?)(?: \\?< /dev/null)? && pwd -P >", re.DOTALL)
+# In its sandbox, a script starts two proxies. The script's last word is the wrapped command.
+_STARTS_PROXIES = re.compile(r"socat TCP6?-LISTEN:3128\S* \S*UNIX-CONNECT:")
 _NEEDS_QUOTES = re.compile(r"[^\w@%+=:,./~^-]|^$")
 _KNOWN = Agents()
 
@@ -45,6 +50,30 @@ def is_host(program: Program, agents: Agents) -> bool:
     )
 
 
+def is_lasting(top: Program, root: Program, agents: Agents, identity: Identity) -> bool:
+    """Whether a command is a host, or an agent's own server, such as one for MCP or a language.
+
+    Either does things long after it was started, and each of them for whoever is asking then.
+    """
+    if is_host(top, agents):
+        return True
+    agent = root.parent
+    if identity.worker or not (agent and agents.of_program(agent)) or is_sandbox(root):
+        return False
+    if is_shell(root.argv) and shell_operand(root.argv)[0] == "text":
+        return False
+    try:
+        ends = [os.readlink(f"/proc/{root.pid}/fd/{number}") for number in (0, 1)]
+        is_inherited = ends[0] == os.readlink(f"/proc/{agent.pid}/fd/0")
+    except OSError:
+        return False
+    return not is_inherited and all(end.startswith(("pipe:", "socket:")) for end in ends)
+
+
+def is_sandbox(program: Program) -> bool:
+    return base_name(program.argv[0]) in _SANDBOXES
+
+
 def host_kind(command: str) -> str:
     """`shell`, `agent` or `editor` if a stored command names a host, and so not what it did."""
     words = command.split()
@@ -58,33 +87,36 @@ def host_kind(command: str) -> str:
     return "editor" if is_editor else ""
 
 
-def find_command(writer: Program, agents: Agents, since: int) -> Program:
-    """The highest ancestor that is part of the same piece of work as the writer.
+def find_command(writer: Program, agents: Agents, since: int) -> tuple[Program, Program]:
+    """Return the ancestor that names the writer's piece of work, and the one that began it.
 
-    That ends at a host, at a sandbox, at the edge of the Unix session, and at whatever was
+    The work ends at a host, at a sandbox, at the edge of the Unix session, and at whatever was
     already running at `since` (clock ticks), such as a script that mounted the workspace.
     """
-    if is_host(writer, agents):
-        return writer
-    if is_agents_tool(writer) and base_name(writer.argv[0]) not in _SANDBOXES:
-        return next(filter(agents.of_program, writer.chain()), writer)
+    if is_host(writer, agents) or is_sandbox(writer):
+        return writer, writer
+    if is_agents_tool(writer):
+        agent = next(filter(agents.of_program, writer.chain()), writer)
+        return agent, agent
     chain = [writer]
     while (
         (parent := chain[-1].parent)
         and parent.session == writer.session
         and parent.started >= since
-        and base_name(parent.argv[0]) not in _SANDBOXES
+        and not is_sandbox(parent)
         and not is_host(parent, agents)
     ):
         chain.append(parent)
-    return next(filter(_says_what_it_does, reversed(chain)), chain[-1])
+    return next(filter(_says_what_it_does, reversed(chain)), chain[-1]), chain[-1]
 
 
 def _says_what_it_does(program: Program) -> bool:
     """A subshell has only its parent's arguments, and `sh -c '"$@"'` passes its own on."""
-    if program.forked:
+    if program.forked or base_name(program.argv[0]) == "apply-seccomp":
         return False
     kind, script = shell_operand(program.argv) if is_shell(program.argv) else ("", "")
+    if _STARTS_PROXIES.search(script):
+        return False
     return not (kind == "text" and '"$@"' in script and program.argv[-1] != script)
 
 
@@ -121,11 +153,11 @@ def _text(argv: Sequence[str], name: str) -> str:
 
 
 def _unwrap(script: str) -> str:
-    if wrapped := _WRAPPED.search(script):
-        try:
+    with suppress(ValueError):
+        if _STARTS_PROXIES.search(script) and (last := shlex.split(script)[-1]) != script:
+            return _unwrap(last)
+        if wrapped := _WRAPPED.search(script):
             return " ".join(shlex.split(wrapped[1]))
-        except ValueError:
-            pass
     return script
 
 

@@ -17,12 +17,19 @@ class Agent(NamedTuple):
     markers: Sequence[str] = ()
     """`NAME` or `NAME=value` in the environment of its children."""
     session_variable: str = ""
+    worker_variable: str = ""
+    """This holds a subagent's own id, and the session's for any other command."""
 
 
 # Markers are tried in this order. Amp sets Claude Code's too, and nested agents inherit them.
 AGENTS = {
     "amp": Agent(["amp", "/@sourcegraph/amp/"], ["AGENT=amp"], "AMP_CURRENT_THREAD_ID"),
-    "codex": Agent(["codex", "/@openai/codex"], ["CODEX_THREAD_ID", "CODEX_CI"], "CODEX_THREAD_ID"),
+    "codex": Agent(
+        ["codex", "/@openai/codex"],
+        ["CODEX_THREAD_ID", "CODEX_CI"],
+        "CODEX_SESSION_ID",
+        "CODEX_THREAD_ID",
+    ),
     "gemini": Agent(["gemini", "/@google/gemini-cli/"], ["GEMINI_CLI"], "GEMINI_SESSION_ID"),
     "cursor": Agent(["cursor-agent", "/cursor-agent/"], ["CURSOR_AGENT"], "CURSOR_CONVERSATION_ID"),
     "opencode": Agent(
@@ -56,6 +63,9 @@ class Identity(NamedTuple):
 
     For an editor with an agent built in: that agent's name, a space, and when the editor started.
     """
+    thread: str = ""
+    """This is the agent's own id of the session, also where `ckptfs run` has given it another."""
+    worker: str = ""
 
 
 def base_name(path: str) -> str:
@@ -114,7 +124,7 @@ def clean_name(text: str) -> str:
 
 def _variable(environment: bytes, name: str) -> str:
     key = b"\0%s=" % name.encode()
-    if (start := environment.find(key)) < 0:
+    if not name or (start := environment.find(key)) < 0:
         return ""
     start += len(key)
     return clean_name(environment[start : environment.find(b"\0", start)].decode(errors="replace"))
@@ -185,10 +195,12 @@ class Agents:
         agent = agent or self.of_environment(environment, typed=typed)
         if not agent and (built_in := built_in_agent(writer)):
             process = f"{built_in} {writer.started_ns}"
-        session = _variable(environment, SESSION_VARIABLE)
-        if not session and agent in AGENTS and AGENTS[agent].session_variable:
-            session = _variable(environment, AGENTS[agent].session_variable)
-        return Identity(_variable(environment, ACTOR_VARIABLE) or agent or "user", session, process)
+        actor = _variable(environment, ACTOR_VARIABLE) or agent or "user"
+        known = AGENTS.get(agent or actor, Agent())
+        worker = _variable(environment, known.worker_variable)
+        thread = _variable(environment, known.session_variable) or worker
+        session = _variable(environment, SESSION_VARIABLE) or thread
+        return Identity(actor, session, process, thread, worker)
 
 
 def identify(
@@ -197,11 +209,15 @@ def identify(
     """What changes by this process would be put down to. A hook adds what its agent told it."""
     environment = read_environment(pid)
     program = ProcessTree().of_thread(pid)
-    found = (known or Agents()).identify(program, environment, agent) if program else None
-    return Identity(
-        found.actor if found else agent or "user",
-        _variable(environment, SESSION_VARIABLE)
-        or clean_name(session)
-        or (found.session if found else ""),
-        found.process if found else "",
-    )
+    found = Identity(agent or "user", "", "")
+    if program:
+        found = (known or Agents()).identify(program, environment, agent)
+    thread = clean_name(session) or found.thread
+    return found._replace(session=_variable(environment, SESSION_VARIABLE) or thread, thread=thread)
+
+
+def callers(pid: int, agents_process: str) -> list[str]:
+    """List a process and its ancestors, up to the agent's process if that is among them."""
+    program = ProcessTree().of_thread(pid)
+    keys = [each.key for each in program.chain()] if program else []
+    return keys[: keys.index(agents_process) + 1] if agents_process in keys else keys

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 
 _FORKED_WITHOUT_EXEC = 0x40
-_BOOT_NS = time.time_ns() - time.clock_gettime_ns(time.CLOCK_BOOTTIME)
+_TICK_NS = 10**9 // os.sysconf("SC_CLK_TCK")
 _MAX_REMEMBERED = 256
 _MAX_ARGUMENT_BYTES = 32 * 1024
 _MAX_ENVIRONMENT_BYTES = 2 * 1024 * 1024
@@ -36,7 +36,7 @@ class Program:
 
     __slots__ = (
         "agent", "argv", "forked", "group", "image", "key", "name", "parent", "parent_pid", "pid",
-        "session", "started", "terminal",
+        "session", "started", "started_ns", "terminal",
     )  # fmt: skip
 
     def __init__(self, pid: int, stat: bytes) -> None:
@@ -49,6 +49,9 @@ class Program:
         """The process is still a copy of its parent: a subshell, or a shell before its exec."""
         self.started = int(fields[19])
         """Clock ticks since boot."""
+        boot_ns = time.time_ns() - time.clock_gettime_ns(time.CLOCK_BOOTTIME)
+        self.started_ns = boot_ns + (self.started + 1) * _TICK_NS
+        """The process had started by this time."""
         self.key = f"{pid}.{self.started}"
         """Names the process even once its pid has been reused."""
         self.image = (self.key, self.name, self.forked, self.session, *fields[42:49])
@@ -57,10 +60,6 @@ class Program:
         self.parent: Program | None = None
         self.agent: str | None = None
         """Which agent it is, if any, once somebody has asked."""
-
-    @property
-    def started_ns(self) -> int:
-        return _BOOT_NS + self.started * 10**9 // os.sysconf("SC_CLK_TCK")
 
     def chain(self) -> Iterator["Program"]:
         """Itself, then its ancestors, nearest first."""

@@ -1,7 +1,8 @@
 """`/checkpoint` inside an agent. The prompt hook serves it, with no model and no shell."""
 
 import io
-from contextlib import redirect_stderr, redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 
 from ckptfs.agents import hook, recording
 from ckptfs.agents.events import HookEvent
@@ -28,12 +29,29 @@ def serve(event: HookEvent, arguments: str) -> str:
             return _list(place)
         if name and not name.startswith("-"):
             if verb == "restore":
-                return _restore(place, name)
+                with _for_the_person(event, place):
+                    return _restore(place, name)
             if verb == "delete":
                 return _run(place, "delete", name)
     except (CkptfsError, OSError) as error:
         return output.safe(error, keep="\n")
     return USAGE
+
+
+@contextmanager
+def _for_the_person(event: HookEvent, place: Location) -> Iterator[None]:
+    """Keep what is done meanwhile out of any turn that is still going on."""
+
+    def send(kind: str) -> None:
+        event.kind, event.task = kind, "/ckpt"
+        with suppress(CkptfsError):  # With nothing mounted, no turn is going on.
+            hook.send(event, place, hook.sender(event))
+
+    send("aside")
+    try:
+        yield
+    finally:
+        send("task end")
 
 
 def _unquoted(text: str) -> str:
@@ -52,7 +70,7 @@ def _save(event: HookEvent, place: Location, name: str) -> str:
     if name:
         with Store(place.store) as store:
             store.checkpoints.check_name_is_free(name)
-    report = hook.report(event, place) | {"text": ""}
+    report = hook.report(event, place, hook.sender(event)) | {"text": ""}
     then = (recording.record, {"report": report})
     number = writer.save(place, name=name or None, session=report["session"], then=then)
     return f"Saved checkpoint {number}{output.safe(f' ({name})') if name else ''}."

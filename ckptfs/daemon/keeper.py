@@ -58,20 +58,21 @@ class Keeper:
         self._held = PinsAndNotices(given["device"], counters)
         self._flusher = flusher.start(given["root"], counters)
         self._server_end, self._recorder_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        self._listener = self._listen()
+        self._listener = self._bind(client.SOCKET_NAME, socket.SOCK_STREAM)
+        self._listener.listen(128)
+        self._hooks = self._bind(client.HOOKS_SOCKET_NAME, socket.SOCK_DGRAM)
         self._server, self._recorder = Child("server"), Child("recorder")
         self._asked_to_stop = False
 
-    def _listen(self) -> socket.socket:
+    def _bind(self, name: str, kind: socket.SocketKind) -> socket.socket:
         directory = os.open(self._store, os.O_PATH)
-        address = client.socket_address(directory)
+        address = client.socket_address(directory, name)
         with contextlib.suppress(FileNotFoundError):
             os.unlink(address)
-        listener = socket.socket(socket.AF_UNIX)
-        listener.bind(address)
-        listener.listen(128)
+        bound = socket.socket(socket.AF_UNIX, kind)
+        bound.bind(address)
         os.close(directory)
-        return listener
+        return bound
 
     def _start(self, child: Child) -> None:
         descriptors = {"root": self._given["root"], "shared": self._shared}
@@ -84,6 +85,7 @@ class Keeper:
                 "lock": self._given["lock"],
                 "requests": self._requests,
                 "flusher": self._flusher.fileno(),
+                "hooks": self._hooks.fileno(),
                 "recorder": self._server_end.fileno(),
                 "pins": self._held.servers_pins.fileno(),
                 "notices": self._held.servers_notices.fileno(),
@@ -175,11 +177,12 @@ class Keeper:
         os.close(self._given["device"])
         self._server_end.close()
         self._listener.close()
+        self._hooks.close()
         if self._recorder.process:
             self._recorder.process.wait()
         with contextlib.suppress(OSError):
-            os.unlink(os.path.join(self._store, client.SOCKET_NAME))
-            os.unlink(os.path.join(self._store, process.PIDS_NAME))
+            for name in (client.SOCKET_NAME, client.HOOKS_SOCKET_NAME, process.PIDS_NAME):
+                os.unlink(os.path.join(self._store, name))
 
 
 def main() -> None:

@@ -74,6 +74,7 @@ def save(
         if then:
             operation, given = then
             jobs.run(store, jobs.steps_of(store, operation, given | {"checkpoint": number}))
+        assert number is not None
         return number
 
 

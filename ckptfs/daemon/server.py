@@ -58,12 +58,11 @@ async def _serve(server: Server) -> None:
 
 def main() -> None:
     store, given = process.begin("server")
-    recorder, flusher, pins, notices = (
-        socket.socket(fileno=given[name]) for name in ("recorder", "flusher", "pins", "notices")
-    )
+    names = "recorder", "flusher", "hooks", "pins", "notices"
+    recorder, flusher, hooks, pins, notices = (socket.socket(fileno=given[name]) for name in names)
     inheritance = Inheritance(
         given["device"], given["root"], given["requests"], given["shared"], recorder, flusher,
-        dict(given["pinned"]),
+        hooks, dict(given["pinned"]),
     )  # fmt: skip
     services = Services(store, given["root"])
     server = Server(Store(store), inheritance, KeeperLink(pins, notices), services)

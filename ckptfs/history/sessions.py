@@ -13,9 +13,10 @@ from ckptfs.attribution.identity import MAX_NAME_LENGTH, Agents, Identity, clean
 from ckptfs.daemon import writer
 from ckptfs.errors import BadInput, CkptfsError, NotFound
 from ckptfs.history.open_workspace import OpenWorkspace
-from ckptfs.model import PathClass
+from ckptfs.model import OUTSIDE, USER, PathClass, Run
 from ckptfs.recorder.triggers import is_temporary
-from ckptfs.store import sessions
+from ckptfs.store import assignments, sessions
+from ckptfs.store.row_ids import RowIds
 from ckptfs.store.sessions import Session
 from ckptfs.store.times import format_moment
 
@@ -103,6 +104,24 @@ def _divide_runs(workspace: OpenWorkspace) -> None:
 def identify_caller(workspace: OpenWorkspace) -> Identity:
     config = workspace.config
     return identify(os.getpid(), known=Agents(config.agent_programs, config.agent_markers))
+
+
+def is_callers(workspace: OpenWorkspace, command: str) -> bool:
+    """Whether a command was run in the caller's own conversation, as far as that can be told."""
+    store, me = workspace.store, identify_caller(workspace)
+    with store.snapshot():
+        run = store.journal.run(RowIds(store).find(command).parts[0].run)
+        if run is None or run.actor in (USER, OUTSIDE) or me.actor not in (USER, run.actor):
+            return False
+        # An agent's server outlives the session that its environment names, so hooks come first.
+        now = Run(time.time_ns(), me.actor, "", me.session, me.process)
+        worker = assignments.starter(store.db, now, set())
+        if worker and (thread := assignments.thread_of_run(store.db, run.id)):
+            return thread == worker.thread
+        session = sessions.get(store, run.session)
+    if me.process and session and session.process:
+        return me.process == session.process
+    return me.session in ("", run.session)
 
 
 def _own_session(workspace: OpenWorkspace) -> str:

@@ -136,9 +136,10 @@ class _Walk:
         is_thinned = self.is_thinned(mark, after)
         is_marked = bool(mark.name or mark.message or mark.tags or "verdict" in mark.details)
         if is_hook(mark) and not (is_thinned or is_marked):
-            turn = self.log.turns.of_hook(mark)
-            is_idle = turn.id == mark.id and self.wants_turn(turn) and not self._position(turn)
-            return turn if is_idle and not self.is_thinned_in(turn) else None
+            turn = self.log.turns.get(mark.id)
+            if turn and turn.id == mark.id and self.wants_turn(turn) and not self._position(turn):
+                return turn
+            return None
         if selected.turn or selected.runs or not self._is_in_time(mark):
             return None
         if mark.change == selected.after and not self._times[0]:
@@ -159,9 +160,6 @@ class _Walk:
 
     def is_thinned(self, mark: Checkpoint, after: int) -> bool:
         return after < mark.change and bool(self._store.journal.thinned(after, mark.change))
-
-    def is_thinned_in(self, turn: Turn) -> bool:
-        return bool(self._store.journal.thinned(turn.after, turn.until))
 
     def _is_mid_command(self, mark: Checkpoint) -> bool:
         """In `edit && git reset --hard`, no other row leads back to the edit."""

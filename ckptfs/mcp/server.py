@@ -17,7 +17,7 @@ from ckptfs import lines
 from ckptfs.errors import BadInput, CkptfsError, Refused
 from ckptfs.mcp import paging
 from ckptfs.mcp.paging import Reply, page
-from ckptfs.model import OUTSIDE, USER
+from ckptfs.model import USER
 from ckptfs.wording import name_some
 from ckptfs.workspace import Workspace
 
@@ -228,12 +228,13 @@ def _own_last_step(workspace: Workspace, paths: list[str]) -> str:
     step = workspace.last_step(paths)
     if step is None:
         return ""
-    caller = workspace.caller()
-    is_own_plan = (workspace.root, step.id) in _own_plans
-    if is_own_plan or (step.actor not in (USER, OUTSIDE) and caller in (USER, step.actor)):
+    if (workspace.root, step.id) in _own_plans or workspace.is_callers(str(step.id)):
         return str(step.id)
+    who = step.actor
+    if who == workspace.caller() != USER:
+        who = f"another session of {who}"
     raise Refused(
-        f"The last thing done is by {step.actor}, not by you: {step.title}. Nothing was changed.",
+        f"The last thing done is by {who}, not by you: {step.title}. Nothing was changed.",
         "Say what to undo, with turn, by or ref.",
     )
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 import _socket
 import json
 import os
+import sys
 import time
 
 from ckptfs import errors
@@ -21,15 +22,16 @@ if TYPE_CHECKING:
     from ckptfs.model import Progress
 
 SOCKET_NAME = "control.sock"
+HOOKS_SOCKET_NAME = "hooks.sock"
 _RESTART_PATIENCE = 5.0
 _REPEATABLE = ("sync", "status", "pending")
 _ATTEMPTS = 3
 _VITAL = ("history.db", "packs", "root")
 
 
-def socket_address(store_descriptor: int) -> str:
+def socket_address(store_descriptor: int, name: str = SOCKET_NAME) -> str:
     """A store's own path may be longer than a socket's address can be."""
-    return f"/proc/self/fd/{store_descriptor}/{SOCKET_NAME}"
+    return f"/proc/self/fd/{store_descriptor}/{name}"
 
 
 def name_of(operation: Callable[..., Any]) -> str:
@@ -111,6 +113,29 @@ def request(
     raise errors.CkptfsError(
         "The recorder stopped before it answered.", "Check `ckptfs log`, then try again."
     )
+
+
+def tell_server(place: Location, message: dict[str, Any], timeout: float) -> None:
+    """Hand the server an agent's event, and wait until it has its place in the spool."""
+    directory = os.open(place.store, os.O_PATH)
+    connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_DGRAM)
+    ours, theirs = _socket.socketpair()
+    try:
+        connection.settimeout(timeout)
+        ours.settimeout(timeout)
+        passed = _socket.SOL_SOCKET, _socket.SCM_RIGHTS, theirs.fileno().to_bytes(4, sys.byteorder)
+        address = socket_address(directory, HOOKS_SOCKET_NAME)
+        connection.sendmsg([json.dumps(message).encode()], [passed], 0, address)
+        theirs.close()
+        ours.recv(1)
+    except (FileNotFoundError, ConnectionRefusedError):
+        raise errors.CkptfsError(
+            "The mount takes no events: it is ending, or runs an older ckptfs and needs a remount."
+        ) from None
+    finally:
+        for each in (connection, ours, theirs):
+            each.close()
+        os.close(directory)
 
 
 def _exchange(connection: _socket.socket, message: bytes, progress: Progress | None) -> list[Any]:

@@ -67,11 +67,11 @@ class Checkpointer:
         if latest and latest.trigger == Trigger.RISKY:
             self._marked.extend(list(runs)[:1])
 
-    def admit(self, run: Run, time_ns: int) -> Run:
-        """The run with its session settled."""
+    def admit(self, run: Run, time_ns: int, first_path: bytes = b"") -> Run:
+        """The run with its session and turn settled."""
         self._touch_sessions()
         pause_ns = int(self.config.session_pause * SECOND)
-        run = sessions.admit(self._store, run, time_ns, pause_ns)
+        run = sessions.admit(self._store, run, time_ns, pause_ns, first_path)
         self._session_times[run.session] = time_ns
         return run
 

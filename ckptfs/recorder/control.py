@@ -164,13 +164,10 @@ class Control:
             raise reached.error
         return reached
 
-    def _save(
-        self, send: Send, rescan: bool = False, wait: bool = True, **given: Any
-    ) -> int | None:
+    def _save(self, send: Send, rescan: bool = False, **given: Any) -> int | None:
         started = time.monotonic()
-        reached = self._barrier(send, {"save": save_request(given)}, rescan, wait, is_save=True)
-        if reached is None:
-            return None
+        reached = self._barrier(send, {"save": save_request(given)}, rescan, is_save=True)
+        assert reached is not None
         self._server.refresh_view(names_too=False)
         self._loop.timings["last_save_ms"] = round((time.monotonic() - started) * 1000, 2)
         return reached.checkpoint

@@ -111,19 +111,26 @@ class Replay:
         if run is None:
             if len(self._admitted) > records.RUNS_REMEMBERED:
                 self._admitted.clear()
-            is_outside = change.run == self._outside.id
-            run = self._outside if is_outside else self._seen.get(change.run)
-            stored = self.store.journal.run(change.run)
-            if run and stored:  # A purge may have cleaned its command.
-                run = msgspec.structs.replace(run, command=stored.command)
-            run = run or stored or Run(change.run, UNKNOWN)
-            run = self._admitted[change.run] = self.checkpointer.admit(run, change.time_ns)
-            self.store.journal.add_run(run)
+            run = self._admitted[change.run] = self._admit(change)
         if change.run != self._outside.id and self._outside.id in self._admitted:
             self._outside = Run(0, OUTSIDE)
         self.outside_changes += run.actor == OUTSIDE and change.kind is not ChangeKind.TOUCHED
         self.checkpointer.note_mid_write(change.id)
         self.checkpointer.observe(change, run, old, new)
+
+    def _admit(self, change: Change) -> Run:
+        """A run's session and turn are settled once, at its first change."""
+        journal = self.store.journal
+        stored = journal.run(change.run)
+        if stored and journal.ends_of_run(change.run)[0] < change.id:
+            return stored
+        run = self._outside if change.run == self._outside.id else self._seen.get(change.run)
+        if run and stored:  # A purge may have cleaned its command.
+            run = msgspec.structs.replace(run, command=stored.command)
+        run = run or stored or Run(change.run, UNKNOWN)
+        run = self.checkpointer.admit(run, change.time_ns, change.path)
+        journal.add_run(run)
+        return run
 
     def apply_next(self) -> Iterator[bool] | None:
         """Apply the first record of the queue. A long one gives steps to be run to their end."""
@@ -417,7 +424,7 @@ class Replay:
             self.checkpointer.at_barrier(barrier.time_ns, False)
         self.reached.append(reached)
 
-    def save(self, request: SaveRequest, time_ns: int) -> int:
+    def save(self, request: SaveRequest, time_ns: int) -> int | None:
         number = saving.save(self.store, self.checkpointer, request, time_ns)
         self._outside = Run(0, OUTSIDE)
         return number

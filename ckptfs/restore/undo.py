@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from ckptfs.agents import running
 from ckptfs.edits.commands import Commands
 from ckptfs.errors import NotFound, Refused
 from ckptfs.history.command_log import Command, CommandLog, reversal
@@ -14,7 +15,7 @@ from ckptfs.restore.without import plan_without
 from ckptfs.store.row_ids import RowIds
 from ckptfs.store.store import Store
 from ckptfs.store.tree import Tree
-from ckptfs.store.turns import is_hook
+from ckptfs.store.turns import Turns
 from ckptfs.wording import name_some
 
 _MOST_COMMANDS_NAMED = 3
@@ -38,6 +39,8 @@ class UndoPlanner:
             store, self._now, self._root, changes, markers=self._markers, git=self._git
         )
         plan.scope = scope
+        turns = map(Turns(store).of_run, {change.run for change in changes})
+        plan.warnings += running.warnings(store, filter(None, turns))
         if not plan.conflicts:
             plan.details |= reversal(changes, paths)
         return plan
@@ -61,6 +64,8 @@ class UndoPlanner:
             hint = self._row_after(selected, own) if is_whole else ""
             if not own:
                 cause = f"There are no changes to undo in {selected.scope}."
+                if selected.turn:
+                    hint = " ".join(running.warnings(self._store, [selected.turn]))
                 raise NotFound(cause, hint or "See `ckptfs log`.")
             changes.update(own)
             hints.append(hint)
@@ -77,8 +82,9 @@ class UndoPlanner:
         ids = RowIds(store)
         runs = store.journal.runs(selected.after, selected.until) if own else []
         actors = list(dict.fromkeys(run.actor for run in runs))
-        if checkpoint and checkpoint.trigger == Trigger.PROMPT and is_hook(checkpoint):
-            row, actor = ids.of_turn(checkpoint.id), ids.turns.actor_of(checkpoint)
+        is_prompt = checkpoint and checkpoint.trigger == Trigger.PROMPT
+        if checkpoint and is_prompt and (turn := ids.turns.get(checkpoint.id)):
+            row, actor = ids.of_turn(turn.id), turn.actor
         else:
             run = Commands(store).run_of(selected.until + 1)
             later = ids.of_change(selected.until + 1, run)

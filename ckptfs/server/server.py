@@ -17,6 +17,7 @@ from ckptfs.server import wire
 from ckptfs.server.checkpoints_dir import TOP, Services, View
 from ckptfs.server.direct import Direct
 from ckptfs.server.flushing import Flushing
+from ckptfs.server.hooks import Hooks
 from ckptfs.server.memory import RequestMemory
 from ckptfs.server.nodes import Keeper
 from ckptfs.server.operations import Operations
@@ -42,6 +43,7 @@ class Inheritance(NamedTuple):
     shared: int
     recorder: socket.socket
     flusher: socket.socket
+    hooks: socket.socket
     pins: dict[int, int]
 
 
@@ -88,6 +90,8 @@ class Server:
         relay.on_activity = lambda: self._active.set()
         relay.watch(given.recorder.fileno(), self._read_messages)
         relay.watch(given.flusher.fileno(), self._read_flushes)
+        hooks = Hooks(given.hooks, recording.versions, self._flushing, self._wake_recorder)
+        relay.watch(given.hooks.fileno(), hooks.read)
 
     async def run(self) -> None:
         signal.signal(signal.SIGTERM, lambda *_: self._relay.stop())

@@ -17,6 +17,7 @@ from ckptfs.model import FIRST_COPY, Change, ChangeKind, Checkpoint, Entry, Path
 from ckptfs.sharing.frames import Kind, read_frames
 from ckptfs.sharing.listing import parent_of
 from ckptfs.sharing.records import Item, Mark, decode
+from ckptfs.store import assignments, older_turns
 from ckptfs.store.incoming import Incoming
 from ckptfs.store.steps import Steps, paced
 from ckptfs.store.store import Line, Store
@@ -60,7 +61,8 @@ def _copy_content(store: Store, incoming: Incoming) -> Steps[None]:
 
 def _write_steps(store: Store, incoming: Incoming, name: str, uuid: str) -> Steps[None]:
     line = next((each for each in store.lines() if (each.name, each.uuid) == (name, uuid)), None)
-    writer = _LineWriter(store, line or store.add_line(name, uuid))
+    line = line or store.add_line(name, uuid)
+    writer = _LineWriter(store, line)
     for record in _records(incoming):
         if isinstance(record, Mark):
             yield from writer.finish()
@@ -69,6 +71,7 @@ def _write_steps(store: Store, incoming: Incoming, name: str, uuid: str) -> Step
             yield from writer.take(record)
         yield
     yield from writer.finish()
+    older_turns.derive(store.db, line.id)
 
 
 class _LineWriter:
@@ -194,6 +197,8 @@ class _LineWriter:
         author = self._mark.authors[item.author]
         run = self._first_run + item.author
         self._journal.add_run(Run(run, author.actor, author.command, self._own(author.session)))
+        if author.turn is not None:
+            assignments.add_run(self._store.db, self._line.id, author.turn, run)
         self._change += 1
         is_dir = stat.S_ISDIR(item.mode)
         time_ns = self._mark.time_ns

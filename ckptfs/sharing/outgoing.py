@@ -41,6 +41,7 @@ from ckptfs.sharing.texts import Texts
 from ckptfs.store import conversations, refs
 from ckptfs.store.store import Store
 from ckptfs.store.tree import Tree
+from ckptfs.store.turns import Turns
 
 EXPLANATION = "explanation"
 _MAX_EXPLANATION_BYTES = 4 * 1024**2
@@ -210,12 +211,16 @@ class Outgoing:
 
     def _credit(self, items: list[Item], checkpoint: Checkpoint, after: int) -> list[Author]:
         """Give each item the command that changed it last. Other commands are not sent."""
-        journal = self._store.journal_of(checkpoint.line)
+        journal, turns = (
+            self._store.journal_of(checkpoint.line),
+            Turns(self._store, checkpoint.line),
+        )
         runs = {
             run.id: Author(
                 _word(run.actor),
                 _word(run.session),
                 run.command if "commands" in self._includes else "",
+                turn.id if (turn := turns.of_run(run.id)) else 0,
             )
             for run in journal.runs(after, checkpoint.change)
         }

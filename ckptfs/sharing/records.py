@@ -41,6 +41,8 @@ class Author(Struct, frozen=True, array_like=True):
     actor: Word
     session: Word = ""
     command: str = ""
+    turn: Annotated[int, Meta(ge=0, lt=10**15)] | None = None
+    """This is 0 for a command in no turn. A bundle of format 1 does not say."""
 
 
 class Attachment(Struct, array_like=True):

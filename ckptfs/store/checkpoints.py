@@ -5,7 +5,7 @@ import os
 import re
 import sqlite3
 from collections.abc import Iterator
-from itertools import pairwise, takewhile
+from itertools import pairwise
 from typing import Any, NoReturn
 
 import msgspec
@@ -17,9 +17,8 @@ from ckptfs.store.tree import NEVER
 
 MAX_NAME_BYTES = 200
 _PAGE = 64
-# The indexes that serve these two are used only if a query spells them as schema.sql does.
+# The indexes that serve this are used only if a query spells it as schema.sql does.
 _IS_PLAN = "trigger = 'restore'"
-_IS_HOOK = "trigger IN ('prompt', 'turn')"
 _EXAMPLE = "Choose a name such as before-refactor."
 _COLUMNS = "line id uuid change time_ns trigger name message summary session actors tags details"
 _FIELDS = _COLUMNS.split()
@@ -111,19 +110,10 @@ class Checkpoints:
             if len(page) == 1:
                 yield page.pop(), 0
 
-    def hooks(
-        self, line: int, session: str | None, start: tuple[int, int], since_ns: int | None = None
-    ) -> Iterator[Checkpoint]:
-        """Those of prompts and stops after a (change, id); or before it, back to `since_ns`."""
-        sign, order = (">", "ASC") if since_ns is None else ("<", "DESC")
-        where = f"WHERE line = ? AND (change, id) {sign} (?, ?) AND {{}}"
-        where += f" ORDER BY change {order}, id {order}"
-        if session:
-            found = self._select(where.format(f"{_IS_HOOK} AND session = ?"), line, *start, session)
-        else:
-            test = f"({_IS_HOOK} AND session != '' OR time_ns < ?)"
-            found = self._select(where.format(test), line, *start, since_ns)
-        return takewhile(lambda each: since_ns is None or each.time_ns >= since_ns, found)
+    def hooks(self, line: int) -> Iterator[Checkpoint]:
+        """Those of agents' prompts and stops, oldest first."""
+        where = "WHERE line = ? AND trigger IN ('prompt', 'turn') AND session != ''"
+        return self._select(f"{where} ORDER BY change, id", line)
 
     def between(self, after: int, until: int) -> list[Checkpoint]:
         """Those that stand just after one of these local changes, oldest first."""

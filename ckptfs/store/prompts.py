@@ -2,7 +2,6 @@
 
 from ckptfs.model import LOCAL, Checkpoint, Point, Trigger
 from ckptfs.store.store import Store
-from ckptfs.store.turns import Turns
 
 MOST = 200
 _IS_HOOK = f"trigger IN ('{Trigger.PROMPT}', '{Trigger.TURN}')"
@@ -22,15 +21,3 @@ def between(store: Store, old: Point, new: Point) -> list[Checkpoint]:
 
 def of_session(store: Store, session: str) -> list[Checkpoint]:
     return _select(store, LOCAL, f"session = ? AND {_SPEAKS} ORDER BY id LIMIT {MOST}", session)
-
-
-class Prompts:
-    """Which prompt led to a change."""
-
-    def __init__(self, store: Store, line: int = LOCAL) -> None:
-        self._turns = Turns(store, line)
-
-    def behind(self, change: int, session: str) -> Checkpoint | None:
-        """The checkpoint whose summary is the prompt that the session was working on."""
-        turn = self._turns.at(change, session)
-        return turn.opening if turn else None

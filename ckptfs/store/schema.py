@@ -1,7 +1,7 @@
 """Making the history's database, opening it, and giving an older one the tables that it lacks.
 
 Only the holder of the store's lock migrates. A reader may be unable to write, or may run beside
-the recorder of an older release, so it sees each table that is missing as an empty one.
+the recorder of an older release, so it has each table that is missing in memory.
 """
 
 import os
@@ -10,7 +10,7 @@ import sqlite3
 from contextlib import closing
 
 from ckptfs.errors import CkptfsError, Damaged, Refused
-from ckptfs.store import reserve
+from ckptfs.store import older_turns, reserve
 
 FORMAT_VERSION = 2
 DATABASE = "history.db"
@@ -53,17 +53,18 @@ def connect(directory: str, write: bool) -> sqlite3.Connection:
             f" {FORMAT_VERSION}.",
             "Upgrade ckptfs.",
         )
-    missing = [found[0] for found in _ADDITION.finditer(_statements()) if found[1] not in present]
+    missing = {
+        each[1]: each[0] for each in _ADDITION.finditer(_statements()) if each[1] not in present
+    }
     if write:
         db.execute("PRAGMA synchronous = FULL")
         db.execute("PRAGMA journal_size_limit = 4194304")
         if missing or version < FORMAT_VERSION:
-            filling = [] if "command_numbers" in present else [_NUMBER_COMMANDS]
-            _migrate(db, directory, missing + filling)
+            _migrate(db, directory, missing)
         return db
     if missing:
         db.close()
-        db = _open_with_empty_tables(path, missing)
+        db = _open_with_stand_ins(path, missing)
     db.execute("PRAGMA query_only = ON")
     return db
 
@@ -78,13 +79,16 @@ def _open(path: str, cached_statements: int = 128) -> sqlite3.Connection:
     )
 
 
-def _migrate(db: sqlite3.Connection, directory: str, missing: list[str]) -> None:
+def _migrate(db: sqlite3.Connection, directory: str, missing: dict[str, str]) -> None:
     """The migration is one transaction, so a failure leaves the store as it was."""
     reserve.spend_if_needed(directory)
     try:
-        db.executescript(
-            f"BEGIN IMMEDIATE; {';'.join(missing)}; PRAGMA user_version = {FORMAT_VERSION}; COMMIT"
-        )
+        db.executescript(f"BEGIN IMMEDIATE; {';'.join(missing.values())}")
+        if "command_numbers" in missing:
+            db.execute(_NUMBER_COMMANDS)
+        _fill(db, missing)
+        db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+        db.execute("COMMIT")
     except sqlite3.DatabaseError as error:
         db.close()
         raise CkptfsError(
@@ -93,14 +97,25 @@ def _migrate(db: sqlite3.Connection, directory: str, missing: list[str]) -> None
         ) from error
 
 
-def _open_with_empty_tables(path: str, missing: list[str]) -> sqlite3.Connection:
+def _fill(db: sqlite3.Connection, missing: dict[str, str]) -> None:
+    if "turns" in missing:
+        older_turns.derive_all(db)
+
+
+def _open_with_stand_ins(path: str, missing: dict[str, str]) -> sqlite3.Connection:
     """SQLite looks in an attached database last, so a real table counts as soon as it is made.
 
-    No statement is cached, because it would stay bound to the empty table.
+    No statement is cached, because it would stay bound to the stand-in.
     """
     db = _open(path, cached_statements=0)
     db.execute("ATTACH ':memory:' AS absent")
-    for statement in missing:
-        if statement.startswith("CREATE TABLE"):
+    for statement in missing.values():
+        table = statement.partition(" ON ")[2].partition(" ")[0]
+        if statement.startswith("CREATE TABLE") or table in missing:
             db.execute(statement.replace(" EXISTS ", " EXISTS absent.", 1))
+    db.execute("BEGIN")
+    # The store may have been migrated since it was looked at.
+    present = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
+    _fill(db, {name: missing[name] for name in missing.keys() - present})
+    db.execute("COMMIT")
     return db

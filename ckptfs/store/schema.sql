@@ -148,7 +148,7 @@ CREATE TABLE manifests (
 
 -- What follows was added after the first release. These statements are also the migration:
 -- schema.py runs each one that says IF NOT EXISTS on a store that lacks its table or index.
--- Such a table must mean the right thing while it is empty.
+-- Such a table must mean the right thing while it is empty, unless schema.py fills it.
 
 -- The node was being written from change `since` until change `until`, which has the new bytes.
 CREATE TABLE IF NOT EXISTS mid_writes (
@@ -175,9 +175,42 @@ CREATE TABLE IF NOT EXISTS command_numbers (
     first INTEGER NOT NULL
 );
 
--- These find the checkpoints of plans and of agents' hooks without reading all the others.
+-- These find the checkpoints of plans without reading all the others.
 CREATE INDEX IF NOT EXISTS plans_by_change ON checkpoints (line, change) WHERE trigger = 'restore';
 CREATE INDEX IF NOT EXISTS plans_by_run ON checkpoints (json_extract(details, '$.run'))
     WHERE trigger = 'restore';
-CREATE INDEX IF NOT EXISTS hooks_by_session ON checkpoints (line, session, change, id)
-    WHERE trigger IN ('prompt', 'turn');
+
+-- A turn has the id of its first checkpoint, and its changes come later than `after`.
+CREATE TABLE IF NOT EXISTS turns (
+    line INTEGER NOT NULL,
+    id INTEGER NOT NULL,
+    session TEXT NOT NULL,
+    actor TEXT NOT NULL,
+    after INTEGER NOT NULL,
+    stop INTEGER,
+    ended_ns INTEGER,
+    PRIMARY KEY (line, id)
+) WITHOUT ROWID;
+
+CREATE TABLE IF NOT EXISTS turn_runs (
+    run INTEGER PRIMARY KEY,
+    line INTEGER NOT NULL,
+    turn INTEGER NOT NULL
+);
+CREATE INDEX IF NOT EXISTS turn_runs_by_turn ON turn_runs (line, turn);
+
+-- Which turn each agent and subagent was working on. assignments.py describes the columns.
+CREATE TABLE IF NOT EXISTS assignments (
+    actor TEXT NOT NULL,
+    session TEXT NOT NULL,
+    process TEXT NOT NULL,
+    thread TEXT NOT NULL,
+    task TEXT NOT NULL,
+    turn INTEGER NOT NULL,
+    exchange TEXT NOT NULL,
+    subject INTEGER NOT NULL,
+    since_ns INTEGER NOT NULL,
+    until_ns INTEGER NOT NULL
+);
+CREATE INDEX IF NOT EXISTS assignments_by_worker ON assignments (thread, task);
+CREATE INDEX IF NOT EXISTS assignments_by_end ON assignments (until_ns);

@@ -5,11 +5,12 @@ import time
 from collections.abc import Iterator
 
 import msgspec
+from msgspec.structs import replace
 
 from ckptfs.errors import BadInput, NotFound
 from ckptfs.model import LOCAL, USER, Change, PathClass, Run
+from ckptfs.store import assignments
 from ckptfs.store.store import Store
-from ckptfs.store.turns import Turns
 
 _COLUMNS = "id, actor, started_ns, last_ns, ended_ns, explicit, details"
 _ENDED_SINCE = "WHERE actor = ?1 AND started_ns <= ?2 AND ended_ns > ?2"
@@ -130,9 +131,10 @@ def start(
     process: str = "",
     command: str = "",
     adopts: bool = True,
+    time_ns: int = 0,
 ) -> Session:
     """Open a session, or open it again. From now on it is the one of that agent process."""
-    now = time.time_ns()
+    now = time_ns or time.time_ns()
     found = get(store, session) or Session(session or new_id(), actor, now, now, adopts=adopts)
     found.explicit, found.last_ns, found.ended_ns = True, now, None
     found.command = command or found.command
@@ -141,16 +143,21 @@ def start(
     return _bind(store, found, process)
 
 
-def end(store: Store, session: str) -> Session:
+def end(store: Store, session: str, time_ns: int = 0) -> Session:
     found = find(store, session)
-    found.ended_ns = found.ended_ns or time.time_ns()
+    found.ended_ns = found.ended_ns or time_ns or time.time_ns()
+    for worker in assignments.current(store.db):
+        if worker.session == found.id:
+            assignments.finish(store.db, worker, found.ended_ns)
     return _put(store, found)
 
 
 def _bind(store: Store, session: Session, process: str) -> Session:
     if process and process != session.process:
+        # One process can hold several threads, so a session that is at work goes on.
+        staying = {session.id, *(worker.session for worker in assignments.current(store.db))}
         for other in _open(store, session.actor):
-            if other.process == process and other.id != session.id:
+            if other.process == process and other.id not in staying:
                 other.ended_ns = session.last_ns  # The agent has moved on, as after /clear.
                 _put(store, other)
         session.process = process
@@ -162,25 +169,27 @@ def _open(store: Store, actor: str) -> list[Session]:
     return list(_select(store, where, actor))
 
 
-def admit(store: Store, run: Run, time_ns: int, pause_ns: int) -> Run:
-    """The run as it is stored, with its actor and session settled."""
+def admit(store: Store, run: Run, time_ns: int, pause_ns: int, first_path: bytes) -> Run:
+    """Settle a new run's actor, session and turn, and return it as it is stored."""
     if run.actor == USER and " " in run.process:
-        return _admit_editor(store, run, time_ns, pause_ns)
+        run = _as_editors(store, run, time_ns, pause_ns)
     session = place(store, run.actor, run.session, run.process, time_ns, pause_ns)
-    return Run(run.id, run.actor, run.command, session.id)
+    worker = assignments.assign(store.db, replace(run, session=session.id), first_path)
+    return Run(run.id, run.actor, run.command, worker.session if worker else session.id)
 
 
-def _admit_editor(store: Store, run: Run, time_ns: int, pause_ns: int) -> Run:
+def _as_editors(store: Store, run: Run, time_ns: int, pause_ns: int) -> Run:
     """An editor writes for its own agent during a turn, and for the person at other times.
 
     A turn from before the editor started, or long silent, lost its stop to a crash.
     """
     agent, started_ns = run.process.split()
-    if turn := Turns(store).under_way(agent, int(started_ns)):
-        session = get(store, turn.session)
-        if time_ns - max(turn.opening.time_ns, session.last_ns if session else 0) <= pause_ns:
-            return Run(run.id, agent, run.command, turn.session)
-    return admit(store, Run(run.id, USER, run.command, run.session), time_ns, pause_ns)
+    for worker in assignments.current(store.db, run.id):
+        if worker.actor == agent and worker.since_ns >= int(started_ns):
+            session = get(store, worker.session)
+            if time_ns - max(worker.since_ns, session.last_ns if session else 0) <= pause_ns:
+                return Run(run.id, agent, run.command, worker.session)
+    return Run(run.id, USER, run.command, run.session)
 
 
 def place(

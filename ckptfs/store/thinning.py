@@ -137,9 +137,20 @@ def delete_unused_records(store: Store, older_than_ns: int) -> Steps[None]:
         doomed = [(run,) for run, is_unused in rows if is_unused and run < older_than_ns]
         store.db.executemany("DELETE FROM runs WHERE id = ?", doomed)
         store.db.executemany("DELETE FROM command_numbers WHERE run = ?", doomed)
+        store.db.executemany("DELETE FROM turn_runs WHERE run = ?", doomed)
         yield
     query = "SELECT coalesce(min(time_ns), 0) FROM checkpoints WHERE line = 0"
     start_ns = min(store.db.execute(query).fetchone()[0], older_than_ns)
+    store.db.execute(
+        "DELETE FROM turns WHERE coalesce(ended_ns, 0) < ? AND NOT EXISTS"
+        " (SELECT 1 FROM checkpoints c WHERE c.line = turns.line AND c.id = turns.id)",
+        (older_than_ns,),
+    )
+    store.db.execute(
+        "DELETE FROM assignments WHERE turn NOT IN"
+        " (SELECT id FROM turns WHERE line = ? AND after >= ?)",
+        (LOCAL, store.journal.thinned_until()),
+    )
     store.db.execute("DELETE FROM gaps WHERE until_ns BETWEEN 1 AND ?", (start_ns,))
     store.db.execute(
         "DELETE FROM sessions WHERE last_ns < ?"

@@ -27,6 +27,10 @@ class SessionsMixin(Base):
         """List every actor that has a change on record."""
         return sorted(self._open.store.journal.actors())
 
+    def is_callers(self, command: str) -> bool:
+        """Say whether the command with this id was run in this process's own session."""
+        return sessions.is_callers(self._open, command)
+
     def caller(self) -> str:
         """Return the actor to whom this process's changes are put down."""
         return sessions.identify_caller(self._open).actor

@@ -14,7 +14,7 @@ import pygit2
 
 from ckptfs.model import FIRST_COPY, Change, ChangeKind, Checkpoint, Entry, PathClass, Run, Trigger
 from ckptfs.recorder.replay import FIRST_COPY_DONE
-from ckptfs.store import conversations, sessions
+from ckptfs.store import conversations, older_turns, sessions
 from ckptfs.store.store import Store
 
 TURNS_PER_DAY = 5000 / 30
@@ -204,6 +204,8 @@ def build(root: Path, days: int) -> None:
             agent.turn(number)
             if number % 100 == 0:
                 store.commit()
+        store.begin()
+        older_turns.derive_all(store.db)
         store.set_meta(FIRST_COPY_DONE, 1)
         store.commit()
         _make_files_match(root, store, agent.outputs)

@@ -43,8 +43,11 @@ class Session:
     def payload(self):
         return {"session_id": self.id, "cwd": str(self.folder.root)}
 
-    def hook(self, event, **fields):
-        fields |= {"hook_event_name": self.events[event], "transcript_path": str(self.transcript)}
+    def hook(self, number, **fields):
+        return self.event(self.events[number], **fields)
+
+    def event(self, name, **fields):
+        fields |= {"hook_event_name": name, "transcript_path": str(self.transcript)}
         command = f"CKPTFS_DEBUG=1 {BIN}/ckptfs hook {self.agent}"
         self.steps.append(["hook", command, json.dumps(self.payload() | fields)])
         return self
@@ -63,8 +66,19 @@ class Session:
     def start(self):
         return self.hook(0, source="startup")
 
-    def prompt(self, text):
-        return self.hook(1, prompt=text)
+    def prompt(self, text, **fields):
+        return self.hook(1, prompt=text, **fields)
+
+    def announce(self, agent_id=None, **tool_input):
+        return self.event("PreToolUse", agent_id=agent_id, tool_input=tool_input)
+
+    def write(self, path, text=""):
+        self.steps.append(["w", path, text])
+        return self
+
+    def shell(self, command, markers=None):
+        self.steps.append(["shell", command, markers or self.markers()])
+        return self
 
     def compact(self):
         return self.hook(3, trigger="manual")
@@ -75,10 +89,10 @@ class Session:
     def turn(self, prompt, reply, *, write=None, shell=None):
         self.prompt(prompt).say("user", prompt)
         if write:
-            self.steps.append(["w", *write])
+            self.write(*write)
             self.tool("write", {"path": write[0]}, "written")
         if shell:
-            self.steps.append(["shell", shell, self.markers()])
+            self.shell(shell)
             self.tool("shell", {"command": shell}, "ran")
         self.say("assistant", reply)
         return self.hook(2, **({self.reply_field: reply} if self.reply_field else {}))

@@ -14,14 +14,15 @@ from ckptfs.agents.transcript import JsonObject, Line, Said, SavedConversation
 
 START = "claude"
 NEXT_STEP = "Start it with `ckptfs run -- claude`, approve the MCP server, then try /ckpt list."
-_TIMEOUTS = {"SessionStart": 10, "UserPromptSubmit": 120, "Stop": 10, "PreCompact": 10}
+_TOOLS = "^(Bash|Monitor|Write|Edit|MultiEdit|NotebookEdit|Agent|Task|SendMessage|mcp__.*)$"
+"""These tools may write, or start a subagent."""
 _FORKED_TYPES = ("user", "assistant", "attachment", "system")
 _SESSION_FIELDS = ("slug", "teamName", "agentName", "sourceToolAssistantUUID")
 _NOT_TYPED = ("<local-command-", "<task-notification>", "[Request interrupted")
 
 
 def edits(project: Project) -> list[Edit]:
-    hooks = settings.grouped_hooks(project.hook("claude"), _TIMEOUTS | {"SessionEnd": 3})
+    hooks = settings.grouped_hooks(project.hook("claude"), settings.TURN_TIMEOUTS, _TOOLS)
     state = os.path.join(os.environ.get("CLAUDE_CONFIG_DIR") or "~", ".claude.json")
     private = project.tracks(".mcp.json")
     return [
@@ -37,10 +38,12 @@ def edits(project: Project) -> list[Edit]:
 
 
 def _read(record: JsonObject) -> Iterator[Said]:
-    role = record["type"]
+    role, content = record["type"], None
+    if role == "attachment" and record["attachment"]["type"] == "queued_command":
+        role, content = "user", record["attachment"]["prompt"]  # It arrived in mid-turn.
     if role not in ("user", "assistant") or record.get("isMeta"):
         return
-    for said in transcript.blocks(role, record["message"]["content"]):
+    for said in transcript.blocks(role, content or record["message"]["content"]):
         if said.role != "user":
             yield said
         elif record.get("isCompactSummary") or said.text.startswith(_NOT_TYPED):
@@ -67,7 +70,7 @@ def messages(data: bytes) -> list[Said]:
         if not said and "uuid" not in record:
             continue
         turn = turns.get(str(record.get("parentUuid")), turn)
-        if said and said[0].role == "user":
+        if said and said[0].role == "user" and record["type"] == "user":
             earlier[said[0].start], turn = turn, []
         turn += said
         turns[str(record.get("uuid", ""))] = turn

@@ -15,14 +15,16 @@ NEXT_STEP = (
     "Start it with `ckptfs run -- codex`, trust the project and approve the hooks in /hooks,"
     " then try $ckpt list."
 )
-_TIMEOUTS = {"SessionStart": 10, "UserPromptSubmit": 120, "Stop": 10, "PreCompact": 10}
+_TOOLS = "^(Bash|apply_patch|spawn_agent|send_input|mcp__.*)$"
+"""These tools may write, or start a subagent."""
 _INJECTED = re.compile(
-    r"<(environment_context|user_instructions|skill|turn_aborted)>|# AGENTS\.md instructions"
+    r"<(environment_context|user_instructions|skill|turn_aborted|subagent_notification)>"
+    r"|# AGENTS\.md instructions"
 )
 
 
 def edits(project: Project) -> list[Edit]:
-    hooks = settings.grouped_hooks(project.hook("codex"), _TIMEOUTS | {"SessionEnd": 3})
+    hooks = settings.grouped_hooks(project.hook("codex"), settings.TURN_TIMEOUTS, _TOOLS)
     # Codex would end a call after a minute, and `bisect` runs a test many times.
     patience = {"tool_timeout_sec": 3600}
     return [

@@ -12,10 +12,10 @@ from ckptfs.experiments.bisecting.trials import Bench, Trial
 from ckptfs.model import Change, ChangeKind, Checkpoint, PathClass, Point, Progress
 from ckptfs.semantic.explain.results import Explanation
 from ckptfs.store import refs
-from ckptfs.store.prompts import Prompts
 from ckptfs.store.refs import ref_of_point
 from ckptfs.store.row_ids import is_row_id
 from ckptfs.store.store import Store
+from ckptfs.store.turns import Turns
 
 GOOD, BAD, SKIPPED, FIRST_BAD = "good", "bad", "skipped", "first bad"
 _SKIP_CODE = 125
@@ -189,10 +189,8 @@ class Search:
         differing = {each.path for each in differences if each.is_material}
         touched = differing.intersection(change.path for change in changes)
         result.paths = sorted(map(os.fsdecode, touched or differing))
-        sessions = [run.session for run in reversed(runs)] + [holder.session if holder else ""]
-        prompts = Prompts(self._store, line)
-        asked = filter(None, (prompts.behind(last, each) for each in dict.fromkeys(sessions)))
-        result.prompt = next((each.summary for each in asked if each.summary), None)
+        turns = filter(None, map(Turns(self._store, line).of_run, (run.id for run in runs[::-1])))
+        result.prompt = next((turn.prompt for turn in turns if turn.prompt), None)
 
 
 def stop_at(store: Store, checkpoint: Checkpoint) -> Stop:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 
-from ckptfs import config
+from ckptfs.agents import running
 from ckptfs.daemon import writer
 from ckptfs.edits.reversing import Merged, without_marks
 from ckptfs.edits.significance import HOOK
@@ -19,7 +19,7 @@ from ckptfs.history.open_workspace import OpenWorkspace
 from ckptfs.history.resolving import StaleWarning, catch_up
 from ckptfs.history.selection import Selected, Selection, select
 from ckptfs.ignore.classifier import Classifier
-from ckptfs.model import LOCAL, Checkpoint, PathClass, ancestors, is_under
+from ckptfs.model import LOCAL, PathClass, ancestors, is_under
 from ckptfs.restore.applying import Planning
 from ckptfs.restore.outcome import Outcome
 from ckptfs.restore.plan import Plan
@@ -27,7 +27,7 @@ from ckptfs.restore.rearrange import Rearrangement
 from ckptfs.restore.review import hunks
 from ckptfs.restore.review.hunks import FileReview, Hunk, HunkTurn, Item
 from ckptfs.restore.warnings import warn_of_packages
-from ckptfs.store import reviews, sessions
+from ckptfs.store import reviews
 from ckptfs.store.reviews import Credit
 from ckptfs.store.store import Store
 from ckptfs.store.tree import NEVER, Tree
@@ -245,20 +245,10 @@ def _plan(unreviewed: Unreviewed, now: Tree, chosen: list[list[Item]]) -> Plan:
 
 
 def _at_work(unreviewed: Unreviewed) -> Iterator[str]:
-    """A turn that has long been silent lost its stop to a crash."""
-    store, now_ns = unreviewed.store, time.time_ns()
-    pause_ns = config.load(store.directory).session_pause * 1e9
-    latest: dict[tuple[str, str], Checkpoint] = {}
-    for hook in store.checkpoints.hooks(LOCAL, None, (NEVER, 0), now_ns - _LONGEST_TURN_NS):
-        latest.setdefault((hook.session, unreviewed.turns.actor_of(hook)), hook)
-    for turn in map(unreviewed.turns.of_hook, latest.values()):
-        session = sessions.get(store, turn.session)
-        last_ns = max(turn.opening.time_ns, session.last_ns if session else 0)
-        if turn.ended_ns is None and now_ns - last_ns <= pause_ns:
-            yield (
-                f"{turn.actor} is still at work on turn {turn.id}, and may build on this or write"
-                " it again."
-            )
+    for actor, turn in sorted(
+        {(each.actor, each.turn) for each in running.workers(unreviewed.store)}
+    ):
+        yield f"{actor} is still at work on turn {turn}, and may build on this or write it again."
 
 
 def _shared(found: list[list[Item]]) -> Iterator[str]:
