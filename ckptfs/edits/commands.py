@@ -3,8 +3,9 @@
 from functools import cache, lru_cache
 
 from ckptfs.edits.files import FileEdit, file_edits, in_order
+from ckptfs.git.intervals import classed_with_hindsight
 from ckptfs.git.objects import Objects
-from ckptfs.model import FIRST_COPY, UNKNOWN, Change, Point, Run
+from ckptfs.model import FIRST_COPY, LOCAL, UNKNOWN, Change, Point, Run
 from ckptfs.store.store import Store
 
 
@@ -35,7 +36,8 @@ class Commands:
 
     def _rows(self, run: int) -> list[Change]:
         rows = self.journal.changes_of_run(run)
-        return [row for row in rows if FIRST_COPY < row.id <= self.until.change]
+        rows = [row for row in rows if FIRST_COPY < row.id <= self.until.change]
+        return classed_with_hindsight(self.store, rows) if self.until.line == LOCAL else rows
 
     def _edits(self, run: int) -> list[FileEdit]:
         return file_edits(self.store, self.until.line, self.rows(run))

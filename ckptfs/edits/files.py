@@ -13,6 +13,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from ckptfs.edits import renames
+from ckptfs.git import sparse
 from ckptfs.model import Change, ChangeKind, Entry, PathClass, Point, ancestors
 from ckptfs.recorder.triggers import is_temporary
 from ckptfs.store import versions
@@ -49,6 +50,8 @@ class FileEdit(Struct, eq=False):
 
     is_revealed: bool = False
     """Whether the file was there all along, in a folder that has ceased to be skipped."""
+    is_sparse: bool = False
+    """Whether a sparse checkout only hid the file, or showed it again."""
     is_scratch: bool = False
     """Whether this is the end of a draft that the same command wrote, which nobody wants back."""
     vacated: "FileEdit | None" = None
@@ -123,6 +126,8 @@ class _Reading:
         self._deleted = {row.path: row.id for row in rows if row.kind is DELETED}
         for row in rows:
             self._take(row)
+        if rows:
+            self._mark_sparse(rows)
         self._pair_renames()
         self.edits = in_order([self._found])
 
@@ -212,11 +217,25 @@ class _Reading:
             )
         )
 
+    def _mark_sparse(self, rows: list[Change]) -> None:
+        ends = (rows[0].id - 1, rows[-1].id)
+        trees = [self._store.tree(Point(self._line, end)) for end in ends]
+        if not (git_dirs := sparse.sparse_git_dirs(trees[1], rows)):
+            return
+        before, after = (sparse.Hidden(tree, git_dirs) for tree in trees)
+        for edit in self._found:
+            if edit.row.path_class is PathClass.NORMAL and edit.kind in (ADDED, DELETED):
+                was, now = (side.has(edit.path, edit.row.is_dir) for side in (before, after))
+                edit.is_sparse = (
+                    now if edit.kind is DELETED else was and (edit.row.is_dir or not now)
+                )
+
     def _pair_renames(self) -> None:
         """git, `restore` and `cp a b && rm a` rename by writing one file and deleting another."""
         by_path: dict[bytes, list[FileEdit]] = defaultdict(list)
         for edit in self._found:
-            if edit.row.path_class in (PathClass.NORMAL, PathClass.QUIET) and not edit.row.is_dir:
+            is_file = not (edit.row.is_dir or edit.is_sparse)
+            if is_file and edit.row.path_class in (PathClass.NORMAL, PathClass.QUIET):
                 by_path[edit.path].append(edit)
                 if edit.old_path:
                     by_path[edit.old_path].append(edit)
@@ -287,7 +306,7 @@ def net_changes(edits: Iterable[FileEdit]) -> list[FileChange]:
     origins: dict[bytes, bytes] = {}
     last: dict[bytes, Change] = {}
     found = []
-    for edit in edits:
+    for edit in (edit for edit in edits if not edit.is_sparse):
         path, source = edit.path, edit.old_path
         if edit.kind is MODIFIED and not exists.get(path, True) and existed[path]:
             # Somebody else has given the name of a deleted file to another.

@@ -8,7 +8,7 @@ only to match a commit or a stash.
 import hashlib
 import os
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache, cached_property, partial
+from functools import cache, partial
 
 from ckptfs.edits import renames
 from ckptfs.edits.commands import Commands
@@ -17,7 +17,7 @@ from ckptfs.edits.files import ADDED, DELETED, MODIFIED, FileEdit
 from ckptfs.edits.line import Means
 from ckptfs.git.lost_objects import loose_name
 from ckptfs.git.objects import Objects
-from ckptfs.git.program import Git
+from ckptfs.git.outside import OutsideRepository
 from ckptfs.git.state import HEAD, STASH, GitDir, checkout_of, git_dir_of
 from ckptfs.model import Change, Entry, PathClass, Point, is_under, join
 from ckptfs.store import versions
@@ -36,7 +36,9 @@ class GitMoves:
         self._root = root
         self._store = commands.store
         self._evidence = cache(self._gather)
-        self._outside = cache(lambda checkout: _Outside(os.path.join(root, os.fsdecode(checkout))))
+        self._outside = cache(
+            lambda checkout: OutsideRepository(os.path.join(root, os.fsdecode(checkout)))
+        )
         self._objects = partial(commands.objects, root)
 
     def _tree(self, change: int) -> Tree:
@@ -48,7 +50,7 @@ class GitMoves:
             return Means.UNDO if plan.details.get("action") == "undo" else Means.RESTORE
         if edit and edit.is_revealed:
             return Means.RESTORE
-        return Means.GIT if edit and self._made(edit) else Means.HAND
+        return Means.GIT if edit and (edit.is_sparse or self._made(edit)) else Means.HAND
 
     def brought_back(
         self, deleted: Mapping[bytes, tuple[Callable[[], Entry | None], int]]
@@ -103,7 +105,8 @@ class GitMoves:
             outside = self._outside(checkout) if self._root else None
             if not (outside and outside.git_dir):
                 return None
-            moves = outside.moves(run // _SECOND - 1, rows[-1].time_ns // _SECOND)
+            span = run // _SECOND - 1, rows[-1].time_ns // _SECOND
+            moves = [(move.old, move.new) for move in outside.moves(*span)]
             head = outside.head_before(run // _SECOND)
             objects = self._objects(outside.git_dir)
             return _Evidence(None, objects, checkout, outside.prefix, moves, [], head)
@@ -209,31 +212,3 @@ class _Evidence:
         bases = [base for stash in self.new_stashes for base in self.objects.parents(stash)[:1]]
         is_tracked = any(self._has(base, path) for base in bases)
         return not is_tracked and self._is_stashed(self.new_stashes, path)
-
-
-class _Outside:
-    """The repository of a checkout, where it is not in the workspace and so in no kept tree."""
-
-    def __init__(self, folder: str) -> None:
-        self._git = Git(folder)
-        asked = ["--path-format=absolute", "--git-common-dir", "--show-prefix"]
-        printed = self._git.output_if_any("rev-parse", *asked) or b"\n"
-        self.git_dir, self.prefix = printed.split(b"\n")[:2]
-
-    @cached_property
-    def _log(self) -> list[tuple[int, bytes, bytes]]:
-        """Oldest first: when HEAD moved, in seconds, where to, and why."""
-        words = ["log", "--walk-reflogs", "--no-show-signature", "--date=unix"]
-        printed = self._git.output_if_any(*words, "--format=%gd %H %gs") or b""
-        rows = (line.split(b" ", 2) for line in reversed(printed.splitlines()))
-        return [(int(when.partition(b"{")[2][:-1]), commit, why) for when, commit, why in rows]
-
-    def head_before(self, time: int) -> bytes | None:
-        return next((commit for when, commit, _ in reversed(self._log) if when < time), None)
-
-    def moves(self, start: int, end: int) -> list[tuple[bytes, bytes]]:
-        return [
-            (old, new)
-            for (_, old, _), (when, new, why) in zip(self._log, self._log[1:], strict=False)
-            if start <= when <= end + 1 and not why.startswith(b"commit")
-        ]

@@ -2,12 +2,14 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ckptfs.git.intervals import Interval, by_repository, recorded_repositories, timeline_of
-from ckptfs.git.lost_objects import lost_objects
+from ckptfs.git.lost_objects import lost_large_files, lost_objects
 from ckptfs.git.reftable import SYMBOLIC
+from ckptfs.git.sparse import PATTERNS, hidden_in
 from ckptfs.git.state import BRANCHES, HEAD, STASH
 from ckptfs.model import Change
 from ckptfs.store.store import Store
@@ -41,6 +43,8 @@ _COMMITTED = {
     b"revert": "committed",
     b"am": "committed",
 }
+_LARGE_FILES = {b"lfs": "LFS object", b"annex": "annexed file"}
+_BOOKKEEPING = (b"refs/jj/", b"refs/prefetch/", b"refs/annex/")
 _MOST_NAMED = 3
 
 
@@ -82,6 +86,7 @@ def describe(interval: Interval) -> list[str]:
     if not interval.is_git:
         return []
     words = [*_refs(interval), *_head(interval), *_stashes(interval), *_inner(interval)]
+    words += _extent(interval)
     # What follows goes without saying beside a commit, a checkout or a deleted branch.
     if not words and before.commit == after.commit:
         words += _staging(interval)
@@ -89,6 +94,8 @@ def describe(interval: Interval) -> list[str]:
         words += _settings(interval)
     if lost := set().union(*lost_objects(before, after, interval.files).values()):
         words.append(f"pruned {plural(len(lost), 'git object')}")
+    large = Counter(file.split(b"/")[0] for file in lost_large_files(before, after, interval.files))
+    words += [f"pruned {plural(count, _LARGE_FILES[system])}" for system, count in large.items()]
     if not words and any(map(interval.has_lost_entries, interval.ref_names)):
         words.append("expired reflog entries")
     return words
@@ -128,7 +135,7 @@ def _refs(interval: Interval) -> Iterator[str]:
     moved = {
         ref: values
         for ref, values in interval.moved.items()
-        if ref not in (HEAD, STASH) and not ref.startswith((b"refs/jj/", b"refs/prefetch/"))
+        if ref not in (HEAD, STASH) and not ref.startswith(_BOOKKEEPING)
     }
     sources = {ref: interval.renamed_from(ref) for ref in moved if ref.startswith(BRANCHES)}
     alike: dict[tuple[str, str], list[str]] = {}
@@ -215,6 +222,16 @@ def _inner(interval: Interval) -> Iterator[str]:
             yield f"{'added' if inner.after.exists else 'removed'} {title}"
         elif inner.files:
             yield from _within(title, describe(inner))
+
+
+def _extent(interval: Interval) -> Iterator[str]:
+    """How much of its history and of its files the checkout has."""
+    before, after = interval.before, interval.after
+    if b"shallow" in interval.files and after.shallow > before.shallow:
+        yield "cut off git's history"
+    is_set = not interval.files.isdisjoint((PATTERNS, b"config.worktree"))
+    if is_set and hidden_in(before) != hidden_in(after):
+        yield "changed the sparse checkout"
 
 
 def _staging(interval: Interval) -> Iterator[str]:

@@ -6,9 +6,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, islice
 
-from ckptfs.git.folders import FindRepository, repository_of, system_of
+from ckptfs.git.folders import FindRepository, is_gits_own_name, repository_of, system_of
 from ckptfs.git.lost_objects import loose_name
 from ckptfs.git.reftable import SYMBOLIC, ReflogEntry
 from ckptfs.git.state import HEAD, GitDir, is_git_directory
@@ -120,21 +120,39 @@ class Interval:
         return bool(self.after.common.get(name) and not self.before.common.get(name))
 
 
+def _git_directories(store: Store, changes: Iterable[Change]) -> set[bytes]:
+    """The repositories, under other names than `.git`, that the recorder saw these changes in."""
+    folders: set[bytes] = set()
+    for change in changes:
+        if change.path_class is not PathClass.REPOSITORY or repository_of(change.path):
+            continue
+        if not any(is_under(change.path, folder) for folder in folders):
+            trees = [store.tree(Point(LOCAL, end)) for end in (change.id - 1, change.id)]
+            places = reversed([change.path, *ancestors(change.path), b""])
+            found = (f for f in places if any(is_git_directory(tree, f) for tree in trees))
+            folders.update(islice(found, 1))
+    return folders
+
+
 def recorded_repositories(store: Store, changes: Iterable[Change]) -> FindRepository:
     """Finds the repositories that the recorder classed some of these local changes as being in."""
-    folders: set[bytes] = set()
+    folders = _git_directories(store, changes)
+    return lambda path, is_dir: (
+        repository_of(path) or next((folder for folder in folders if is_under(path, folder)), None)
+    )
 
-    def find(path: bytes, is_dir: bool) -> bytes | None:
-        return repository_of(path) or next((f for f in folders if is_under(path, f)), None)
 
-    for change in changes:
-        if change.path_class is PathClass.REPOSITORY and find(change.path, change.is_dir) is None:
-            trees = [store.tree(Point(LOCAL, end)) for end in (change.id - 1, change.id)]
-            for folder in reversed([change.path, *ancestors(change.path), b""]):
-                if any(is_git_directory(tree, folder) for tree in trees):
-                    folders.add(folder)
-                    break
-    return find
+def classed_with_hindsight(store: Store, changes: list[Change]) -> list[Change]:
+    """A bare repository's first files are written before the folder can be known for one."""
+    folders = _git_directories(store, changes)
+
+    def is_gits(path: bytes) -> bool:
+        names = (path[len(f) :].lstrip(b"/") for f in folders if is_under(path, f))
+        return any(not name or is_gits_own_name(name.partition(b"/")[0]) for name in names)
+
+    if not folders:
+        return changes
+    return [c._replace(path_class=PathClass.REPOSITORY) if is_gits(c.path) else c for c in changes]
 
 
 def by_repository(changes: Iterable[Change], find: FindRepository) -> dict[bytes, list[Change]]:

@@ -4,8 +4,11 @@ import re
 from collections.abc import Iterable
 
 from ckptfs.git.state import GitDir
+from ckptfs.model import Entry
 
 OBJECT_FILE = re.compile(rb"objects/(?:(?P<loose>[0-9a-f]{2}/[0-9a-f]{38,})|pack/\w+-\w+\.\w+)")
+LARGE_FILE = re.compile(rb"(?:^|/)(?P<system>lfs|annex)/objects/\w+/\w+/[^/]+(?:/[^/]+)?\Z")
+"""Where Git LFS and git-annex keep the content that commits only point to."""
 _IDS_AT = 8 + 256 * 4
 
 
@@ -37,6 +40,12 @@ def lost_objects(then: GitDir, now: GitDir, files: Iterable[bytes]) -> dict[byte
             missing -= _packed_ids(now, file)
     missing = {each for each in missing if not now.get(loose_name(each.hex().encode()))}
     return {file: ids & missing for file, ids in gone.items() if not ids.isdisjoint(missing)}
+
+
+def lost_large_files(then: GitDir, now: GitDir, files: Iterable[bytes]) -> dict[bytes, Entry]:
+    """The content of Git LFS and git-annex among `files` that is gone."""
+    found = ((file, then.get(file)) for file in sorted(files) if LARGE_FILE.match(file))
+    return {file: old for file, old in found if old and not old.is_dir and not now.get(file)}
 
 
 def _has_pack(git_dir: GitDir, stem: bytes) -> bool:

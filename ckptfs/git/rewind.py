@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from ckptfs.git.changes import SETTINGS, describe, matters, short
 from ckptfs.git.intervals import Interval
-from ckptfs.git.lost_objects import OBJECT_FILE
+from ckptfs.git.lost_objects import LARGE_FILE, OBJECT_FILE, lost_large_files
 from ckptfs.git.objects import Objects
 from ckptfs.git.refs import GitNotes, Refs
 from ckptfs.git.reftable import SYMBOLIC
@@ -93,6 +93,8 @@ class Rewind:
         self._timeline = timeline
         self._base, self.here, self._outer = base, here, outer
         self._intervals: list[Interval] = []
+        self._returned: set[bytes] = set()
+        """The ids, in hex, of the pruned objects that come back."""
         self.is_new = False
         """Whether the undone changes made this repository."""
         sides = [base, *(interval.before for interval, _ in timeline)]
@@ -173,9 +175,11 @@ class Rewind:
         for each in inner:
             if each not in checkouts:
                 each.plan()
-        if len(self._edits) > planned:
+        cuts = [interval for interval in self._intervals if b"shallow" in interval.files]
+        if len(self._edits) > planned or cuts:
             # What comes back may need objects that others have pruned since.
-            self._objects(undone=False)
+            unkept |= self._objects(undone=False)
+            self._shallow(unkept)
 
     def _inner(self) -> list[Rewind]:
         """The rewinds of this folder's worktrees and submodules.
@@ -237,11 +241,18 @@ class Rewind:
         returned: set[bytes] = set()
         unkept: set[bytes] = set()
         others = [interval for interval, is_undone in self._timeline if not is_undone]
+        large: dict[bytes, Entry] = {}
         for interval in self._intervals if undone else others:
+            large |= lost_large_files(interval.before, self._base, interval.files)
             found = self._edits.bring_back_objects(
                 interval.before, self._base, self.here, interval.files
             )
             returned, unkept = returned | found[0], unkept | found[1]
+        self._returned.update(each.hex().encode() for each in returned)
+        for name, entry in large.items():
+            self._edits.put(join(self.here, name), entry)
+        if kept := sum(not entry.not_kept for entry in large.values()):
+            self._report.done.append(f"brings back the content of large files ({kept:,})")
         if returned:
             self._report.done.append(f"brings back pruned objects ({len(returned):,})")
         if unkept := unkept - returned:
@@ -249,6 +260,27 @@ class Rewind:
                 f"Pruned objects ({len(unkept):,}) cannot come back, as their files were not kept."
             )
         return {each.hex().encode() for each in unkept}
+
+    def _shallow(self, unkept: set[bytes]) -> None:
+        """Cut history off only at those commits whose parents are missing, or git would fail."""
+        now = self._base.shallow
+        objects = Objects(self._undoing.root, self.here)
+        wanted = set(now)
+        for interval, is_undone in self._timeline:
+            if b"shallow" not in interval.files:
+                continue
+            old, new = interval.before.shallow, interval.after.shallow
+            wanted |= (old - new) & self._returned
+            for commit in new - old if is_undone and not unkept else ():
+                is_readable = objects.tree(commit) is not None
+                parents = objects.parents(commit)
+                if is_readable and all(p in self._returned or objects.has(p) for p in parents):
+                    wanted.discard(commit)
+        if wanted != now:
+            text = b"".join(commit + b"\n" for commit in sorted(wanted))
+            self._edits.write(join(self.here, b"shallow"), text or None)
+        if now - wanted:
+            self._report.done.append("brings back the history that was cut off")
 
     def _index(self, commit: bytes | None) -> None:
         """Put back the index entry by entry, but for files changed by a commit that stays."""
@@ -321,7 +353,7 @@ class Rewind:
         wanted: dict[bytes, Entry | None] = {}
         for interval in self._intervals:
             for name in sorted(filter(None, interval.files)):
-                is_object = OBJECT_FILE.fullmatch(name)
+                is_object = OBJECT_FILE.fullmatch(name) or LARGE_FILE.match(name)
                 is_under_way = _UNDER_WAY.fullmatch(name)
                 if not (
                     is_back if is_under_way else is_object or not _NOT_FILE_BY_FILE.fullmatch(name)
@@ -329,7 +361,9 @@ class Rewind:
                     continue
                 old, new = interval.before.get(name), interval.after.get(name)
                 if is_object:
-                    goes_back = bool(old and new)  # Git never rewrites one, so this is damage.
+                    goes_back = bool(
+                        old and new and not old.is_dir
+                    )  # A rewritten object is damaged.
                 else:
                     is_setting = SETTINGS.fullmatch(name) or name in _OF_A_WORKTREE
                     goes_back = bool(is_under_way or is_setting or not new)

@@ -126,6 +126,11 @@ class GitDir:
                 folders += self._folders_in(name)
         return found
 
+    @property
+    def shallow(self) -> set[bytes]:
+        """The commits at which history is cut off."""
+        return set(self.read(b"shallow").split())
+
     @cached_property
     def has_reftable(self) -> bool:
         return self.get(TABLES) is not None

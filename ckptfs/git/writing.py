@@ -5,7 +5,7 @@ import stat
 from collections.abc import Iterable, Mapping
 
 from ckptfs.git.folders import FindRepository
-from ckptfs.git.lost_objects import OBJECT_FILE, lost_objects
+from ckptfs.git.lost_objects import LARGE_FILE, OBJECT_FILE, lost_objects
 from ckptfs.git.reftable import ReflogEntry, encode_table
 from ckptfs.git.state import HEAD, TABLES, GitDir
 from ckptfs.model import Entry, ancestors, join, parent_of
@@ -72,7 +72,8 @@ class GitEdits:
         keeps_objects = live.files.hash_bytes == then.files.hash_bytes
         for name, entry in self._own_files(live).items():
             is_object = OBJECT_FILE.search(name) and not name.endswith(b".bitmap")
-            if name not in old and not (is_object and keeps_objects and entry.is_file):
+            stays = (is_object and keeps_objects) or LARGE_FILE.search(name)
+            if name not in old and not (stays and entry.is_file):
                 self.wanted[join(here, name)] = None
         for name, entry in old.items():
             if not name.endswith(b".lock"):

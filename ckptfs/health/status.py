@@ -6,6 +6,7 @@ What only a workspace in trouble needs is imported then, so that the usual answe
 import os
 import shlex
 from collections.abc import Iterator
+from functools import cache
 from itertools import takewhile
 from typing import Any
 
@@ -171,7 +172,11 @@ def _emptied(place: Location, store: Store) -> Iterator[str]:
     writer.sync(place)
     with store.snapshot():
         changes = store.journal.changes(0, newest_first=True)
-        deletions = list(takewhile(lambda change: change.kind is ChangeKind.DELETED, changes))
+        # The last deletions of an earlier restore or undo are no part of emptying the folder.
+        plan = cache(store.checkpoints.of_plan)
+        deletions = list(
+            takewhile(lambda c: c.kind is ChangeKind.DELETED and not plan(c.run), changes)
+        )
         del changes
         if not deletions:
             return

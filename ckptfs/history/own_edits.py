@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 
 from ckptfs.edits.commands import Commands
+from ckptfs.edits.files import DELETED
 from ckptfs.edits.lineage import File, Lineage
 from ckptfs.edits.reversing import Merged, Reversal
 from ckptfs.history.compare import Comparison, file_changes
@@ -35,12 +36,19 @@ class OwnEdits(Comparison):
         before: dict[bytes, Entry] = {}
         now: dict[bytes, Entry] = {}
         lost: list[Difference] = []
-        lineage = Lineage(store, commands.edits_since(after), {change.id for change in changes})
+        edits = commands.edits_since(after)
+        # What a sparse checkout hides is still in the project, as it last was.
+        hidden = {edit.path: edit for edit in edits if edit.is_sparse and edit.kind is DELETED}
+        edits = [edit for edit in edits if not edit.is_sparse]
+        lineage = Lineage(store, edits, {change.id for change in changes})
         for file in lineage.affected:
             source = file.path()
             assert source is not None
             target = file.path(wanted=True) or source
-            was, current = self._sides(file, source, new.get(source) if file.exists else None)
+            current = new.get(source)
+            if current is None and source in hidden:
+                current = self._reversal.state(hidden[source].since, source)
+            was, current = self._sides(file, source, current if file.exists else None)
             sides = [(source, target, Merged(was), current)]
             if current and current.is_dir and source != target:
                 carried = self._reversal.carried(file, current.node, source, target)

@@ -35,7 +35,7 @@ from ckptfs.recorder.head import Directory
 from ckptfs.recorder.past import PastTree
 from ckptfs.recorder.reconcile import Sweeper, Unsealed
 from ckptfs.recorder.saving import Reached, SaveRequest
-from ckptfs.store import mid_writes
+from ckptfs.store import mid_writes, moves_in
 from ckptfs.store.store import Gap, Store
 
 FIRST_COPY_DONE = "recorder_first_copy_done"
@@ -314,7 +314,12 @@ class Replay:
         if source := head.directory(record.parent):
             sweeper.reconcile(source, record.name, record.replaced if record.exchanged else None)
         if target := head.directory(record.new_parent):
+            first = head.change + 1
             sweeper.reconcile(target, record.new_name, record.after)
+            run = self._seen.get(record.run)
+            if not (source or (run and run.is_ours)):
+                sweeper.finish_new_directories()
+                moves_in.add(self.store, first, head.change)
         for node, inode in moved:
             # Other rules apply there. What they skip can wait; what they no longer skip cannot.
             self.unswept.append(inode)

@@ -18,7 +18,9 @@ from ckptfs.restore.busy import BusyFiles
 from ckptfs.restore.folder import Folder, PrivateFolder
 from ckptfs.restore.plan import Plan, PlanStep, batches
 from ckptfs.restore.progress_log import ProgressLog
+from ckptfs.restore.rolling_back import BuiltUpon
 from ckptfs.restore.staging import Staging
+from ckptfs.restore.together import BARRIER_TARGET
 from ckptfs.store.contents import Contents
 from ckptfs.store.location import is_within
 from ckptfs.store.tree import Tree
@@ -122,18 +124,21 @@ class Applier:
         self._touch_moved()
         self._staging.clear_all()
 
-    def roll_back(self, before: Tree, must_stay: Callable[[PlanStep], bool]) -> list[bytes]:
+    def roll_back(self, before: Tree, built_upon: BuiltUpon) -> list[bytes]:
         """Take the steps back. Returns the paths left because they changed again or are busy."""
         self._staging.clear_all()
         left = set()
+        self._contents.add(BARRIER_TARGET)
         for number in reversed(range(self._progress.begun)):
             step = self._record.steps[number]
             try:
-                if must_stay(step) or not self._take_back(number, step, before):
-                    left.add(step.path)
+                is_back = not built_upon.must_stay(step) and self._take_back(number, step, before)
             except (OSError, Damaged) as error:
                 if isinstance(error, OSError) and error.errno not in _EDITED_SINCE:
                     raise
+                is_back = False
+            if not is_back:
+                built_upon.note_left(step)
                 left.add(step.path)
             self._progress.note(number)
         self._staging.clear_all()

@@ -9,7 +9,7 @@ from ckptfs.daemon import writer
 from ckptfs.daemon.mounting import clear_dead_mount
 from ckptfs.errors import CkptfsError, Refused
 from ckptfs.model import LOCAL, Point, Progress, Trigger
-from ckptfs.restore import progress_log
+from ckptfs.restore import last_check, progress_log
 from ckptfs.restore.apply import Applier, busy_paths
 from ckptfs.restore.attributes import carry_attributes
 from ckptfs.restore.folder import Folder
@@ -17,7 +17,7 @@ from ckptfs.restore.outcome import Outcome
 from ckptfs.restore.plan import Plan
 from ckptfs.restore.preview import patch_of
 from ckptfs.restore.progress_log import ProgressLog, StartedPlan
-from ckptfs.restore.together import built_upon
+from ckptfs.restore.rolling_back import BuiltUpon
 from ckptfs.store.contents import Contents
 from ckptfs.store.location import Location
 from ckptfs.store.row_ids import RowIds
@@ -72,9 +72,12 @@ class Planning:
 
     def carry_out(self, plan: Plan, action: str, *, patch: bool = False) -> Outcome:
         """Check the plan, then apply all of it or none of it."""
+        remains = last_check.check(plan, self.now)
         outcome = Outcome(
+            blocked=remains and not plan.steps,
             scope=plan.scope,
             changes=plan.changes,
+            repositories=_repositories(plan),
             conflicts=plan.conflicts,
             left_alone=plan.left_alone,
             warnings=self._recovered + plan.warnings,
@@ -89,7 +92,7 @@ class Planning:
             outcome.changes = []
         elif busy := _busy(self._place, plan):
             raise Refused(f"{busy}. Nothing was changed.", "Stop that program, then try again.")
-        else:
+        elif not outcome.blocked:
             self._apply(plan, action, outcome)
         return outcome
 
@@ -115,6 +118,11 @@ class Planning:
             outcome.row = RowIds(self._store).of_run(self._run)
             outcome.reverse = f"ckptfs undo {outcome.row or outcome.after}"
         outcome.applied = True
+
+
+def _repositories(plan: Plan) -> list[str]:
+    found = {plan.find_repository(os.fsencode(change.path), False) for change in plan.changes}
+    return sorted(map(os.fsdecode, filter(None, found)))
 
 
 def recover(place: Location) -> list[str]:
@@ -162,8 +170,6 @@ def _make_root(place: Location) -> None:
 
 def _busy(place: Location, plan: Plan) -> str:
     """Say which running programs stand in the way of the whole plan, if any do."""
-    if not plan.steps:
-        return name_some(plan.running)
     with Folder(place.root) as folder:
         found = [f"{os.fsdecode(path)} is {why}" for path, why in busy_paths(folder, plan).items()]
     return name_some(found)
@@ -235,7 +241,7 @@ def _finish_or_roll_back(place: Location, store: Store, progress: ProgressLog) -
             applier.finish()
         else:
             before, now = store.tree(started.point), store.tree(store.journal.head)
-            left = applier.roll_back(before, built_upon(place.root, started.steps, before, now))
+            left = applier.roll_back(before, BuiltUpon(place.root, started.steps, before, now))
     if is_applied:
         _conclude(place, started.command, started.details)
         return f"`{started.command}` was interrupted, and has been finished."

@@ -15,6 +15,7 @@ from ckptfs.model import Progress
 from ckptfs.restore.applying import Planning
 from ckptfs.restore.outcome import Outcome
 from ckptfs.restore.restore import plan_restore
+from ckptfs.restore.together import with_side_files
 from ckptfs.restore.undo import UndoPlanner
 from ckptfs.restore.warnings import warn_of_mid_writes
 from ckptfs.store import refs
@@ -58,7 +59,7 @@ def restore(
             if store.journal_of(point.line).thinned(point.change, point.change):
                 raise NotFound(f"Retention has just dropped {name}.", "See `ckptfs log`.")
             then = store.tree(point).remembering()
-            plan = plan_restore(planning.now, then, workspace.root, inside, everything=all)
+            plan = plan_restore(store, planning.now, then, workspace.root, inside, everything=all)
             plan.scope = scope
             warn_of_mid_writes(plan, store, point)
             outcome = planning.carry_out(plan, "restore", patch=patch)
@@ -77,6 +78,7 @@ def undo(
     markers: bool,
     skip_conflicts: bool,
     git: bool,
+    force: bool,
     expect: str | None,
     progress: Progress | None,
 ) -> Outcome:
@@ -90,10 +92,15 @@ def undo(
     each = (replace(asked, ref=ref, turn=turn) for ref in targets for turn in turns)
     chosen = [select(workspace, one) for one in each]
     place, store = workspace.place, workspace.store
-    words = shlex.join(["ckptfs", "undo", *(["--git"] if git else []), *map(str, given)])
+    for selected in chosen:
+        selected.paths = with_side_files(store, selected.paths)
+    flags = [flag for flag, is_given in (("--git", git), ("--force", force)) if is_given]
+    words = shlex.join(["ckptfs", "undo", *flags, *map(str, given)])
     command = f"{words} {asked.arguments()}".rstrip()
     with Planning(place, store, command, dry_run=dry_run, progress=progress) as planning:
-        planner = UndoPlanner(store, planning.now, workspace.root, markers=markers, git=git)
+        planner = UndoPlanner(
+            store, planning.now, workspace.root, markers=markers, git=git, force=force
+        )
         plan = planner.last_step(chosen[0].paths, expect) if is_bare else planner.selected(chosen)
         plan.accept_conflicts |= skip_conflicts
         return planning.carry_out(plan, "undo", patch=patch)

@@ -2,10 +2,12 @@
 
 import os
 import stat
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
+from msgspec.structs import replace
+
 from ckptfs.errors import Refused
-from ckptfs.git.folders import FindRepository
 from ckptfs.history.results import ChangedPath
 from ckptfs.model import (
     ChangeKind,
@@ -13,22 +15,28 @@ from ckptfs.model import (
     Entry,
     NotKept,
     ancestors,
-    is_under,
     join,
     parent_of,
 )
 from ckptfs.restore.folder import Folder
 from ckptfs.restore.plan import LeftAlone, Plan, PlanStep
-from ckptfs.restore.together import DataFolders, database_of, may_be_database, would_mix_states
+from ckptfs.restore.together import (
+    BARRIER,
+    BARRIER_TARGET,
+    Group,
+    Groups,
+    Kind,
+    LookUp,
+    Past,
+    is_state,
+)
 from ckptfs.store.contents import Contents
 from ckptfs.store.tree import Tree
 from ckptfs.wording import name_some
 
 _CAN_CHANGE = stat.S_IWUSR | stat.S_IXUSR
 _OPEN_FOLDER = Entry(0, stat.S_IFDIR | stat.S_IRWXU, 0, 0, None)
-
-TreeBefore = Callable[[bytes], Tree | None]
-"""Gives the tree that a database is to go back to, if that is not the one for all other files."""
+_SETTINGS = (b".conf", b".cnf")
 
 
 def not_kept_reason(why: str) -> str:
@@ -67,9 +75,9 @@ class Draft:
             self._have[path], self._want[path] = old, new
         self._moves: list[PlanStep] = []
         self._origins: dict[bytes, bytes] = {}
-        self._left: dict[bytes, str] = {}
+        self._left: dict[bytes, LeftAlone] = {}
         self._closed: set[bytes] = set()
-        self._data_folders = DataFolders(root, now)
+        self.groups = Groups(root, now, links)
         if os.path.isdir(root):
             with Folder(root) as folder:
                 self._look_into_skipped(folder)
@@ -117,7 +125,7 @@ class Draft:
             source = leaving.get(node_for(path, new)) if new and not self._have[path] else None
             if source is None or self._want[source] or not (old := self._have[source]):
                 continue
-            if self._data_folders.around(source) or self._data_folders.around(path):
+            if not all(self.groups.may_move_alone(end, old) for end in (source, path)):
                 continue
             places = [self.current(parent_of(path)), self.current(parent_of(source))]
             places += [old] if old.is_dir else []
@@ -168,75 +176,78 @@ class Draft:
         new = self._want.get(path, old)
         return old is not None and new is not None and old.same_as(new)
 
-    def leave(self, path: bytes, reason: str) -> None:
+    def leave(self, path: bytes, reason: str, hint: str = "") -> None:
         """Do not change a path, nor what is under it unless it is a folder that stays one.
 
         It is named if there is a reason.
         """
-        self._left[path] = reason
+        self._left[path] = LeftAlone(os.fsdecode(path), reason, hint)
         old, new = self.current(path), self._want.get(path)
         if not (old and new and old.is_dir and new.is_dir) or old.not_kept or new.not_kept:
             self._closed.add(path)
 
-    def plan(
-        self,
-        contents: Contents,
-        find_repository: FindRepository,
-        before: TreeBefore = lambda database: None,
-    ) -> Plan:
+    def plan(self, contents: Contents, past: Past | None = None) -> Plan:
+        """`past` tells what each group is to go back to, if that is not the tree `links`."""
         changing = {difference.path: difference for difference in self.pending()}
-        running = self._leave_data_folders(changing)
-        self._keep_databases_whole(changing, before)
+        gates = self._keep_groups_whole(changing, past or (lambda group: self._links))
+        contents.add(BARRIER_TARGET)
         self._keep_occupied_folders(changing)
         return Plan(
             contents=contents,
-            find_repository=find_repository,
-            steps=self._moves + self._steps(changing),
+            find_repository=self.groups.find_repository,
+            steps=self._moves + self._steps(changing, gates),
             moved={
                 path: origin
                 for path, origin in self._origins.items()
                 if (entry := self._have[path]) and entry.is_file and self._want[path]
             },
             changes=self._describe(changing),
-            running=running,
-            left_alone=[
-                LeftAlone(os.fsdecode(path), reason)
-                for path, reason in sorted(self._left.items())
-                if reason
-            ],
+            left_alone=[item for _, item in sorted(self._left.items()) if item.reason],
         )
 
-    def _leave_data_folders(self, changing: dict[bytes, Difference]) -> list[str]:
-        """Change nothing under a running program. Returns a phrase for each folder that is left."""
-        folders = set()
-        for path in list(changing):
-            if folder := self._data_folders.around(self.origin(path)):
-                del changing[path]
-                folders.add(folder)
-        phrases = []
-        for folder in sorted(folders):
-            keeper = self._data_folders.keeper_of(folder)
-            self._left = {p: why for p, why in self._left.items() if not is_under(p, folder)}
-            self._left[folder] = f"until you stop {keeper}, which keeps its data there"
-            phrases.append(f"{os.fsdecode(folder)} holds the data of {keeper}")
-        return phrases
-
-    def _keep_databases_whole(self, changing: dict[bytes, Difference], before: TreeBefore) -> None:
-        """Leave all of a database's files if one is left, or if they would not fit together."""
+    def _keep_groups_whole(self, changing: dict[bytes, Difference], past: Past) -> list[bytes]:
+        """Leave each group that cannot go back whole. Returns the gates of those that do."""
 
         def planned(path: bytes) -> Entry | None:
             return changing[path].new if path in changing else self.current(path)
 
-        reasons = {database_of(path): reason for path, reason in self._left.items()}
-        files = [p for p, old, new in changing.values() if not (_is_dir(old) or _is_dir(new))]
-        databases = {database_of(path) for path in files if may_be_database(*changing[path])}
-        for database in databases - reasons.keys():
-            if would_mix_states(database, planned, self._now, before(database) or self._links):
-                reasons[database] = "a database whose other files have changed since"
-        for path in files:
-            if (reason := reasons.get(database_of(path))) is not None:
-                del changing[path]
-                self._left[path] = reason
+        members: dict[Group, list[Difference]] = defaultdict(list)
+        for difference in changing.values():
+            group = self.groups.of(*difference)
+            if group and group.kind is not Kind.REPOSITORY:
+                members[group].append(difference)
+        gates = []
+        for group, own in members.items():
+            if all(old and new and path.endswith(_SETTINGS) for path, old, new in own):
+                continue  # A server's settings are no part of its data.
+            paths = [difference.path for difference in own]
+            if item := self._objection(group, paths, planned, past):
+                self._left = {p: each for p, each in self._left.items() if not group.holds(p)}
+                self._left[group.path] = item
+                # What was to be renamed into the group stays where it is.
+                arriving = {new.node for _, old, new in own if new and not old}
+                for path, old, new in list(changing.values()):
+                    if group.holds(path) or (old and not new and old.node in arriving):
+                        del changing[path]
+            elif group.gate and sum(map(is_state, paths)) > 1:
+                gates.append(group.gate)
+        return gates
+
+    def _objection(
+        self, group: Group, paths: list[bytes], planned: LookUp, past: Past
+    ) -> LeftAlone | None:
+        name = os.fsdecode(group.path)
+        if keeper := self.groups.keeper_of(group):
+            return LeftAlone(name, f"as {keeper} keeps its data there", "Stop it, then try again.")
+        for path, item in self._left.items():
+            if group.holds(path) and item.reason != not_kept_reason(NotKept.SPECIAL):
+                return replace(item, path=name)
+        if (then := past(group)) is None:
+            hint = "Restore it from a checkpoint: `ckptfs log --checkpoints` lists them."
+            return LeftAlone(name, "a database that was being written at that point", hint)
+        if self.groups.would_mix_states(group, paths, planned, then):
+            return LeftAlone(name, "a database whose other files have changed since")
+        return None
 
     def _keep_occupied_folders(self, changing: dict[bytes, Difference]) -> None:
         for path, old, new in reversed(list(changing.values())):
@@ -253,14 +264,28 @@ class Draft:
             if staying:
                 del changing[path]
 
-    def _steps(self, changing: dict[bytes, Difference]) -> list[PlanStep]:
+    def _steps(self, changing: dict[bytes, Difference], gates: list[bytes]) -> list[PlanStep]:
         """Make folders writable, remove from the leaves, add from the root, set folders' modes.
 
         What fills a new folder follows it directly, but for hard links, to be staged with it.
+        A barrier takes the place of each gate before any other file changes, and gives way last.
         """
+        barring, unbarring = [], []
+        changing = dict(changing)
+        parents = set(map(parent_of, [*changing, *gates]))
+        for gate in gates:
+            old = self.current(gate)
+            new = changing[gate].new if gate in changing else old
+            is_kept = all(entry.is_file and not entry.not_kept for entry in (old, new) if entry)
+            if is_kept and _is_dir(self.current(parent_of(gate))):  # A new folder comes whole.
+                barring.append(PlanStep(gate, old, BARRIER))
+                changing[gate] = Difference(gate, BARRIER, None)
+                if new:
+                    unbarring.append(PlanStep(gate, BARRIER, new))
+                    del changing[gate]
         folders = {
             parent: Difference(parent, entry, entry)
-            for parent in set(map(parent_of, changing)) - changing.keys() - {b""}
+            for parent in parents - changing.keys() - {b""}
             if (entry := self.current(parent)) and entry != _opened(entry)
         }
         opening, removing, closing = [], [], []
@@ -282,7 +307,7 @@ class Draft:
                 twin = written.get(inode) or self._unchanged_twin(new, changing)
                 (linking if twin else adding).append(PlanStep(path, old, new, link_to=twin))
                 written.setdefault(inode, path)
-        return opening + removing[::-1] + adding + linking + closing[::-1]
+        return opening + barring + removing[::-1] + adding + linking + unbarring + closing[::-1]
 
     def _unchanged_twin(self, new: Entry, changing: dict[bytes, Difference]) -> bytes | None:
         for path in self._links.paths(new.node):

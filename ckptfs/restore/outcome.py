@@ -18,8 +18,12 @@ class Outcome(Struct, kw_only=True):
     row: str | None = None
     """The id of its own row in the log; None if there were no changes."""
     applied: bool = False
+    blocked: bool = False
+    """Whether some of what was asked for remains to be done, and none of it can be."""
     scope: str = ""
     changes: list[ChangedPath] = []
+    repositories: list[str] = []
+    """The repositories' own folders, such as `.git`, in which some of the changes lie."""
     conflicts: list[Conflict] = []
     left_alone: list[LeftAlone] = []
     warnings: list[str] = []

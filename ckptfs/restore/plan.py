@@ -1,10 +1,11 @@
 """What a plan is made of."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
+from ckptfs.git.copies import Copy
 from ckptfs.git.folders import FindRepository, system_of
 from ckptfs.history.results import ChangedPath
 from ckptfs.model import Entry, join
@@ -39,6 +40,30 @@ GIT_IGNORED = "git-ignored"
 class LeftAlone(Struct, frozen=True):
     path: str
     reason: str
+    hint: str = ""
+    """The next step, as a sentence. It is empty for what nobody asked to change."""
+
+
+class Goal(NamedTuple):
+    """What was asked of one file, whatever the plan then makes of it."""
+
+    path: bytes
+    """Where the file is, or last was."""
+    target: bytes
+    spans: list[tuple[Entry | None, Entry | None]]
+    """Each unbroken series of edits that is to go, oldest first: the file with it, and without."""
+    earlier: str = ""
+    """A REF at which the file was without them."""
+    edited_as: bytes | None = None
+    """The name that the last of them left the file with, which another branch may still use."""
+
+    @property
+    def wanted(self) -> Entry | None:
+        return self.spans[0][1]
+
+    @property
+    def unwanted(self) -> Entry | None:
+        return self.spans[-1][0]
 
 
 class Conflict(Struct, frozen=True):
@@ -56,12 +81,15 @@ class Plan(Struct, kw_only=True):
     """Maps the new path of each file that a move takes along to its present path."""
     changes: list[ChangedPath] = field(default_factory=list)
     left_alone: list[LeftAlone] = field(default_factory=list)
-    running: list[str] = field(default_factory=list)
-    """A phrase for each folder that is left alone because a running program keeps data in it."""
     conflicts: list[Conflict] = field(default_factory=list)
     accept_conflicts: bool = False
     warnings: list[str] = field(default_factory=list)
     git: list[str] = field(default_factory=list)
+    git_remains: bool = False
+    """Whether `git` or `warnings` name something in a repository that does not go back."""
+    goals: list[Goal] = field(default_factory=list)
+    copies_in_git: Callable[[bytes], Iterable[Copy]] = lambda path: ()
+    """Gives a file as other branches and stashes have it, where an edit may live on."""
     scope: str = ""
     """What the plan covers, in words."""
     details: dict[str, Any] = field(default_factory=dict)

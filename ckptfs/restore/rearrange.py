@@ -10,12 +10,12 @@ from typing import NamedTuple
 from ckptfs import lines
 from ckptfs.edits.reversing import Merged
 from ckptfs.ignore.classifier import Classifier
-from ckptfs.ignore.repository_finder import RepositoryFinder
 from ckptfs.model import Difference, Entry, PathClass, ancestors
 from ckptfs.restore.busy import BusyFiles
-from ckptfs.restore.draft import Draft, TreeBefore
+from ckptfs.restore.draft import Draft
 from ckptfs.restore.folder import Folder
 from ckptfs.restore.plan import Conflict, Plan
+from ckptfs.restore.together import Past
 from ckptfs.store.contents import Contents
 from ckptfs.store.tree import Tree
 
@@ -45,7 +45,7 @@ class Rearrangement:
         self._unmarked: dict[_Placement, _Placement] = {}
         self._arriving: dict[bytes, int] = {}
         self._conflicts: list[Conflict] = []
-        self._left: dict[bytes, str] = {}
+        self._left: dict[bytes, tuple[str, str]] = {}
 
     def put(self, source: bytes | None, target: bytes, merged: Merged) -> None:
         """Make the file at `source`, if any, become the merged entry at `target`, or go away."""
@@ -73,13 +73,13 @@ class Rearrangement:
         else:
             self._conflicts.append(Conflict(os.fsdecode(path), reason))
 
-    def leave(self, path: bytes, reason: str) -> None:
-        self._left[path] = reason
+    def leave(self, path: bytes, reason: str, hint: str = "") -> None:
+        self._left[path] = reason, hint
 
     def _is_quiet(self, path: bytes, is_dir: bool) -> bool:
         return any(c.classify(path, is_dir) is PathClass.QUIET for c in self._classifiers)
 
-    def plan(self, *, markers: bool, before: TreeBefore = lambda database: None) -> Plan:
+    def plan(self, *, markers: bool, past: Past | None = None) -> Plan:
         """Make the plan. Without `markers`, it holds everything but the conflicts."""
         if not markers:
             self._placements = [
@@ -90,13 +90,12 @@ class Rearrangement:
         differences = [Difference(path, self._now.get(path), new) for path, new in wanted.items()]
         draft = Draft(self._now, differences, self._other, self._root)
         draft.find_moves(lambda path, entry: True, lambda path, entry: self._arriving.get(path))
-        for path, reason in self._left.items():
-            draft.leave(path, reason)
+        for path, why in self._left.items():
+            draft.leave(path, *why)
         if os.path.isdir(self._root):
             with Folder(self._root) as folder:
                 self._leave_busy_quiet_files(draft, BusyFiles(folder).reason)
-        find_repository = RepositoryFinder(self._root, self._now, self._other)
-        plan = draft.plan(self._contents, find_repository, before)
+        plan = draft.plan(self._contents, past)
         plan.conflicts = sorted(self._conflicts, key=lambda c: (c.path, c.line or 0))
         plan.accept_conflicts = markers
         return plan
@@ -105,7 +104,7 @@ class Rearrangement:
         for path, old, _ in draft.pending():
             here = draft.origin(path)
             if old and old.is_file and self._is_quiet(here, False) and (reason := busy(here)):
-                draft.leave(path, f"git-ignored; {reason}")
+                draft.leave(path, f"git-ignored; {reason}", "Stop it, then try again.")
 
     def _settle(self) -> dict[bytes, Entry | None] | None:
         """What each path is to be, or None if a placement was dropped, which may block others."""

@@ -1,17 +1,22 @@
 """The repositories in an undo or a restore, which are never merged file by file."""
 
 import os
-from collections.abc import Iterator
+import re
+import shlex
+from collections.abc import Iterable, Iterator
 
+from ckptfs.edits.files import ADDED, DELETED, MODIFIED, RENAMED, FileEdit
 from ckptfs.errors import Refused
+from ckptfs.git.changes import describe, matters, short
 from ckptfs.git.folders import system_of
 from ckptfs.git.intervals import Interval, by_repository, timeline_of
+from ckptfs.git.outside import OutsideRepository
 from ckptfs.git.refs import GitNotes
-from ckptfs.git.rewind import Rewind, Undoing
+from ckptfs.git.rewind import Rewind, Timeline, Undoing
 from ckptfs.git.state import GIT, GitDir, git_dir_of
 from ckptfs.git.writing import GitEdits
 from ckptfs.ignore.repository_finder import RepositoryFinder
-from ckptfs.model import LOCAL, Change, Difference, NotKept, Point, is_under, join, parent_of
+from ckptfs.model import LOCAL, Change, Difference, NotKept, Point, is_under, join, parent_of, same
 from ckptfs.restore.draft import Draft, not_kept_reason
 from ckptfs.restore.plan import LeftAlone, Plan, PlanStep
 from ckptfs.store.store import Store
@@ -46,26 +51,50 @@ class Repositories:
             for path, inside in by_repository(changes, self._find).items()
             if not self._is_ordinary(path, inside, changes)
         }
-        self.spared = {change.id for inside in self._changes.values() for change in inside}
+        self._spared = {change.id for inside in self._changes.values() for change in inside}
         """The changes that are not to be reversed as those of ordinary files."""
         self._release_renames(changes)
         runs = {change.run for change in changes if change.id in undone}
         self._is_whole = all(change.id in undone for change in changes if change.run in runs)
 
+    def outside(self, edits: Iterable[FileEdit]) -> Iterator[FileEdit]:
+        """The edits of ordinary files. A file that is renamed into a repository, as git-annex
+        does, counts as deleted, and one that is renamed out of it as written.
+        """
+        for edit in edits:
+            if edit.change not in self._spared:
+                yield edit
+            elif edit.row.is_dir or not edit.row.old_path:
+                continue
+            elif self._find(edit.path, False) is None:
+                arrival = MODIFIED if edit.replaces else ADDED
+                kind = arrival if edit.kind is RENAMED else edit.kind
+                yield FileEdit(edit.row, kind, edit.path, edit.since)
+            elif edit.old_path and self._find(edit.old_path, False) is None:
+                yield FileEdit(edit.row, DELETED, edit.old_path, edit.since)
+
+    def _is_plain_rename(self, change: Change, old: bytes) -> bool:
+        source, target = (self._find(path, change.is_dir) for path in (old, change.path))
+        return (source == old and target in (None, change.path)) or (
+            change.is_dir and source is None
+        )
+
     def _release_renames(self, changes: list[Change]) -> None:
-        """A repository that was only given another name is renamed back, as any folder is."""
+        """A repository that was only given another name is renamed back, as any folder is.
+
+        So is a folder that was moved into one.
+        """
         start = self._store.tree(Point(LOCAL, changes[0].id - 1))
         renames = {
             change.id: old
             for change in changes
             if (old := change.old_path)
-            and change.id in self.spared
-            and self._find(old, change.is_dir) == old
-            and self._find(change.path, change.is_dir) in (None, change.path)
+            and change.id in self._spared
+            and self._is_plain_rename(change, old)
             and start.get(old)
             and not (old in self._changes and self._now.get(old))
         }
-        self.spared.difference_update(renames)
+        self._spared.difference_update(renames)
         self._changes = {
             path: [change for change in inside if change.id not in renames]
             for path, inside in self._changes.items()
@@ -102,17 +131,39 @@ class Repositories:
                 continue
             timeline = timeline_of(self._store, path, inside, self._undone)[::-1]
             here = self._place_now(timeline[0][0])
+            first = len(undoing.reports)
             rewind = Rewind(undoing, timeline, GitDir(self._now, here), here)
             is_git = timeline[0][0].is_git
             if is_git and not self._is_led_by_jj(path):
                 rewind.plan()
             if self._now.get(here) and (rewind.is_new or not (is_git or rewind.is_brought_back)):
-                plan.left_alone.append(LeftAlone(os.fsdecode(here), left_reason(here)))
+                hint = "Delete it yourself, or take back what was done there with its own tools."
+                plan.left_alone.append(LeftAlone(os.fsdecode(here), left_reason(here), hint))
+                plan.git_remains = True
+            elif not any(each.done or each.kept or each.left for each in undoing.reports[first:]):
+                undoing.reports[first].left += self._untouched(timeline, here, undoing.edits)
         _add_edits(plan, undoing.edits)
         for report in undoing.reports:
             plan.git += _sentences(report)
             plan.warnings += report.left
+            plan.git_remains |= bool(report.kept or report.left)
         return undoing.commits
+
+    def _untouched(self, timeline: Timeline, here: bytes, edits: GitEdits) -> Iterator[str]:
+        """The last check on a repository about which the plan has nothing to say."""
+        if any(is_under(path, here) for path in edits.wanted):
+            return
+        live = GitDir(self._now, here)
+        for interval, is_undone in timeline:
+            stands = is_undone and all(
+                same(live.get(f), interval.after.get(f)) for f in interval.files
+            )
+            if stands and matters(words := describe(interval)):
+                earlier = f"v{interval.before.tree.point.change} {os.fsdecode(here or b'.')}"
+                yield (
+                    f"In git, this stays: {name_some(words)}. `ckptfs restore {earlier}` puts the"
+                    " whole repository back."
+                )
 
     def _place_now(self, newest: Interval) -> bytes:
         """Where a repository is now, given that a folder above it may have been renamed."""
@@ -133,6 +184,27 @@ def _sentences(report: GitNotes) -> Iterator[str]:
     if report.kept:
         kept = name_some(report.kept)
         yield f"git{place} keeps {kept}. With --git, this undo would take that back too."
+
+
+def name_outside_repository(plan: Plan, now: Tree, root: str, undone: list[Change]) -> None:
+    """Say how the undone commands moved HEAD in a repository that is in no kept tree."""
+    if not undone or git_dir_of(now, b"", root).exists:
+        return
+    outside = OutsideRepository(root)
+    ends = {change.run: change.time_ns for change in undone}
+    spans = ((run // 10**9, end // 10**9) for run, end in ends.items()) if outside.git_dir else ()
+    moves = [each for span in spans for each in outside.moves(*span) if each.old != each.new]
+    if not moves or outside.head == moves[0].old:
+        return
+    old, _, why = moves[0]
+    left_branch = re.match(rb"checkout: moving from (\S+)", why)
+    way = ["checkout", os.fsdecode(left_branch[1])] if left_branch else ["reset", short(old)]
+    whose = "this worktree's" if now.get(GIT) else "the"
+    plan.git.append(
+        f"git stays as `{os.fsdecode(why)}` left it, as {whose} repository is outside the"
+        f" workspace. `{shlex.join(['git', *way])}` puts HEAD back."
+    )
+    plan.git_remains = True
 
 
 def reconnect_checkouts(plan: Plan, now: Tree, then: Tree, root: str) -> None:
@@ -178,9 +250,7 @@ def _add_edits(plan: Plan, edits: GitEdits) -> None:
             first.append(difference)
         elif checkout in made:
             last.append(difference)
-    before, after = (
-        Draft(now, each, now).plan(plan.contents, edits.find) for each in (first, last)
-    )
+    before, after = (Draft(now, each, now).plan(plan.contents) for each in (first, last))
     locks = {
         lock: edits.new_file(b"")
         for lock in edits.locks

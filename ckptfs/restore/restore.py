@@ -2,43 +2,58 @@
 
 import os
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 
 from ckptfs.errors import NotFound
 from ckptfs.git.state import GIT, git_dir_of
 from ckptfs.ignore.classifier import Classifier
-from ckptfs.ignore.repository_finder import RepositoryFinder
 from ckptfs.model import LOCAL, Difference, Entry, NotKept, PathClass, ancestors, is_under, join
 from ckptfs.restore.draft import Draft, not_kept_reason
-from ckptfs.restore.plan import GIT_IGNORED, LeftAlone, Plan, is_gone
+from ckptfs.restore.plan import GIT_IGNORED, Goal, LeftAlone, Plan, is_gone
 from ckptfs.restore.repositories import left_reason, reconnect_checkouts
-from ckptfs.restore.together import database_files, is_database
+from ckptfs.restore.together import at_one_instant, with_side_files
 from ckptfs.restore.warnings import warn_of_git_position, warn_of_packages
 from ckptfs.store.contents import Contents
+from ckptfs.store.store import Store
 from ckptfs.store.tree import Tree
 
 _ANOTHER_CHECKOUT = "a checkout of its own, until you name it"
+_HINTS = {GIT_IGNORED: "Name them, or add --all, to change them too."}
 
 
 def plan_restore(
-    now: Tree, target: Tree, root: str, paths: Sequence[bytes] = (), *, everything: bool = False
+    store: Store,
+    now: Tree,
+    target: Tree,
+    root: str,
+    paths: Sequence[bytes] = (),
+    *,
+    everything: bool = False,
 ) -> Plan:
     """Plan a restore of `paths`. With `everything`, existing git-ignored files change too."""
     for path in paths:
         _check_known(path, now, target)
-    databases = [path for path in paths if is_database(path, (now, target))]
-    paths = [*paths, *(name for path in databases for name in database_files(path))] or [b""]
-    draft = Draft(now, _differences(now, target, paths), target, root)
+    paths = with_side_files(store, paths, now, target) or [b""]
+    differences = _differences(now, target, paths)
+    draft = Draft(now, differences, target, root)
     rules = _Rules(now, target, root, paths, everything, draft)
     draft.find_moves(lambda path, entry: rules.objection(Difference(path, entry, None)) is None)
+    spared = set()
     for difference in draft.pending():
         if (objection := rules.objection(difference)) is not None:
-            draft.leave(difference.path, objection)
+            draft.leave(difference.path, objection, _HINTS.get(objection, ""))
+            spared.add(difference.path)
     for path, entry in target.not_kept():
         if any(is_under(path, top) or is_under(top, path) for top in paths):
             draft.leave(path, not_kept_reason(entry.not_kept))
-    plan = draft.plan(Contents(target.content), rules.find_repository)
+    plan = draft.plan(Contents(target.content), partial(at_one_instant, store, target.point))
     plan.left_alone += [LeftAlone(os.fsdecode(top), _ANOTHER_CHECKOUT) for top in rules.spared]
+    spared.update(p for p, *sides in differences if any(e and e.not_kept for e in sides))
+    plan.goals = [
+        Goal(path, path, [(old, new)])
+        for path, old, new in differences
+        if path in paths or spared.isdisjoint((path, *ancestors(path)))
+    ]
     reconnect_checkouts(plan, now, target, root)
     warn_of_git_position(plan, now, target, root)
     warn_of_packages(plan, now)
@@ -83,7 +98,7 @@ class _Rules:
     ) -> None:
         self._now = Classifier.of_tree(now, root)
         self._then = Classifier.of_tree(target, root)
-        self.find_repository = RepositoryFinder(root, now, target)
+        self.find_repository = draft.groups.find_repository
         self._target = target
         self._paths = paths
         self._everything = everything

@@ -1,22 +1,25 @@
-"""Files that go back together or not at all: a SQLite database, and a running program's data.
+"""Groups: the files that go back together or not at all.
 
-Repositories are the third such thing, and have `repositories.py`.
+A group is a SQLite database with its side files, the folder in which a server keeps its data, or
+a repository. A plan leaves all of a group's files if it leaves one, if a program is at work on
+them, or if they would not end up as they were at one instant. A roll-back takes back all that the
+plan did to a group, or none of it. What a repository is to hold is settled in `repositories.py`.
 """
 
-import os
-import re
-from collections import defaultdict
+import stat
 from collections.abc import Callable, Iterable
-from functools import cache, cached_property
+from enum import Enum, auto
+from functools import cache
+from typing import NamedTuple
 
 from ckptfs.edits.significance import SQLITE_SUFFIXES
-from ckptfs.git.state import GIT
-from ckptfs.ignore.classifier import Classifier
 from ckptfs.ignore.repository_finder import RepositoryFinder
-from ckptfs.model import Entry, PathClass, ancestors, is_under, join, parent_of, same
-from ckptfs.recorder import processes
-from ckptfs.restore.plan import PlanStep
-from ckptfs.store.content import Content
+from ckptfs.model import LOCAL, Entry, NotKept, Point, ancestors, is_under, join
+from ckptfs.recorder.processes import Process
+from ckptfs.restore.data_folders import DataFolders
+from ckptfs.store import mid_writes, versions
+from ckptfs.store.content import Content, hash_of
+from ckptfs.store.store import Store
 from ckptfs.store.tree import Tree
 
 LookUp = Callable[[bytes], Entry | None]
@@ -24,7 +27,33 @@ LookUp = Callable[[bytes], Entry | None]
 _SQLITE_STARTS = (b"SQLite format 3\0", b"\x37\x7f\x06", b"\xd9\xd5\x05\xf9")
 """The first bytes of a database, of a write-ahead log, and of a rollback journal."""
 _SMALLEST_PAGE = 512
-_LOCK_FILE = re.compile(rb"(?:/LOCK|\.lock|\.pid)\Z")
+BARRIER_TARGET = b"ckptfs is putting this database back/if it was stopped, run ckptfs status"
+BARRIER = Entry(0, stat.S_IFLNK | 0o777, len(BARRIER_TARGET), 0, hash_of([BARRIER_TARGET]))
+"""A link that leads nowhere. It takes the place of a group's gate while the other files change,
+so that no program can open a mix of two states, even if the plan is killed half way.
+"""
+
+
+class Kind(Enum):
+    DATABASE = auto()
+    DATA_FOLDER = auto()
+    REPOSITORY = auto()
+
+
+class Group(NamedTuple):
+    kind: Kind
+    path: bytes
+    gate: bytes | None = None
+    """The file without which the group's program refuses to open it, if there is one."""
+
+    def holds(self, path: bytes | None) -> bool:
+        if self.kind is Kind.DATABASE:
+            return path is not None and database_of(path) == self.path
+        return is_under(path, self.path)
+
+
+Past = Callable[[Group], Tree | None]
+"""Gives the tree that a group is to go back to, or None if it was being written then."""
 
 
 def database_of(path: bytes) -> bytes:
@@ -32,21 +61,14 @@ def database_of(path: bytes) -> bytes:
     return path.rpartition(b"-")[0] if path.endswith(SQLITE_SUFFIXES) else path
 
 
-def database_files(path: bytes) -> list[bytes]:
-    """The names of the database that a path may belong to, and of its side files."""
+def _database_files(path: bytes) -> list[bytes]:
     database = database_of(path)
     return [database, *(database + suffix for suffix in SQLITE_SUFFIXES)]
 
 
-def may_be_database(path: bytes, *versions: Entry | None) -> bool:
-    """A test that reads nothing, to spare most files `is_database`. A database is whole pages."""
-    sizes = (entry.size for entry in versions if entry and entry.size)
-    return path.endswith(SQLITE_SUFFIXES) or any(size % _SMALLEST_PAGE == 0 for size in sizes)
-
-
-def is_database(path: bytes, trees: Iterable[Tree]) -> bool:
+def _is_database(path: bytes, trees: Iterable[Tree]) -> bool:
     """Whether a path is, in any of the trees, a SQLite database or one of its side files."""
-    found = ((tree.content, tree.get(name)) for tree in trees for name in database_files(path))
+    found = ((tree.content, tree.get(name)) for tree in trees for name in _database_files(path))
     return any(_start_of(content, entry).startswith(_SQLITE_STARTS) for content, entry in found)
 
 
@@ -56,100 +78,113 @@ def _start_of(content: Content, entry: Entry | None) -> bytes:
     return b""
 
 
-def would_mix_states(path: bytes, planned: LookUp, now: Tree, then: Tree) -> bool:
-    """Whether a plan would put a database beside a log that was not written for it.
-
-    SQLite would replay that log, and ruin the database. So where there is a log, now or then, all
-    the files must end up as they were at one instant. The `-shm` file is rebuilt from the log.
-    """
-    names = [name for name in database_files(path) if not name.endswith(b"-shm")]
-    wanted, old = (list(map(_content_of, map(each, names))) for each in (planned, then.get))
-    has_log = any(wanted[1:] + old[1:]) or any(map(_content_of, map(now.get, names[1:])))
-    return has_log and wanted != old and is_database(path, (now, then))
-
-
-def _content_of(entry: Entry | None) -> object:
-    """What tells versions of a file apart. To SQLite an empty log is no log."""
-    if entry and entry.not_kept:
-        return object()  # A version that is not known equals no other.
-    return entry.content if entry and entry.size and not entry.is_dir else None
+def with_side_files(store: Store, paths: Iterable[bytes], *others: Tree) -> list[bytes]:
+    """To name a database, or one of its side files, is to name them all."""
+    found = []
+    for path in paths:
+        spans = versions.spans(store, database_of(path))[-1:] if path else []
+        last = (min(died - 1, store.journal.head.change) for _, died, _ in spans)
+        trees = [*others, *(store.tree(Point(LOCAL, change)) for change in last)]
+        found += _database_files(path) if _is_database(path, trees) else [path]
+    return list(dict.fromkeys(found))
 
 
-def built_upon(
-    root: str, steps: list[PlanStep], before: Tree, now: Tree
-) -> Callable[[PlanStep], bool]:
-    """Tell which steps of an interrupted plan a roll-back must leave as they are.
+class Groups:
+    """Finds the groups of a plan that leads from the live tree `now` towards `other`."""
 
-    Once anybody else has changed a repository or a database, it may need all that the plan put
-    there. Git's locks are given up all the same, and what the plan took from a repository returns.
-    """
-    find = RepositoryFinder(root, before, now)
+    def __init__(self, root: str, now: Tree, other: Tree) -> None:
+        self._now, self._other = now, other
+        self.find_repository = RepositoryFinder(root, now, other)
+        self._data_folders = DataFolders(root, now, other)
+        self._differences = cache(now.differences)
 
-    def repository_of(path: bytes, entry: Entry | None) -> bytes | None:
-        return find(path, entry is not None and entry.is_dir)
+    def of(self, path: bytes, *versions: Entry | None) -> Group | None:
+        """The group of a path that has these versions. Most files are ruled out unread."""
+        entries = [entry for entry in versions if entry]
+        is_dir = any(entry.is_dir for entry in entries)
+        repository = self.find_repository(path, is_dir)
+        if repository is None:
+            for folder in reversed([path, *ancestors(path)] if is_dir else [*ancestors(path)]):
+                if layout := self._data_folders.layout_of(folder, path):
+                    return Group(
+                        Kind.DATA_FOLDER, folder, layout.gate and join(folder, layout.gate)
+                    )
+        is_likely = not is_dir and _may_be_database(path, entries)
+        if is_likely and _is_database(path, (self._now, self._other)):
+            return Group(Kind.DATABASE, database_of(path), database_of(path))
+        return None if repository is None else Group(Kind.REPOSITORY, repository)
 
-    planned = defaultdict(list)
-    for step in steps:
-        planned[step.path].append(step.new)
-    changed = [
-        (path, new or old)
-        for path, old, new in before.differences(now)
-        if not any(same(new, known) for known in (old, *planned.get(path, ())))
-    ]
-    repositories = {repository_of(path, entry) for path, entry in changed} - {None}
-    databases = {database_of(path) for path, _ in changed}
+    def keeper_of(self, group: Group) -> Process | None:
+        """The running program that keeps its data in a folder."""
+        is_folder = group.kind is Kind.DATA_FOLDER
+        return self._data_folders.keeper_of(group.path) if is_folder else None
 
-    def must_stay(step: PlanStep) -> bool:
-        if step.moved_from or step.path.endswith(b".lock"):
-            return False
-        if database_of(step.path) in databases and is_database(step.path, (before, now)):
+    def may_move_alone(self, path: bytes, entry: Entry) -> bool:
+        """Whether a rename to or from this path can part no files that belong together."""
+        group = self.of(path, entry)
+        if group is None or group.kind is Kind.REPOSITORY:
             return True
-        return step.new is not None and repository_of(step.path, step.new) in repositories
+        if group.kind is Kind.DATABASE:
+            return not _has_log(group, self._now.get)
+        return path == group.path and self.keeper_of(group) is None
 
-    return must_stay
+    def would_mix_states(
+        self, group: Group, changing: Iterable[bytes], planned: LookUp, then: Tree
+    ) -> bool:
+        """Whether the planned files are not all as they were `then`.
+
+        SQLite would replay a log that was written for another state, and ruin the database. One
+        that has no log is a single file, and is whole in any version.
+        """
+        if group.kind is Kind.DATA_FOLDER:
+            differing = (each.path for each in self._differences(then) if group.holds(each.path))
+            # What is skipped changes unseen.
+            unseen = (p for p, entry in self._now.not_kept() if entry.not_kept == NotKept.SKIPPED)
+            names = {*changing, *differing, *filter(group.holds, unseen)}
+        elif any(_has_log(group, look_up) for look_up in (planned, self._now.get, then.get)):
+            names = {name for name in _database_files(group.path) if is_state(name)}
+        else:
+            return False
+        return any(_data(planned(name)) != _data(then.get(name)) for name in names)
 
 
-class DataFolders:
-    """The git-ignored folders in which running programs keep their data.
+def is_state(path: bytes) -> bool:
+    """False for a `-shm` file, which SQLite rebuilds from the log."""
+    return not path.endswith(b"-shm")
 
-    A program keeps its data in the folder that it works and writes in, as Postgres, MySQL and
-    Redis do, or in which it holds a lock file open, as MongoDB and LevelDB do.
-    """
 
-    def __init__(self, root: str, now: Tree) -> None:
-        self._root = root
-        self._now = now
-        self._classifier = Classifier.of_tree(now, root)
-        self._is_ignored = cache(self._is_ignored_folder)
+def _may_be_database(path: bytes, entries: list[Entry]) -> bool:
+    """A database is made of whole pages."""
+    sizes = (entry.size for entry in entries if entry.size)
+    return path.endswith(SQLITE_SUFFIXES) or any(size % _SMALLEST_PAGE == 0 for size in sizes)
 
-    def _is_ignored_folder(self, folder: bytes) -> bool:
-        """A git-ignored worktree or clone holds sources, whatever runs in it."""
-        is_quiet = self._classifier.classify(folder, True) is PathClass.QUIET
-        return is_quiet and self._now.get(join(folder, GIT)) is None
 
-    def around(self, path: bytes) -> bytes | None:
-        """The outermost data folder above a path. /proc is read only for a git-ignored path."""
-        if not (self._root and self._is_ignored(parent_of(path))):
+def _has_log(database: Group, look_up: LookUp) -> bool:
+    logs = filter(is_state, _database_files(database.path)[1:])
+    return any(_data(look_up(name)) for name in logs)
+
+
+def _data(entry: Entry | None) -> object:
+    """What tells versions of a file apart. An empty file holds no more than a missing one."""
+    if entry is None or entry.not_kept == NotKept.SPECIAL:
+        return None
+    if entry.not_kept:
+        return object()  # A version that is not known equals no other.
+    return entry.content if entry.size and not entry.is_dir else None
+
+
+def at_one_instant(store: Store, point: Point, group: Group) -> Tree | None:
+    """The tree at a point, unless it has some of the group's writes and lacks earlier ones."""
+
+    def is_mid_write(at: Point) -> bool:
+        return any(map(group.holds, filter(is_state, mid_writes.at(store, at))))
+
+    if is_mid_write(point):
+        rows = store.journal.changes(0, point.change, newest_first=True)
+        last = next((row.id for row in rows if group.holds(row.path)), 0)
+        del rows
+        checkpoint = store.checkpoints.first_holding(last)
+        is_saved = checkpoint is not None and checkpoint.change <= point.change
+        if not is_saved and is_mid_write(Point(LOCAL, last)):
             return None
-        return next((f for f in reversed(list(ancestors(path))) if f in self._keepers), None)
-
-    def keeper_of(self, folder: bytes) -> processes.Process:
-        """The program to stop. Of a server's processes, the first to start is the main one."""
-        return min(self._keepers[folder])
-
-    @cached_property
-    def _keepers(self) -> dict[bytes, set[processes.Process]]:
-        working, writing = defaultdict(set), defaultdict(set)
-        for use in processes.uses(self._root):
-            path = os.fsencode(use.path[len(self._root) + 1 :])
-            if use.kind == "cwd":
-                working[path].add(use.process)
-            elif use.kind == "write" and use.process.pid != os.getpid():
-                writing[path].add(use.process)
-        found = {parent_of(path): who for path, who in writing.items() if _LOCK_FILE.search(path)}
-        for folder, workers in working.items():
-            writers = {p for path, who in writing.items() if is_under(path, folder) for p in who}
-            names = {process.name for process in workers & writers}
-            if names:
-                found[folder] = {process for process in workers if process.name in names}
-        return {folder: who for folder, who in found.items() if self._is_ignored(folder)}
+    return store.tree(point)

@@ -22,12 +22,14 @@ _MOST_COMMANDS_NAMED = 3
 
 
 class UndoPlanner:
-    def __init__(self, store: Store, now: Tree, root: str, *, markers: bool, git: bool) -> None:
+    def __init__(
+        self, store: Store, now: Tree, root: str, *, markers: bool, git: bool, force: bool = False
+    ) -> None:
         self._store = store
         self._now = now
         self._root = root
         self._markers = markers
-        self._git = git
+        self._git, self._force = git, force
 
     def _without(self, changes: list[Change], scope: str, paths: list[bytes]) -> Plan:
         store = self._store
@@ -36,7 +38,13 @@ class UndoPlanner:
         if store.journal.thinned(changes[0].id - 1, self._now.point.change):
             raise thinned()
         plan = plan_without(
-            store, self._now, self._root, changes, markers=self._markers, git=self._git
+            store,
+            self._now,
+            self._root,
+            changes,
+            markers=self._markers,
+            git=self._git,
+            force=self._force,
         )
         plan.scope = scope
         turns = map(Turns(store).of_run, {change.run for change in changes})
@@ -154,6 +162,8 @@ class UndoPlanner:
         elif step.turn and sum(1 for each in steps.of_turn(step.turn.id) if each.position) > 1:
             turn = steps.ids.of_turn(step.turn.id)
             notes.append(f"That is one step of a turn. `ckptfs undo {turn}` undoes all of it.")
+        if plan.steps and any(item.hint for item in plan.left_alone):
+            notes.append(f"To try the rest again, name it: `ckptfs undo {step.id}`.")
         plan.warnings += notes
         return plan
 

@@ -7,6 +7,7 @@ from functools import cache
 
 from ckptfs.edits.significance import CACHE
 from ckptfs.git.objects import Objects
+from ckptfs.git.outside import OutsideRepository
 from ckptfs.git.state import GIT, GitState, git_dir_of, git_state
 from ckptfs.model import LOCAL, Change, NotKept, Point, ancestors, is_under, join, parent_of
 from ckptfs.restore.draft import not_kept_reason
@@ -70,11 +71,14 @@ def warn_of_commits(
     is_checkout = cache(lambda folder: now.get(join(folder, GIT)) is not None)
     checkout_of = cache(lambda folder: next(filter(is_checkout, ancestors(folder + b"/")), b""))
     starts: dict[int, int] = {}
+    began: dict[int, int] = {}
     groups = defaultdict(set)
     for change in undone:
         start = starts.setdefault(change.run, change.id - 1)
+        began[start] = change.run // 10**9
         if change.path in files and plan.find_repository(change.path, False) is None:
             groups[checkout_of(parent_of(change.path)), start].add(change.path)
+    outside = cache(lambda checkout: OutsideRepository(os.path.join(root, os.fsdecode(checkout))))
     since = cache(lambda git_dir, starts, end: Objects(root, git_dir).committed_since(starts, end))
     committed = set()
     for (checkout, start), paths in groups.items():
@@ -84,11 +88,23 @@ def warn_of_commits(
         if then.exists and (end := commits.get(git_dir.path, git_dir.commit)):
             found = since(git_dir.common.path, (then.commit, first.commit), end)
             committed |= paths if found is None else paths & {join(checkout, p) for p in found}
+        elif not git_dir.exists:
+            committed |= _committed_outside(outside(checkout), checkout, paths, began[start])
     if committed:
         plan.warnings.append(
             f"Work on {name_some(sorted(committed))} has since been committed. The commits stay,"
             " so `git status` will show this undo as uncommitted changes."
         )
+
+
+def _committed_outside(
+    outside: OutsideRepository, checkout: bytes, paths: set[bytes], since: int
+) -> set[bytes]:
+    """Those of the paths that have been committed since a time, in seconds."""
+    if not outside.git_dir or not (start := outside.head_before(since)):
+        return set()
+    found = Objects("", outside.git_dir).committed_since([start], outside.head) or ()
+    return {p for p in paths if outside.prefix + p[len(checkout) :].lstrip(b"/") in found}
 
 
 def _describe(state: GitState) -> str:

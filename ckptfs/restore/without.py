@@ -1,16 +1,19 @@
 """The plan for the tree as it would be had some changes not been made, and all later ones had."""
 
 import os
+from itertools import groupby
 
 from ckptfs.edits.commands import Commands
 from ckptfs.edits.files import in_revealed_folders
-from ckptfs.edits.lineage import Lineage
-from ckptfs.edits.reversing import Reversal
-from ckptfs.model import LOCAL, Change, ChangeKind, Point
-from ckptfs.restore.plan import Plan
+from ckptfs.edits.lineage import File, Lineage
+from ckptfs.edits.reversing import Merged, Reversal
+from ckptfs.git.copies import Copies
+from ckptfs.model import LOCAL, Change, ChangeKind, Entry, Point
+from ckptfs.restore.only_copies import OnlyCopies
+from ckptfs.restore.plan import Goal, Plan
 from ckptfs.restore.rearrange import Rearrangement
-from ckptfs.restore.repositories import Repositories
-from ckptfs.restore.together import database_of
+from ckptfs.restore.repositories import Repositories, name_outside_repository
+from ckptfs.restore.together import Group, at_one_instant
 from ckptfs.restore.warnings import warn_of_commits, warn_of_packages
 from ckptfs.store.contents import Contents
 from ckptfs.store.store import Store
@@ -26,9 +29,14 @@ def plan_without(
     *,
     markers: bool,
     git: bool = False,
+    force: bool = False,
 ) -> Plan:
-    """Plan the reversal of some changes. With `git`, commits, rebases and new branches go too."""
+    """Plan the reversal of some changes. With `git`, commits, rebases and new branches go too.
+
+    With `force`, so do files that others have changed since, and those that were only moved here.
+    """
     numbers = {change.id for change in reversed_changes}
+    in_order = sorted(reversed_changes)
     start = store.tree(Point(LOCAL, min(numbers) - 1)).remembering()
     changes = list(store.journal.changes(start.point.change, now.point.change))
     staying = [
@@ -37,44 +45,102 @@ def plan_without(
     numbers -= {change.id for change in staying}
     contents = Contents(store.content)
     commands = Commands(store, now.point)
-    reversal = Reversal(commands, root, now, contents)
     plans = set(filter(commands.plan, {change.run for change in reversed_changes}))
-    result = Rearrangement(now, start, contents, root)
     repositories = Repositories(store, now, root, changes, numbers, plans)
-    edits = commands.edits_since(start.point.change)
-    edits = [edit for edit in edits if edit.change not in repositories.spared]
-    files = Lineage(store, edits, numbers).affected
-    elsewhere = reversal.brought_back_by_git(files)
-    for file in files:
-        source, target = file.path(), file.path(wanted=True)
-        assert source is not None
-        current = now.get(source) if file.exists else None
-        if target is None:
-            result.conflict(source, "its folders have since been moved into each other")
-            continue
-        if not current and source in elsewhere:
-            result.leave(
-                source, f"git has since brought it back as {os.fsdecode(elsewhere[source])}"
-            )
-            continue
-        merged = reversal.outcome(file.passages, current)
-        if current or merged.entry:
-            result.put(source if current else None, target, merged)
-        if current and current.is_dir and source != target:
-            for carried in reversal.carried(file, current.node, source, target):
-                result.put(*carried)
-    firsts = {database_of(change.path): change.id for change in sorted(reversed_changes)[::-1]}
+    edits = list(repositories.outside(commands.edits_since(start.point.change)))
+    files = _Files(commands, root, now, start, contents, force=force)
+    files.reverse(list(Lineage(store, edits, numbers).affected))
 
-    def before(database: bytes) -> Tree | None:
-        return store.tree(Point(LOCAL, firsts[database] - 1)) if database in firsts else None
+    def past(group: Group) -> Tree | None:
+        own = (c.id for c in in_order if group.holds(c.path) or group.holds(c.old_path))
+        return at_one_instant(store, Point(LOCAL, next(own, in_order[0].id) - 1), group)
 
-    plan = result.plan(markers=markers, before=before)
+    plan = files.result.plan(markers=markers, past=past)
+    plan.goals = files.goals
+    plan.copies_in_git = Copies(
+        root, now, start, in_order[0].run // 10**9, contents, commands.objects
+    )
+    if forced := sorted(files.forced & {step.path for step in plan.steps}):
+        plan.warnings.append(
+            f"--force takes away {name_some(forced)}. The content is kept under"
+            f" .checkpoints/v{now.point.change}/."
+        )
     if edited := {c.path for c in staying if c.kind not in (ChangeKind.ADDED, ChangeKind.TOUCHED)}:
         plan.warnings.append(
             f"The changes to {name_some(sorted(edited))} stay, as the same command took their"
             " folder out of being skipped."
         )
     commits = repositories.add_to(plan, git=git)
+    name_outside_repository(plan, now, root, [c for c in in_order if c.run not in plans])
     warn_of_commits(plan, store, now, root, reversed_changes, commits)
     warn_of_packages(plan, now)
     return plan
+
+
+class _Files:
+    """Decides what becomes of each file outside the repositories."""
+
+    def __init__(
+        self,
+        commands: Commands,
+        root: str,
+        now: Tree,
+        start: Tree,
+        contents: Contents,
+        *,
+        force: bool,
+    ) -> None:
+        self._now, self._force = now, force
+        self._reversal = Reversal(commands, root, now, contents)
+        self._only_copies = OnlyCopies(commands, root, start.point.change)
+        self.result = Rearrangement(now, start, contents, root)
+        self.goals: list[Goal] = []
+        self.forced: set[bytes] = set()
+
+    def reverse(self, files: list[File]) -> None:
+        elsewhere = self._reversal.brought_back_by_git(files)
+        for file in files:
+            source, target = file.path(), file.path(wanted=True)
+            assert source is not None
+            current = self._now.get(source) if file.exists else None
+            goal = self._goal(file, source, target or source)
+            # The name of a file that is gone may be another's by now.
+            if current or not goal.unwanted or not self._now.get(goal.target):
+                self.goals.append(goal)
+            if target is None:
+                self.result.conflict(source, "its folders have since been moved into each other")
+            elif goal.wanted and not current and source in elsewhere:
+                name = os.fsdecode(elsewhere[source])
+                self.result.leave(source, f"git has since brought it back as {name}")
+            else:
+                self._put(file, goal, current)
+
+    def _goal(self, file: File, source: bytes, target: bytes) -> Goal:
+        series = groupby(file.passages, lambda passage: passage.is_reversed)
+        own = [list(passages) for is_reversed, passages in series if is_reversed]
+        state = self._reversal.state
+        spans = [
+            (state(p[-1].edit.change, p[-1].path_after), state(p[0].since, p[0].path_before))
+            for p in own
+        ]
+        is_in_place = own[0][0].path_before in (None, source)
+        earlier = f"v{own[0][0].since}" if is_in_place else ""
+        return Goal(source, target, spans, earlier, own[-1][-1].path_after)
+
+    def _put(self, file: File, goal: Goal, current: Entry | None) -> None:
+        source, target = goal.path, goal.target
+        merged = self._reversal.outcome(file.passages, current)
+        own = (passage.edit.change for passage in file.passages if passage.is_reversed)
+        reason = self._only_copies.reason(own) if current else None
+        is_changed_since = merged.conflict and goal.wanted is None
+        if self._force and current and not current.not_kept and (reason or is_changed_since):
+            merged = Merged(None) if is_changed_since else merged
+            self.forced.add(source)
+        elif reason:
+            self.result.leave(source, reason, "Move it back yourself, or add --force to remove it.")
+            return
+        if current or merged.entry:
+            self.result.put(source if current else None, target, merged)
+        if current and current.is_dir and source != target:
+            for carried in self._reversal.carried(file, current.node, source, target):
+                self.result.put(*carried)

@@ -158,6 +158,9 @@ CREATE TABLE IF NOT EXISTS mid_writes (
     PRIMARY KEY (until, node)
 ) WITHOUT ROWID;
 
+-- The changes from `first` to `last` are what one rename brought out of a skipped folder.
+CREATE TABLE IF NOT EXISTS moves_in (last INTEGER PRIMARY KEY, first INTEGER NOT NULL);
+
 -- Each file's unreviewed hunks, as of the change `reviewed_until` in `meta`.
 CREATE TABLE IF NOT EXISTS reviews (
     path BLOB PRIMARY KEY,

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ckptfs.model import FIRST_COPY, LOCAL, Checkpoint, Point
-from ckptfs.store import mid_writes
+from ckptfs.store import mid_writes, moves_in
 from ckptfs.store.steps import BATCH_ROWS, Steps, batches
 from ckptfs.store.store import Store
 from ckptfs.store.versions import readable_around
@@ -115,6 +115,7 @@ def delete_thinned_rows(store: Store) -> Steps[None]:
         return
     remember_last_node(store)
     mid_writes.delete_unreadable(store)
+    moves_in.delete_thinned(store)
     for table, key in (("entries", "parent, name, born"), ("states", "node, born")):
         doomed = _HOLDS_ONLY_IN_THINNED.format(table=table)
         delete = f"DELETE FROM {table} WHERE " + " AND ".join(f"{c} = ?" for c in key.split(", "))

@@ -51,6 +51,7 @@ class RestoreMixin(Base):
         markers: bool = False,
         skip_conflicts: bool = False,
         git: bool = False,
+        force: bool = False,
         expect: str | None = None,
         progress: Progress | None = None,
         **selecting: Unpack[Selecting],
@@ -59,7 +60,8 @@ class RestoreMixin(Base):
 
         Later edits survive. If they conflict, nothing changes and `applied` is False, unless
         `markers` or `skip_conflicts` says what to do. `git` also takes back commits, rebases and
-        new branches. With `expect`, it refuses unless that is still the id of the last step.
+        new branches. `force` removes an added file although others have changed it since. With
+        `expect`, it refuses unless that is still the id of the last step.
         """
         return commands.undo(
             self._open,
@@ -70,6 +72,7 @@ class RestoreMixin(Base):
             markers=markers,
             skip_conflicts=skip_conflicts,
             git=git,
+            force=force,
             expect=expect,
             progress=progress,
         )

@@ -79,10 +79,13 @@ def test_worktrees_are_named_until_mounted_and_explained_when_emptied(mounted, m
     sibling.save()
     assert status(mounted)[1]["warnings"] == []
     sibling.sh("echo unsaved >b")
+    sibling.sh("echo undone >>a")
+    sibling.ckptfs("undo")
     mounted.sh(f"git worktree remove --force {sibling.root}", check=False)
     [warning] = status(sibling)[1]["warnings"]
     assert "this git worktree was removed" in warning
-    sibling.ckptfs("restore", warning.split("`ckptfs restore ")[1].split("`")[0])
+    restored = sibling.ckptfs("restore", warning.split("`ckptfs restore ")[1].split("`")[0])
+    assert "Left alone" not in restored.stdout
     assert sorted(os.listdir(sibling.root)) == [".git", "a", "b"]
 
 

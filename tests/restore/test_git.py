@@ -1,3 +1,4 @@
+import os
 import re
 
 import pytest
@@ -82,6 +83,8 @@ IN_EVERY_LAYOUT = [
     "rm -rf .git/objects",
     "rm -rf .git",
 ]
+if os.environ.get("CKPTFS_TEST_ALL_LAYOUTS"):
+    IN_EVERY_LAYOUT = [*DESTRUCTIVE, "mv .git old"]
 ONLY_WITH_GIT = [
     "git commit -am third",
     "git commit --amend -m other",
@@ -126,6 +129,7 @@ def test_a_repository_is_one_whatever_its_folder_is_called(folder, layout):
     sh(init + SET_UP.replace("trees/ >.git/", f"-e 'trees/\\n/{git_dir}' >{git_dir}/"))
     folder.mount()
     commands = [command.replace(" .git", f" {git_dir}") for command in IN_EVERY_LAYOUT]
+    commands = [command.replace("git init", f"rm .git; {init}") for command in commands]
     check_each_is_undone(folder, sh, commands)
 
     before, mark = sh(STATE), folder.save()

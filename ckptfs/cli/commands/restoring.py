@@ -11,9 +11,9 @@ from contextlib import contextmanager
 
 from ckptfs.cli import diffs, output
 from ckptfs.cli.command import PATHS, SELECTING, Arguments, UsageError, command, flag, option
+from ckptfs.git.folders import is_gits_own_name, repository_of
 from ckptfs.model import Progress
 from ckptfs.restore.outcome import Outcome
-from ckptfs.restore.plan import GIT_IGNORED
 from ckptfs.wording import and_more, name_some
 from ckptfs.workspace.restore import RestoreMixin
 
@@ -75,6 +75,7 @@ def restore(args: Arguments) -> int:
     _PATCH,
     *_ON_CONFLICT,
     flag("--git", help="also take back commits, rebases and new branches"),
+    flag("--force", help="remove an added file although others have changed it since"),
     rest=PATHS,
     example="ckptfs undo\nckptfs undo t4 c17\nckptfs undo --turn latest -n --patch\n"
     "ckptfs undo --by claude --since @1h -- src",
@@ -96,6 +97,7 @@ def undo(args: Arguments) -> int:
             markers=args.markers,
             skip_conflicts=args.skip_conflicts,
             git=args.git,
+            force=args.force,
             progress=update,
             **args.selecting,
         )
@@ -172,12 +174,19 @@ def print_outcome(args: Arguments, outcome: Outcome, verb: str, past: str) -> in
         for warning in outcome.warnings:
             output.warn(warning)
     if stopped:
+        hints = [hint for way, hint in ways.items() if hasattr(args, way)]
+        if hasattr(args, "force") and any(
+            "would be removed" in c.reason for c in outcome.conflicts
+        ):
+            hints.append("--force removes the files that others have changed, too.")
         output.error(
             f"Cannot {verb} {outcome.scope}: {output.plural(len(outcome.conflicts), 'conflict')}."
             " Nothing was changed.",
-            " ".join(hint for way, hint in ways.items() if hasattr(args, way)),
+            " ".join(hints),
         )
-    return int(stopped)
+    elif outcome.blocked:
+        output.error(f"Cannot {verb} {outcome.scope}. Nothing was changed.")
+    return int(stopped or outcome.blocked)
 
 
 def _render(
@@ -189,12 +198,11 @@ def _render(
     scope, count = output.safe(outcome.scope), output.plural(len(outcome.changes), "change")
     if outcome.changes:
         yield f"{past if outcome.applied else f'Would {verb}'} {scope}: {count}"
-    elif not (stopped or outcome.resume):
+    elif not (stopped or outcome.blocked or outcome.resume):
         yield f"Nothing to change, to {verb} {scope}."
-    repositories = Counter(
-        f"/{c.path}".partition("/.git/")[0] for c in outcome.changes if _in_git(c.path)
-    )
-    files = [change for change in outcome.changes if not _in_git(change.path)]
+    places = [_repository_around(change.path, outcome) for change in outcome.changes]
+    repositories = Counter(filter(None, places))
+    files = [change for change, place in zip(outcome.changes, places, strict=True) if not place]
     listed = files[:_MOST_CHANGES_LISTED] if outcome.applied else files
     rows = (
         [output.change(c.change), " -> ".join(map(path, filter(None, (c.old_path, c.path))))]
@@ -204,7 +212,7 @@ def _render(
     if more := len(files) - len(listed):
         yield f"  {and_more(more)}"
     for folder, number in repositories.items():
-        yield f"  {output.plural(number, 'change')} in {path(f'{folder}/.git'[1:])}"
+        yield f"  {output.plural(number, 'change')} in {path(folder)}"
     yield from map(output.safe, outcome.git)
     label = "skipped" if getattr(args, "skip_conflicts", False) else "conflict"
     for conflict in outcome.conflicts:
@@ -212,16 +220,23 @@ def _render(
         yield f"  {output.style(label, 'red')}  {place}: {output.safe(conflict.reason)}"
     left = defaultdict(list)
     for item in outcome.left_alone:
-        left[item.reason].append(item.path)
-    for reason, names in left.items():
-        yield f"Left alone, {output.safe(reason)}: {name_some(map(path, names), _MOST_LEFT_NAMED)}"
-        if reason == GIT_IGNORED:
-            yield output.style("  Name them, or add --all, to change them too.", "dim")
+        left[item.reason].append(item)
+    for reason, items in left.items():
+        names = name_some((path(item.path) for item in items), _MOST_LEFT_NAMED)
+        yield f"Left alone, {output.safe(reason)}: {names}"
+        if hint := next((item.hint for item in items if item.hint), None):
+            yield output.style(f"  {output.safe(hint)}", "dim")
     if outcome.reverse:
         yield f"To {'redo' if verb == 'undo' else 'go back'}: {outcome.reverse}"
     if outcome.resume:
         yield f"To resume the conversation: {output.safe(outcome.resume)}"
 
 
-def _in_git(path: str) -> bool:
-    return "/.git/" in f"/{path}"
+def _repository_around(path: str, outcome: Outcome) -> str | None:
+    """A worktree inside a bare repository has ordinary files."""
+    for folder in outcome.repositories:
+        name = os.fsencode(path.removeprefix(f"{folder}/").partition("/")[0])
+        is_own = repository_of(os.fsencode(folder)) or is_gits_own_name(name)
+        if is_own and path.startswith(f"{folder}/"):
+            return folder
+    return None

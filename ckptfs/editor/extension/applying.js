@@ -31,7 +31,7 @@ function details({ changes, conflicts, left_alone, warnings }) {
     warnings,
     conflicts.map((c) => `conflict in ${c.path}${c.line ? `:${c.line}` : ""}: ${c.reason}`),
     changes.map((c) => `${c.change}  ${c.old_path ? `${c.old_path} → ` : ""}${c.path}`),
-    left_alone.map((each) => `left alone, ${each.reason}: ${each.path}`),
+    left_alone.map((each) => `left alone, ${each.reason}: ${each.path}  ${each.hint}`.trim()),
   ];
   const shown = lists.map((list) => some(list, MOST_LISTED).map((item) => line(item, 400)));
   return shown.flatMap((list) => (list.length ? [list.join("\n")] : [])).join("\n\n");

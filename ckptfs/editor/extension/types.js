@@ -46,7 +46,7 @@
  * @property {string} scope
  * @property {ChangedPath[]} changes
  * @property {{path: string, reason: string, line: number | null}[]} conflicts
- * @property {{path: string, reason: string}[]} left_alone
+ * @property {{path: string, reason: string, hint: string}[]} left_alone
  * @property {string[]} warnings
  * @property {string | null} patch
  * @property {string | null} resume

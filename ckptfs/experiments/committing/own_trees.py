@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Sequence
+from functools import cached_property
 
 from ckptfs.edits.files import FileChange
 from ckptfs.errors import Refused
@@ -23,7 +24,7 @@ class OwnTree:
 
     def __init__(self, root: str, folder: str, parent: str | None) -> None:
         prefix = Git(root).text("rev-parse", "--show-prefix")
-        self._prefix = os.fsencode(prefix)
+        self._root, self._prefix = root, os.fsencode(prefix)
         top = os.path.normpath(os.path.join(root, "../" * prefix.count("/")))
         self._git = Git(top, {"GIT_INDEX_FILE": os.path.join(folder, "own")})
         self._git.output("read-tree", parent or "--empty")
@@ -40,6 +41,12 @@ class OwnTree:
                 found[path.removeprefix(self._prefix)] = mode, name
         return found
 
+    @cached_property
+    def _hidden(self) -> set[bytes]:
+        """What a sparse checkout hides. If its index is outside the workspace, only git knows."""
+        rows = Git(self._root).output("ls-files", "-tz").split(b"\0")
+        return {row[2:] for row in rows if row.startswith(b"S ")}
+
     def with_paths_of(self, tree: str, paths: Sequence[bytes]) -> str:
         theirs = self._listing(tree)
         named = (p for p in {*self._listed, *theirs} if any(is_under(p, top) for top in paths))
@@ -51,6 +58,8 @@ class OwnTree:
         wanted: dict[bytes, tuple[bytes, bytes] | None] = {}
         clashes = list(edits.mixed)
         for change in edits.changes:
+            if change.new is None and change.path in self._hidden:
+                continue
             if change.is_dir or change.path_class is not PathClass.NORMAL:
                 continue
             is_tracked = change.path in self._listed

@@ -19,10 +19,11 @@ from ckptfs.history.open_workspace import OpenWorkspace
 from ckptfs.history.resolving import StaleWarning, catch_up
 from ckptfs.history.selection import Selected, Selection, select
 from ckptfs.ignore.classifier import Classifier
-from ckptfs.model import LOCAL, PathClass, ancestors, is_under
+from ckptfs.model import FIRST_COPY, LOCAL, PathClass, ancestors, is_under
 from ckptfs.restore.applying import Planning
+from ckptfs.restore.only_copies import OnlyCopies
 from ckptfs.restore.outcome import Outcome
-from ckptfs.restore.plan import Plan
+from ckptfs.restore.plan import Goal, Plan
 from ckptfs.restore.rearrange import Rearrangement
 from ckptfs.restore.review import hunks
 from ckptfs.restore.review.hunks import FileReview, Hunk, HunkTurn, Item
@@ -206,11 +207,18 @@ def _plan(unreviewed: Unreviewed, now: Tree, chosen: list[list[Item]]) -> Plan:
     store, contents = unreviewed.store, unreviewed.history.contents
     found = list(map(hunks.with_other_ends, chosen))
     result = Rearrangement(now, now, contents, unreviewed.root)
+    only_copies = OnlyCopies(unreviewed.commands, unreviewed.root, FIRST_COPY)
+    goals: list[Goal] = []
     vacated: set[bytes] = set()
     filled: set[bytes] = set()
     for items in found:
         file = items[0].file
         path, (target, entry) = file.path, hunks.undone(items)
+        goals.append(Goal(path, target, [(file.entry, entry)]))
+        credits = file.replaced.by if file.replaced and file.entry else ()
+        if reason := only_copies.reason(credit.change for credit in credits):
+            result.leave(path, reason, "Move it back, or delete it yourself.")
+            continue
         if entry and not contents.has(entry):
             result.leave(path, _NOT_KEPT)
             continue
@@ -233,7 +241,7 @@ def _plan(unreviewed: Unreviewed, now: Tree, chosen: list[list[Item]]) -> Plan:
             " undone. Nothing was changed.",
             "Keep it, or look for another version with `ckptfs history PATH`.",
         )
-    plan.scope = _scope(found)
+    plan.scope, plan.goals = _scope(found), goals
     warn_of_packages(plan, now)
     plan.warnings += [*_at_work(unreviewed), *_shared(found)]
     plan.warnings += [

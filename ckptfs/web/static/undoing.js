@@ -17,6 +17,7 @@ function reasons(title, items) {
       "div.item",
       pathLabel(one),
       h("span.muted", prose(one.reason), one.line && ` (line ${one.line})`),
+      one.hint && h("span.muted", prose(one.hint)),
     );
   return items.length > 0 && [h("h3", title), inPages(h("div.list"), items, item, 50)];
 }

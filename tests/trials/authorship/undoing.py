@@ -46,6 +46,31 @@ def _unnamed(model, keys, outcome):
     return {key for key in keys if not model.names[model.lines[key].file] & named}
 
 
+def _check_account(desk, model, outcome, after, selected, unreversed):
+    """What an undo says that it left must be so, with a next step, and decides its exit code.
+
+    `selected` are the statements that it was to take out, and `unreversed` those that it left.
+    """
+    if not hasattr(outcome, "blocked"):
+        return  # An older commit is on trial.
+    for item in outcome.left_alone:
+        if not item.hint:
+            raise Fault("undo gives no next step", item)
+        files = {model.lines[key].file for key in unreversed}
+        is_left = any(item.path in model.names[file] for file in files)
+        if "later work" in item.reason and not is_left:
+            raise Fault("undo names a file in which it leaves nothing", item, _SHOWN_BY)
+    if outcome.changes:
+        if outcome.blocked:
+            raise Fault("undo fails although it changes files", outcome.changes)
+        return
+    branches = desk.git("branch", "--format=%(refname)").split()
+    elsewhere = set().union(*(desk.committed(branch).keys for branch in branches))
+    elsewhere = (selected & elsewhere) - desk.committed("HEAD").keys - after.keys
+    if (outcome.left_alone or elsewhere) and not outcome.blocked:
+        raise Fault("undo succeeds although it reverses nothing", outcome.left_alone or elsewhere)
+
+
 def _check_order(model, after, name):
     """Statements that stay keep their order, and one that is given back returns to its place."""
     for order in after.order.values():
@@ -153,6 +178,8 @@ def undo_commands(desk, model, commands, **selection):
     refuse_any(_unnamed(model, written & after.keys, outcome), "undo leaves a line", _SHOWN_BY)
     missing = _unnamed(model, owed - after.keys, outcome)
     refuse_any(missing, "undo does not give a line back", _SHOWN_BY)
+    unreversed = (may_go & after.keys) | (may_come - after.keys)
+    _check_account(desk, model, outcome, after, written, unreversed)
     if not moves:
         _check_order(model, after, name)
     for key in written - before.keys:
