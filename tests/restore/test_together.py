@@ -9,10 +9,10 @@ import sys
 import pytest
 
 from ckptfs import Workspace
-from ckptfs.errors import Refused
 from ckptfs.restore.applying import recover
 from tests.repositories import shell
 from tests.support import snapshot
+from tests.trials.databases.story import Story
 
 SQL = """
 import os, sqlite3, sys
@@ -26,8 +26,13 @@ from ckptfs import Workspace
 def progress(counts):
     if "done" in counts and counts["done"] == counts["total"] - 1:
         os.kill(os.getpid(), 9)
-Workspace(sys.argv[1]).undo(by="agent", progress=progress)
+Workspace(sys.argv[1]).undo(by="last", progress=progress)
 """
+
+
+def kill_undo_before_its_last_step(folder):
+    killed = subprocess.run([sys.executable, "-c", KILLED_UNDO, folder.root], timeout=100)
+    assert killed.returncode == -signal.SIGKILL
 
 
 def run_sql(folder, script, actor=None, end="closed"):
@@ -59,33 +64,53 @@ def test_a_database_goes_back_with_its_log_or_not_at_all(mounted):
     workspace.restore(mark, "dev.db")
     assert rows(mounted) == [1]
 
+    run_sql(mounted, "insert into t values (6)", end="killed")
+    run_sql(mounted, "insert into t values (7)", "last")
+    kill_undo_before_its_last_step(mounted)
+    with pytest.raises(sqlite3.OperationalError, match="unable to open"):
+        rows(mounted)
+    recover(mounted.place)
+    assert rows(mounted) == [1, 6, 7]
+
 
 def test_a_running_programs_data_folder_is_left_whole(mounted):
     workspace = Workspace(mounted.root)
-    mounted.sh("echo data >.gitignore; mkdir -p data/base; echo 1 | tee a data/base/table")
-    mounted.sh("echo 2 | tee a data/base/table", "agent")
-    with open(mounted.root / "data/log", "w") as log:
-        server = subprocess.Popen(["sleep", "600"], cwd=mounted.root / "data", stdout=log)
+    mounted.sh("mkdir -p app data/base; echo 1 | tee app/a app/main.py data/base/table")
+    mounted.sh("echo 2 | tee app/a data/base/table", "agent")
+    servers = []
     try:
+        for folder in (mounted.root / "data", mounted.root / "app"):
+            with open(folder / "log", "w") as log:
+                servers.append(subprocess.Popen(["sleep", "600"], cwd=folder, stdout=log))
         outcome = workspace.undo(by="agent")
-        assert [change.path for change in outcome.changes] == ["a"]
+        assert [change.path for change in outcome.changes] == ["app/a"]
         (left,) = outcome.left_alone
-        assert left.path == "data" and f"sleep (pid {server.pid})" in left.reason
-        with pytest.raises(Refused, match="data holds the data of sleep"):
-            workspace.undo(by="agent")
+        assert left.path == "data" and f"sleep (pid {servers[0].pid})" in left.reason
+        assert workspace.undo(by="agent").blocked
     finally:
-        server.kill()
-        server.wait()
+        for server in servers:
+            server.kill()
+            server.wait()
     workspace.undo(by="agent")
     assert (mounted.root / "data/base/table").read_text() == "1\n"
+
+
+@pytest.mark.parametrize(
+    ("engine", "seed", "steps"), [("delete", 0, 3), ("wal", 0, 4), ("postgres", 0, 1)]
+)
+def test_writers_kills_and_undos_leave_a_database_sound(folder, engine, seed, steps):
+    story = Story(folder, engine, seed)
+    try:
+        story.play(steps)
+    finally:
+        print(*story.told, sep="\n")
 
 
 def test_a_roll_back_leaves_a_repository_that_was_worked_in_since(mounted):
     sh = shell(mounted)
     sh("git init -q; for n in 1 2; do echo $n | tee a >b; git add .; git commit -qm $n; done")
-    sh("git reset --hard @~; git reflog expire --expire=now --all; git gc -q --prune=now", "agent")
-    killed = subprocess.run([sys.executable, "-c", KILLED_UNDO, mounted.root], timeout=100)
-    assert killed.returncode == -signal.SIGKILL
+    sh("git reset --hard @~; git reflog expire --expire=now --all; git gc -q --prune=now", "last")
+    kill_undo_before_its_last_step(mounted)
     sh("git commit -q --allow-empty -m mine")
     assert "rolled back" in recover(mounted.place)[0]
     assert sh("git fsck --no-dangling 2>&1; git log --format=%s") == "mine\n2\n1\n"

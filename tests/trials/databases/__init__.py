@@ -1,0 +1,1 @@
+"""Random interleavings of writers, kills and undos over real databases."""
