@@ -77,8 +77,8 @@ class Significance:
                 first, last = spans[path][0], spans[path][-1]
                 if same(self._at(first.since, path), self._at(last.change, path)):
                     continue
-            if effect.old_path and effect.path_class is PathClass.QUIET:
-                # To move a file to a git-ignored name is to take it away.
+            if effect.old_path and effect.path_class in (PathClass.QUIET, PathClass.REPOSITORY):
+                # To move a file to a git-ignored name, or into `.git`, is to take it away.
                 then = self._tree(spans[effect.old_path][0].since)
                 if self.class_in(then, effect.old_path, effect.is_dir) is PathClass.NORMAL:
                     effect = effect._replace(path_class=PathClass.NORMAL)

@@ -37,11 +37,11 @@ class Hidden:
 
     def has(self, path: bytes, is_dir: bool) -> bool:
         checkout = checkout_of(self._tree, path)
-        # A linked worktree names its git folder by an absolute path.
-        named = b"/" + git_dir_of(self._tree, checkout).path
+        named = git_dir_of(self._tree, checkout).path
         inside = path[len(checkout) :].lstrip(b"/")
         for folder, paths in self._paths.items():
-            if named.endswith(b"/" + folder):
+            # A linked worktree names its git folder by an absolute path.
+            if named == folder or (named.startswith(b"/") and named.endswith(b"/" + folder)):
                 is_emptied = is_dir and inside in self._folders[folder]
                 return is_emptied or not paths.isdisjoint((inside, *ancestors(inside)))
         return False

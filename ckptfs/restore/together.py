@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from ckptfs.edits.significance import SQLITE_SUFFIXES
 from ckptfs.ignore.repository_finder import RepositoryFinder
-from ckptfs.model import LOCAL, Entry, NotKept, Point, ancestors, is_under, join
+from ckptfs.model import LOCAL, Change, Entry, NotKept, Point, ancestors, is_under, join
 from ckptfs.recorder.processes import Process
 from ckptfs.restore.data_folders import DataFolders
 from ckptfs.store import mid_writes, versions
@@ -66,16 +66,17 @@ def _database_files(path: bytes) -> list[bytes]:
     return [database, *(database + suffix for suffix in SQLITE_SUFFIXES)]
 
 
-def _is_database(path: bytes, trees: Iterable[Tree]) -> bool:
+def _has_sqlite_file(path: bytes, trees: Iterable[Tree]) -> bool:
     """Whether a path is, in any of the trees, a SQLite database or one of its side files."""
-    found = ((tree.content, tree.get(name)) for tree in trees for name in _database_files(path))
-    return any(_start_of(content, entry).startswith(_SQLITE_STARTS) for content, entry in found)
+    names = _database_files(path)
+    return any(_is_sqlite(tree.content, tree.get(name)) for tree in trees for name in names)
 
 
-def _start_of(content: Content, entry: Entry | None) -> bytes:
-    if entry and entry.is_file and entry.content:
-        return content.open(entry.content).read(0, max(map(len, _SQLITE_STARTS)))
-    return b""
+def _is_sqlite(content: Content, entry: Entry | None) -> bool:
+    if not (entry and entry.is_file and entry.content and content.has(entry.content)):
+        return False
+    start = content.open(entry.content).read(0, max(map(len, _SQLITE_STARTS)))
+    return start.startswith(_SQLITE_STARTS)
 
 
 def with_side_files(store: Store, paths: Iterable[bytes], *others: Tree) -> list[bytes]:
@@ -85,7 +86,7 @@ def with_side_files(store: Store, paths: Iterable[bytes], *others: Tree) -> list
         spans = versions.spans(store, database_of(path))[-1:] if path else []
         last = (min(died - 1, store.journal.head.change) for _, died, _ in spans)
         trees = [*others, *(store.tree(Point(LOCAL, change)) for change in last)]
-        found += _database_files(path) if _is_database(path, trees) else [path]
+        found += _database_files(path) if _has_sqlite_file(path, trees) else [path]
     return list(dict.fromkeys(found))
 
 
@@ -99,7 +100,7 @@ class Groups:
         self._differences = cache(now.differences)
 
     def of(self, path: bytes, *versions: Entry | None) -> Group | None:
-        """The group of a path that has these versions. Most files are ruled out unread."""
+        """The group of a path that has these versions."""
         entries = [entry for entry in versions if entry]
         is_dir = any(entry.is_dir for entry in entries)
         repository = self.find_repository(path, is_dir)
@@ -109,10 +110,17 @@ class Groups:
                     return Group(
                         Kind.DATA_FOLDER, folder, layout.gate and join(folder, layout.gate)
                     )
-        is_likely = not is_dir and _may_be_database(path, entries)
-        if is_likely and _is_database(path, (self._now, self._other)):
+        if not is_dir and self._is_database(path, entries):
             return Group(Kind.DATABASE, database_of(path), database_of(path))
         return None if repository is None else Group(Kind.REPOSITORY, repository)
+
+    def _is_database(self, path: bytes, entries: list[Entry]) -> bool:
+        """A database is made of whole pages, which spares most files the reading."""
+        sizes = (entry.size for entry in entries if entry.size)
+        if not (path.endswith(SQLITE_SUFFIXES) or any(n % _SMALLEST_PAGE == 0 for n in sizes)):
+            return False
+        is_one = any(_is_sqlite(self._now.content, entry) for entry in entries)
+        return is_one or _has_sqlite_file(path, (self._now, self._other))
 
     def keeper_of(self, group: Group) -> Process | None:
         """The running program that keeps its data in a folder."""
@@ -153,12 +161,6 @@ def is_state(path: bytes) -> bool:
     return not path.endswith(b"-shm")
 
 
-def _may_be_database(path: bytes, entries: list[Entry]) -> bool:
-    """A database is made of whole pages."""
-    sizes = (entry.size for entry in entries if entry.size)
-    return path.endswith(SQLITE_SUFFIXES) or any(size % _SMALLEST_PAGE == 0 for size in sizes)
-
-
 def _has_log(database: Group, look_up: LookUp) -> bool:
     logs = filter(is_state, _database_files(database.path)[1:])
     return any(_data(look_up(name)) for name in logs)
@@ -188,3 +190,10 @@ def at_one_instant(store: Store, point: Point, group: Group) -> Tree | None:
         if not is_saved and is_mid_write(Point(LOCAL, last)):
             return None
     return store.tree(point)
+
+
+def before_changes(store: Store, changes: list[Change], group: Group) -> Tree | None:
+    """The instant to which a group goes back when these changes are reversed."""
+    own = [each.id for each in changes if group.holds(each.path) or group.holds(each.old_path)]
+    first = min(own or (each.id for each in changes), default=store.journal.head.change + 1)
+    return at_one_instant(store, Point(LOCAL, first - 1), group)

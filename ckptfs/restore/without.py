@@ -1,6 +1,7 @@
 """The plan for the tree as it would be had some changes not been made, and all later ones had."""
 
 import os
+from functools import partial
 from itertools import groupby
 
 from ckptfs.edits.commands import Commands
@@ -13,7 +14,7 @@ from ckptfs.restore.only_copies import OnlyCopies
 from ckptfs.restore.plan import Goal, Plan
 from ckptfs.restore.rearrange import Rearrangement
 from ckptfs.restore.repositories import Repositories, name_outside_repository
-from ckptfs.restore.together import Group, at_one_instant
+from ckptfs.restore.together import before_changes
 from ckptfs.restore.warnings import warn_of_commits, warn_of_packages
 from ckptfs.store.contents import Contents
 from ckptfs.store.store import Store
@@ -50,12 +51,7 @@ def plan_without(
     edits = list(repositories.outside(commands.edits_since(start.point.change)))
     files = _Files(commands, root, now, start, contents, force=force)
     files.reverse(list(Lineage(store, edits, numbers).affected))
-
-    def past(group: Group) -> Tree | None:
-        own = (c.id for c in in_order if group.holds(c.path) or group.holds(c.old_path))
-        return at_one_instant(store, Point(LOCAL, next(own, in_order[0].id) - 1), group)
-
-    plan = files.result.plan(markers=markers, past=past)
+    plan = files.result.plan(markers=markers, past=partial(before_changes, store, in_order))
     plan.goals = files.goals
     plan.copies_in_git = Copies(
         root, now, start, in_order[0].run // 10**9, contents, commands.objects

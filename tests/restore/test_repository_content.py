@@ -52,5 +52,9 @@ def test_what_a_sparse_checkout_hides_is_not_deleted(folder):
     workspace.undo(by="agent")
     assert sh("git status -s; git ls-files -t; ls docs") == "H app/f\nH docs/f\nf\n"
 
+    sh("mv app docs/f .git", "agent")
+    workspace.undo()
+    assert sh("git status -s") == ""
+
     sh("git clone -q --bare . m.git", "agent")
     assert last_row(folder) == "created a git repository in m.git"

@@ -73,6 +73,16 @@ def test_a_database_goes_back_with_its_log_or_not_at_all(mounted):
     assert rows(mounted) == [1, 6, 7]
 
 
+def test_undoing_a_databases_hunk_brings_back_the_log_that_holds_its_rows(mounted):
+    workspace = Workspace(mounted.root)
+    script = "pragma journal_mode=wal; create table t(x); insert into t values (1)"
+    run_sql(mounted, script, end="killed")
+    run_sql(mounted, "insert into t values (2)", "agent")
+    (file,) = workspace.review(paths=["dev.db"])
+    workspace.review_undo([file.hunks[0].id])
+    assert rows(mounted) == [1]
+
+
 def test_a_running_programs_data_folder_is_left_whole(mounted):
     workspace = Workspace(mounted.root)
     mounted.sh("mkdir -p app data/base; echo 1 | tee app/a app/main.py data/base/table")
@@ -93,6 +103,14 @@ def test_a_running_programs_data_folder_is_left_whole(mounted):
             server.wait()
     workspace.undo(by="agent")
     assert (mounted.root / "data/base/table").read_text() == "1\n"
+
+    # A folder with a server's layout is whole also while no server runs, but for its settings.
+    mounted.sh("cd data; mkdir global; touch PG_VERSION server.conf")
+    mounted.sh("echo 2 >data/base/table", "one")
+    mounted.sh("echo 2 >data/server.conf", "two")
+    mounted.sh("echo 2 >data/global/log")
+    assert [item.path for item in workspace.undo(by="one").left_alone] == ["data"]
+    assert [change.path for change in workspace.undo(by="two").changes] == ["data/server.conf"]
 
 
 @pytest.mark.parametrize(

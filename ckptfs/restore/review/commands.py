@@ -27,6 +27,7 @@ from ckptfs.restore.plan import Goal, Plan
 from ckptfs.restore.rearrange import Rearrangement
 from ckptfs.restore.review import hunks
 from ckptfs.restore.review.hunks import FileReview, Hunk, HunkTurn, Item
+from ckptfs.restore.together import Group, before_changes, with_side_files
 from ckptfs.restore.warnings import warn_of_packages
 from ckptfs.store import reviews
 from ckptfs.store.reviews import Credit
@@ -203,8 +204,18 @@ def undo(workspace: OpenWorkspace, given: str | Iterable[str], *, dry_run: bool)
         return planning.carry_out(plan, "undo")
 
 
+def _side_files(unreviewed: Unreviewed, chosen: list[list[Item]]) -> list[list[Item]]:
+    """To undo a database's hunk is to undo those of its other files too."""
+    paths = {items[0].file.path for items in chosen}
+    whole = (items[0].file.path for items in chosen if items[0].file.replaced)
+    others = set(with_side_files(unreviewed.store, whole)) - paths
+    files = unreviewed.open_files(wanted=others.__contains__) if others else []
+    return list(map(hunks.items_of, files))
+
+
 def _plan(unreviewed: Unreviewed, now: Tree, chosen: list[list[Item]]) -> Plan:
     store, contents = unreviewed.store, unreviewed.history.contents
+    chosen = [*chosen, *_side_files(unreviewed, chosen)]
     found = list(map(hunks.with_other_ends, chosen))
     result = Rearrangement(now, now, contents, unreviewed.root)
     only_copies = OnlyCopies(unreviewed.commands, unreviewed.root, FIRST_COPY)
@@ -234,7 +245,14 @@ def _plan(unreviewed: Unreviewed, now: Tree, chosen: list[list[Item]]) -> Plan:
         folder = None if repository_of(path) else now.get(path)
         if folder and is_agent(store.journal.writer_of(folder.node, now.point.change)):
             result.put(path, path, Merged(None))
-    plan = result.plan(markers=False)
+
+    def past(group: Group) -> Tree | None:
+        own = (item for items in found for item in items if group.holds(item.file.path))
+        runs = {credit.run.id for item in own for credit in item.by}
+        rows = [row for run in runs for row in unreviewed.commands.rows(run)]
+        return before_changes(store, rows, group)
+
+    plan = result.plan(markers=False, past=past)
     if not plan.steps and (lost := [each for each in plan.left_alone if each.reason == _NOT_KEPT]):
         raise Refused(
             f"The version of {lost[0].path} from before that edit is not kept, so it cannot be"

@@ -78,6 +78,8 @@ class Story:
             self._stop()
         actor = rng.choice([*self._actors[-3:], self._actors[-1]])
         mark, change = rng.choice(self._marks), f"v{rng.randint(1, self._folder.sync())}"
+        if rng.random() < 0.15 and (files := self._workspace.review(paths=[name])):
+            return "review_undo", {"ids": [hunk.id for hunk in rng.choice(files).hunks]}
         return rng.choice(
             [
                 ("undo", {}),
@@ -115,6 +117,8 @@ class Story:
 
     def _be_killed(self):
         verb, options = self._choose()
+        if verb == "review_undo":  # It reports no progress at which to kill it.
+            verb, options = "undo", {}
         share = self._rng.random()
         command = [sys.executable, "-c", KILLED_PLAN, self._folder.root, verb, repr(options)]
         done = subprocess.run([*command, str(share)], capture_output=True, text=True, timeout=300)
