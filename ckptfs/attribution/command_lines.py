@@ -22,7 +22,15 @@ from ckptfs.attribution.process_tree import Program
 
 MAX_COMMAND_LENGTH = 1000
 
-_EDITOR_SERVERS = ("/.cursor-server/", "/.vscode-server/", "/code-server/lib/vscode/")
+# The process in which an editor saves is often `node` or `java`, and only its paths tell whose.
+_EDITOR_PROCESSES = {
+    "Cursor": r"node .*/\.cursor-server/|cursor(?: --type=|$)",
+    "Windsurf": r"node .*/\.windsurf-server/|windsurf(?: --type=|$)",
+    "VSCodium": r"node .*/\.vscodium-server/|codium(?: --type=|$)",
+    "code-server": r"node .*/code-server[^/ ]*/(?:lib/vscode|out/node)/",
+    "VS Code": r"node .*/\.?(?:open)?vscode-server[^/ ]*/|code(?:-insiders)?(?: --type=|$)",
+    "a JetBrains IDE": r"java .*(?:com\.intellij\.|-Didea\.|-Djb\.vmOptionsFile)",
+}
 _HOSTS = re.compile(
     r"(?:g?vim?|nvim|view|nano|micro|hx|helix|kak|emacs|gedit|kate|sublime_text|zed|code|codium"
     r"|cursor|windsurf|idea|pycharm|jupyter|tmux|screen|zellij|sshd|login|systemd|init|crond?)"
@@ -81,10 +89,16 @@ def host_kind(command: str) -> str:
         return "shell" if words else ""
     if _KNOWN.of_command(words):
         return "agent"
-    is_editor = _HOSTS.fullmatch(base_name(words[0])) or any(
-        folder in command for folder in _EDITOR_SERVERS
-    )
-    return "editor" if is_editor else ""
+    return "editor" if _HOSTS.fullmatch(base_name(words[0])) or editor_of(command) else ""
+
+
+def editor_of(command: str) -> str:
+    """The name of the editor, if a stored command is one of its inner processes."""
+    for name, pattern in _EDITOR_PROCESSES.items():
+        if re.match(pattern, command):
+            return name
+    program, _, arguments = command.partition(" ")
+    return program if _HOSTS.fullmatch(program) and " --type=" in f" {arguments}" else ""
 
 
 def find_command(writer: Program, agents: Agents, since: int) -> tuple[Program, Program]:

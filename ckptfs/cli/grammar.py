@@ -45,8 +45,8 @@ class _StoreOnce(argparse.Action):
     def __call__(
         self, parser: argparse.ArgumentParser, given: object, value: object, name: str | None = None
     ) -> None:
-        earlier = getattr(given, self.dest)
-        if name and earlier is not self.default and earlier != value:
+        earlier = vars(given).setdefault("_first_values", {}).setdefault(self.dest, value)
+        if name and earlier != value:
             parser.error(f"{name} is given twice, as {earlier!r} and {value!r}. Give it once.")
         setattr(given, self.dest, value)
 

@@ -1,36 +1,47 @@
-"""The lines of the log: rows for people, and the flat list of checkpoints."""
+"""The lines of the log, fitted to the terminal so that each row keeps its worst news."""
 
+import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from ckptfs.cli import output
 from ckptfs.cli.output import WIDEST_TITLE
-from ckptfs.history.results import LogEntry, Logged
+from ckptfs.history.results import Logged
 from ckptfs.history.rows import Row
 
-_LEAST_ROOM = 10
+_LEAST_ROOM = 16
+_WIDEST_NEWS = 48
+_MORE = ", …"
 _HEADINGS = ("Id", "When", "Who", "What", "Changed")
+_WORST_FIRST = [
+    re.compile(pattern)
+    for pattern in (
+        r"(deleted|replaced) the \S+ repository",
+        r"(deleted|dropped|pruned|expired|removed|reset) ",
+        r"- |([+~][\d,]+ )*-[\d,]+ ",
+        r"(rebased|amended|moved|changed git's) ",
+    )
+]
+
+
+class _Line(NamedTuple):
+    row: Row
+    head: tuple[str, str, str]
+    marks: str
+    title: str
 
 
 def row_lines(
-    rows: Sequence[Row], *, steps: bool, last: Row | None, headed: bool
+    rows: Sequence[Row], *, steps: bool = False, last: Row | None = None, headed: bool = False
 ) -> list[list[str]]:
     """Return each row's lines. The step `last`, which bare `undo` takes, is always shown."""
-    shown = [
-        [row, *(step for step in reversed(row.steps) if steps or (last and step.id == last.id))]
-        if steps or len(row.steps) > 1
-        else [row]
-        for row in rows
+    shown = [[_of_row(row), *_of_steps(row, steps, last)] for row in rows]
+    every = [line for group in shown for line in group]
+    title_room, changed_room = _rooms(every)
+    cells = [
+        (*line.head, _title(line, title_room), _changed(line.row, changed_room)) for line in every
     ]
-    heads = [_head(row, at > 0) for group in shown for at, row in enumerate(group)]
-    titles = [_title(row, at > 0, steps) for group in shown for at, row in enumerate(group)]
-    states = max((len(_state(row)) for group in shown for row in group), default=0)
-    title_room, changed_room = _rooms([_HEADINGS[:3], *heads], list(map("".join, titles)), states)
-    cells = []
-    for head, (marks, title), row in zip(heads, titles, (r for g in shown for r in g), strict=True):
-        title = output.shorten(title, max(title_room - len(marks), _LEAST_ROOM))
-        changed = _changed(row, changed_room)
-        cells.append((*head, output.style(marks, "bold") + output.safe(title), changed))
     headings = [tuple(output.style(word, "dim") for word in _HEADINGS)] if headed else []
     table = output.table([*headings, *cells], right=[0], indent="  ")
     lines = iter(table[len(headings) :])
@@ -40,18 +51,33 @@ def row_lines(
     return groups
 
 
-def _head(row: Row, is_step: bool) -> tuple[str, str, str]:
-    return (
-        output.style(row.row_id, "dim" if is_step else "yellow"),
-        output.style(output.when(row.ended or row.started), "dim"),
-        "" if is_step or not row.actor else output.actor(row.actor),
-    )
+def _of_row(row: Row) -> _Line:
+    actors = row.actor.split(", ") if row.actor else []
+    who = ",".join(map(output.actor, actors[:2]))
+    who += f",+{len(actors) - 2}" if len(actors) > 2 else ""
+    who += output.style(f"/{row.session_mark}", "dim") if row.session_mark else ""
+    is_repeated = row.kind == "command" and row.steps
+    marks = f"({len(row.steps)} times) " if is_repeated else marks_of(row)
+    return _Line(row, (output.style(row.row_id, "yellow"), _when(row), who), marks, row.title)
 
 
-def _title(row: Row, is_step: bool, with_steps: bool) -> tuple[str, str]:
-    if is_step:
-        return "  └ " if with_steps else "  └ last: ", row.title
-    return marks_of(row), f"{row.title} ({len(row.steps)} times)" if row.steps else row.title
+def _of_steps(row: Row, every: bool, last: Row | None) -> list[_Line]:
+    if every:
+        wanted, marks = row.steps[::-1], "  └ "
+    else:
+        wanted = [step for step in row.steps if last and step.id == last.id and len(row.steps) > 1]
+        marks = "  └ last: "
+    return [_Line(s, (output.style(s.id, "dim"), _when(s), ""), marks, s.title) for s in wanted]
+
+
+def _when(row: Row) -> str:
+    return output.style(output.when(row.ended or row.started), "dim")
+
+
+def _title(line: _Line, room: int) -> str:
+    marks = output.fit(line.marks, room)
+    title = output.fit(line.title, room - output.width(marks))
+    return output.style(marks, "bold") + title
 
 
 def _state(row: Row) -> str:
@@ -65,52 +91,66 @@ def _state(row: Row) -> str:
     return f" [{state}]" if state else ""
 
 
+def _rank(phrase: str) -> int:
+    ranks = (at for at, pattern in enumerate(_WORST_FIRST) if pattern.match(phrase))
+    return next(ranks, len(_WORST_FIRST))
+
+
+def _needed(row: Row) -> int:
+    """The room that a row's bad news and its state ask for."""
+    bad = ", ".join(phrase for phrase in _worst_first(row) if _rank(phrase) < len(_WORST_FIRST))
+    return min(max(output.width(bad), _LEAST_ROOM), _WIDEST_NEWS) + len(_MORE + _state(row))
+
+
+def _worst_first(row: Row) -> list[str]:
+    return [output.safe(phrase) for phrase in sorted(row.news or [row.changed], key=_rank)]
+
+
 def _changed(row: Row, room: int) -> str:
-    state = _state(row)
-    room = max(room - len(state), _LEAST_ROOM)
-    text = row.changed or ("no change" if row.kind == "turn" else "")
-    symbols = f" ({row.symbols})" if row.symbols else ""
-    if len(text + symbols) > room:
+    """The symbols give way first, then the lesser news, and the row's state only to the worst."""
+    state, (worst, *rest) = _state(row), _worst_first(row)
+    text = output.safe(row.changed or ("no change" if row.kind == "turn" else ""))
+    symbols = f" ({output.safe(row.symbols)})" if row.symbols else ""
+    if output.width(text + symbols + state) > room:
         symbols = ""
-    return _coloured(output.shorten(text, room), row.counts) + output.style(symbols + state, "dim")
+    if output.width(text + state) > room:
+        more = _MORE if rest else ""
+        if min(output.width(worst + more + state), _needed(row)) > room:
+            state = " [undone]" if row.undone else ""
+        left = room - len(more + state)
+        text = _without_middle(worst, left)
+        while rest and output.width(f"{text}, {rest[0]}") <= left:
+            text += f", {rest.pop(0)}"
+        text += more
+    return _coloured(text, row.counts) + output.style(symbols + state, "dim")
+
+
+def _without_middle(phrase: str, room: int) -> str:
+    """A phrase starts with what happened and ends with the name of the file."""
+    if output.width(phrase) <= room:
+        return phrase
+    start = output.fit(phrase, room // 2)
+    return start + output.fit(phrase[::-1], room - output.width(start) + 1)[-2::-1]
 
 
 def _coloured(changed: str, counts: dict[str, int]) -> str:
     colour = {"+": "green", "-": "red"}.get(changed[:1])
     is_mixed = "," in changed or sum(map(bool, counts.values())) > 1
-    return output.style(changed, colour) if colour and not is_mixed else output.safe(changed)
+    return output.style(changed, colour) if colour and not is_mixed else changed
 
 
-def _rooms(
-    heads: list[tuple[str, str, str]], titles: list[str], states: int = 0
-) -> tuple[int, int]:
-    """Share the width between the title and what changed, where `states` columns are fixed."""
-    if not sys.stdout.isatty():
-        return WIDEST_TITLE, 1000
-    used = sum(max(map(output.width, column)) + 2 for column in zip(*heads, strict=True))
-    room = max(output.columns() - used - 4, 30)
-    title_room = min(WIDEST_TITLE, room * 3 // 5, room - states - _LEAST_ROOM)
-    return title_room, room - min(title_room, max(map(len, titles)))
-
-
-def checkpoint_lines(entries: list[LogEntry]) -> Iterator[list[str]]:
-    heads = [
-        (output.style(e.ref, "yellow"), output.style(output.when(e.time), "dim"), _actors(e))
-        for e in entries
-    ]
-    title_room, changed_room = _rooms(heads, [marks_of(entry) + entry.title for entry in entries])
-    rows = []
-    for head, entry in zip(heads, entries, strict=True):
-        marks = marks_of(entry)
-        title = output.shorten(entry.title, max(title_room - len(marks), _LEAST_ROOM))
-        changed = _coloured(output.shorten(entry.changed, changed_room), entry.counts)
-        rows.append((*head, output.style(marks, "bold") + output.safe(title), changed))
-    return ([line] for line in output.table(rows, right=[0], indent="  "))
-
-
-def _actors(entry: LogEntry) -> str:
-    more = f",+{len(entry.actors) - 2}" if len(entry.actors) > 2 else ""
-    return ",".join(map(output.actor, entry.actors[:2])) + more
+def _rooms(lines: list[_Line]) -> tuple[int, int]:
+    """Share the width between the titles and what changed. The worst news is served first."""
+    if not (sys.stdout.isatty() and lines):
+        return WIDEST_TITLE + max((len(line.marks) for line in lines), default=0), 1000
+    heads = zip(_HEADINGS[:3], *(line.head for line in lines), strict=True)
+    used = sum(max(map(output.width, column)) + 2 for column in heads)
+    room = max(output.columns() - used - 4, 2 * _LEAST_ROOM)
+    news = max(_needed(line.row) for line in lines)
+    titles = max(output.width(output.safe(line.marks + line.title)) for line in lines)
+    fair = min(WIDEST_TITLE, room * 3 // 5, max(room - news, room // 3, _LEAST_ROOM))
+    title_room = min(fair, max(titles, len("What")))
+    return title_room, room - title_room
 
 
 def marks_of(entry: Logged) -> str:

@@ -24,7 +24,7 @@ WIDEST_TITLE = 60
 _COLOURS = ("red", "green", "yellow", "blue", "magenta", "cyan")
 _STYLES = {"bold": 1, "dim": 2} | {name: code for code, name in enumerate(_COLOURS, 31)}
 _CHANGE_STYLES = {"added": "green", "deleted": "red", "modified": "yellow"}
-_ANSI = r"\x1b\[[0-9;]*m"
+ANSI = r"\x1b\[[0-9;]*m"
 # Control characters, those that reorder text, and bytes that were not UTF-8.
 _UNSAFE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 
@@ -76,8 +76,19 @@ def shorten(text: str, limit: int) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
+def fit(text: str, room: int) -> str:
+    """Make text `safe`, and cut it to a number of columns, of which some characters take two."""
+    text = safe(text)
+    if width(text) <= room:
+        return text
+    text = text[: max(room - 1, 0)]
+    while text and width(text) >= room:
+        text = text[:-1]
+    return text + "…" if room > 0 else ""
+
+
 def width(cell: str) -> int:
-    plain = re.sub(_ANSI, "", cell) if "\x1b" in cell else cell
+    plain = re.sub(ANSI, "", cell) if "\x1b" in cell else cell
     if plain.isascii():
         return len(plain)
     from unicodedata import east_asian_width

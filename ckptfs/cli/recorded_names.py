@@ -7,8 +7,11 @@ from itertools import islice
 from threading import Thread
 
 from ckptfs.errors import CkptfsError
+from ckptfs.model import FIRST_COPY
 from ckptfs.store import location, refs, sessions
+from ckptfs.store.row_ids import RowIds
 from ckptfs.store.store import Store
+from ckptfs.store.tree import NEVER
 from ckptfs.store.turns import Turns
 
 Candidates = dict[str, str]
@@ -52,9 +55,23 @@ def _refs(store: Store, word: str) -> Candidates:
         if each := store.checkpoints.get(number, lines[prefix]):
             found[str(number)] = each.name or each.message or each.summary
     if not prefix:
+        found |= _rows(store, typed)
         found |= {f"{other}latest": "an imported line" for other in lines if other}
         found |= {"now": "the files as they are"} if dots else {}
     return {start + dots + prefix + ref: about for ref, about in found.items()}
+
+
+def _rows(store: Store, word: str) -> Candidates:
+    """The newest turns or commands, once the id's letter is typed."""
+    if word.startswith("t"):
+        return {row: about for row, about in _turns(store, word).items() if row != "latest"}
+    found: Candidates = {}
+    with store.snapshot():
+        ids, runs = RowIds(store), store.journal.ranges_of_runs(FIRST_COPY, NEVER)
+        for number, _, last in islice(runs, _NEWEST if word.startswith("c") else 0):
+            if (run := store.journal.run(number)) and (row := ids.of_command(last, run)):
+                found[row] = f"{run.actor}: {run.command}"
+    return found
 
 
 def _ends(store: Store, word: str) -> Candidates:
@@ -72,8 +89,9 @@ def _sessions(store: Store, word: str) -> Candidates:
 
 def _turns(store: Store, word: str) -> Candidates:
     with store.snapshot():
-        matching = (turn for turn in Turns(store).newest_first() if str(turn.id).startswith(word))
-        found = {str(turn.id): f"{turn.actor}: {turn.prompt}" for turn in islice(matching, _NEWEST)}
+        letter = "" if word.isdigit() else "t"
+        every = ((f"{letter}{t.id}", f"{t.actor}: {t.prompt}") for t in Turns(store).newest_first())
+        found = dict(islice((each for each in every if each[0].startswith(word)), _NEWEST))
     return {"latest": "the newest"} | found
 
 
@@ -88,6 +106,7 @@ SOURCES: dict[str, Source] = {
     "actor": _actors,
     "session": _sessions,
     "turn": _turns,
+    "command": _rows,
     "line": _lines,
 }
 """A source of candidates is found by an option's `metavar`, or else by its `dest`."""

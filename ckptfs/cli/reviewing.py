@@ -21,6 +21,7 @@ b  go back one hunk
 q  quit, and carry out the answers so far
 Ctrl-C  quit, and change nothing"""
 _LONGEST_PROMPT = 100
+_MOST_ROWS = 4
 
 
 def is_possible() -> bool:
@@ -31,14 +32,17 @@ def _place(args: Arguments, file: FileReview, hunk: Hunk) -> str:
     return f"{output.path(file.path, args.root, args.directory)}:{hunk.start}"
 
 
-def _credit(turn: HunkTurn) -> str:
-    number = f", turn {turn.turn}" if turn.turn else ""
-    prompt = f' "{output.shorten(turn.prompt, _LONGEST_PROMPT)}"' if turn.prompt else ""
-    return f"by {output.actor(turn.actor)}{number}{output.safe(prompt)}"
+def _credits(turns: list[HunkTurn]) -> Iterator[str]:
+    """The commands of an agent that has no hooks share one line."""
+    for actor, number, prompt in dict.fromkeys((t.actor, t.turn, t.prompt) for t in turns):
+        rows = dict.fromkeys(t.row for t in turns if t.row and (t.actor, t.turn) == (actor, number))
+        where = f", {output.some(rows, _MOST_ROWS)}" if rows else ""
+        quoted = f' "{output.shorten(prompt, _LONGEST_PROMPT)}"' if prompt else ""
+        yield f"by {output.actor(actor)}{where}{output.safe(quoted)}"
 
 
 def shown(args: Arguments, file: FileReview, hunk: Hunk, label: str) -> Iterator[str]:
-    first, *later = dict.fromkeys(map(_credit, hunk.turns))
+    first, *later = _credits(hunk.turns)
     yield (
         f"{output.style(label, 'yellow')}  {output.style(_place(args, file, hunk), 'bold')}"
         f"  {output.change(file.change)} {first}"

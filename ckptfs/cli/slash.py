@@ -87,7 +87,7 @@ def _list(place: Location) -> str:
 
 def _restore(place: Location, name: str) -> str:
     with Workspace(place.root) as workspace:
-        ref = workspace.show(name).ref
+        ref = workspace.pin(name)
         try:
             workspace.conversation(ref)
         except CkptfsError as error:

@@ -31,8 +31,8 @@ _SCHEMA = "CREATE TABLE summaries (name TEXT PRIMARY KEY, last INTEGER, summary 
 class Summary(Struct, kw_only=True):
     position: int = 0
     """The last change that matters; 0 if none does."""
-    changed: str = ""
-    """Files and git, in words."""
+    news: list[str] = []
+    """Files and git, in phrases."""
     counts: dict[str, int] = {}
     files: list[tuple[bytes, ChangeKind, bytes | None]] = []
     """The first of them: each one's path, its kind of change, and its old path."""
@@ -45,7 +45,7 @@ def summary_of(changes: list[FileChange], git: list[str], position: int = 0) -> 
     files = tally.without_folders(kept)
     return Summary(
         position=position,
-        changed=", ".join(filter(None, [tally.describe(files), name_some(gone, 2), *git])),
+        news=list(filter(None, [*tally.phrases(files), name_some(gone, 2), *git])),
         counts=tally.counts(files),
         files=sorted((c.path, c.kind, c.old_path) for c in files)[:MOST_FILES],
         git=git,
@@ -124,11 +124,11 @@ def _may_be_gits(row: Change) -> bool:
 
 def _encoded(summary: Summary) -> bytes:
     """The words may quote names that are not UTF-8."""
-    words = [os.fsencode(text) for text in (summary.changed, *summary.git)]
-    return msgspec.msgpack.encode((msgspec.structs.replace(summary, changed="", git=[]), words))
+    words = [list(map(os.fsencode, texts)) for texts in (summary.news, summary.git)]
+    return msgspec.msgpack.encode((msgspec.structs.replace(summary, news=[], git=[]), words))
 
 
 def _decoded(data: bytes) -> Summary:
-    summary, words = msgspec.msgpack.decode(data, type=tuple[Summary, list[bytes]])
-    summary.changed, *summary.git = map(os.fsdecode, words)
+    summary, words = msgspec.msgpack.decode(data, type=tuple[Summary, list[list[bytes]]])
+    summary.news, summary.git = (list(map(os.fsdecode, texts)) for texts in words)
     return summary

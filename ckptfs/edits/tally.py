@@ -30,22 +30,27 @@ def counts(found: list[FileChange]) -> dict[str, int]:
 
 
 def describe(found: list[FileChange], symbols: str = "") -> str:
+    return ", ".join(phrases(found, symbols))
+
+
+def phrases(found: list[FileChange], symbols: str = "") -> list[str]:
     """Such as `~ cart.py`, `+2 -7 files` or `-3 ignored`; `symbols` replaces the normal files."""
     normal, quiet, repository = (
         [effect for effect in found if effect.path_class is path_class]
         for path_class in (PathClass.NORMAL, PathClass.QUIET, PathClass.REPOSITORY)
     )
-    parts = [symbols or _name_or_count(normal, "files"), _name_or_count(quiet, "ignored")]
+    parts = [symbols] if symbols else _name_or_count(normal, "files")
+    parts += _name_or_count(quiet, "ignored")
     destroyed = sum(effect.kind is ChangeKind.DELETED for effect in repository)
-    if repository and (destroyed == len(repository) or not any(parts)):
+    if repository and (destroyed == len(repository) or not parts):
         parts.append(f"{_signed_counts(repository)} in .git")
-    return ", ".join(filter(None, parts))
+    return parts
 
 
-def _name_or_count(found: list[FileChange], noun: str) -> str:
+def _name_or_count(found: list[FileChange], noun: str) -> list[str]:
     if len(found) > _MOST_NAMED:
-        return f"{_signed_counts(found)} {noun}"
-    return ", ".join(map(_name, found))
+        return [f"{_signed_counts(found)} {noun}"]
+    return list(map(_name, found))
 
 
 def _signed_counts(found: list[FileChange]) -> str:

@@ -16,6 +16,7 @@ from ckptfs.history.open_workspace import OpenWorkspace, Path
 from ckptfs.history.resolving import is_now, resolve
 from ckptfs.model import LOCAL, UNKNOWN, Point, Run
 from ckptfs.store import refs
+from ckptfs.store.row_ids import RowIds
 from ckptfs.store.store import Store
 from ckptfs.store.times import format_moment
 from ckptfs.store.turns import Turns
@@ -26,6 +27,8 @@ class BlamedLine(Struct, kw_only=True):
     text: str
     actor: str = UNKNOWN
     """`unknown` if the line was not written under the mount, or retention dropped the record."""
+    row: str | None = None
+    """The id of the row of the log that wrote it, or that merged it from a fork."""
     command: str = ""
     checkpoint: int | None = None
     """The first that holds the line; None until there is one."""
@@ -63,7 +66,7 @@ def _read_text(store: Store, path: bytes, point: Point) -> bytes:
 
 
 def _describe(store: Store, line: int, authors: Iterable[Author]) -> dict[Author, BlamedLine]:
-    turns = Turns(store, line)
+    turns, ids = Turns(store, line), RowIds(store)
     found = {}
     for author in authors:
         blamed = found[author] = BlamedLine(line=0, text="", path=os.fsdecode(author.path))
@@ -76,6 +79,7 @@ def _describe(store: Store, line: int, authors: Iterable[Author]) -> dict[Author
             blamed.time = format_moment(seconds * 10**9)
         if run := author.run:
             blamed.actor, blamed.command = run.actor, run.command
+            blamed.row = ids.of_change(author.change) if line == LOCAL else None
             blamed.session = run.session or None
             if author.elsewhere:
                 place, change = author.elsewhere

@@ -12,11 +12,12 @@ from ckptfs.history.results import FileVersion
 from ckptfs.model import FIRST_COPY, LOCAL, ChangeKind, Version, is_under
 from ckptfs.recorder.triggers import is_temporary
 from ckptfs.store import versions
+from ckptfs.store.row_ids import RowIds
 from ckptfs.store.store import Store
 from ckptfs.store.times import format_moment
 
 
-def describe(store: Store, version: Version) -> FileVersion:
+def describe(store: Store, ids: RowIds, version: Version) -> FileVersion:
     journal, entry = store.journal, version.entry
     record = journal.change(version.change)
     run = journal.run(record.run) if record else None
@@ -27,6 +28,7 @@ def describe(store: Store, version: Version) -> FileVersion:
     command = run.command if run else None
     return FileVersion(
         ref=ref,
+        row=ids.of_change(version.change),
         time=format_moment(record.time_ns) if record else None,
         actor=run.actor if run else None,
         command="first copy" if version.change == FIRST_COPY else command,
@@ -58,8 +60,8 @@ def _deleted(workspace: OpenWorkspace, typed: str, everything: bool) -> list[Ver
     return [version for version in found if everything or not is_noise(version.path)]
 
 
-def _describe_deleted(store: Store, deletion: Version) -> FileVersion:
-    found = describe(store, deletion)
+def _describe_deleted(store: Store, ids: RowIds, deletion: Version) -> FileVersion:
+    found = describe(store, ids, deletion)
     thinned = store.journal.thinned(deletion.change - 1, deletion.change - 1)
     found.ref = f"v{thinned[0][0] if thinned else deletion.change - 1}"
     return found
@@ -96,9 +98,10 @@ def history(
             "--at takes a PATH, and a REF of this workspace's own history.", "Leave it out."
         )
     with store.snapshot():
+        ids = RowIds(store)
         if deleted:
             gone = _deleted(workspace, path or "", all)
-            return [_describe_deleted(store, version) for version in gone[:limit]]
+            return [_describe_deleted(store, ids, version) for version in gone[:limit]]
         files = FileHistory(store)
         if not files.under_name(inside):
             raise why_none(store, inside)
@@ -115,4 +118,4 @@ def history(
             )
         if symbol is not None:
             found = follow(found, symbol)
-        return [describe(store, version) for version in found[:limit]]
+        return [describe(store, ids, version) for version in found[:limit]]

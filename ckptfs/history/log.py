@@ -15,6 +15,7 @@ from ckptfs.history.results import LogEntry
 from ckptfs.history.rows import SymbolSummary
 from ckptfs.history.selection import Selected, Selection, select
 from ckptfs.history.timeline import PATIENCE
+from ckptfs.history.titles import title_of
 from ckptfs.model import (
     FIRST_COPY,
     LOCAL,
@@ -142,7 +143,7 @@ def _title(checkpoint: Checkpoint, commands: list[str]) -> str:
     elif checkpoint.summary:
         title = _PROMPT_TITLES.get(checkpoint.trigger, "{}").format(checkpoint.summary)
     elif commands and checkpoint.point != (LOCAL, FIRST_COPY):
-        title = "; ".join(commands[-3:])
+        title = "; ".join(dict.fromkeys(map(title_of, commands[-3:])))
     elif checkpoint.actors == [OUTSIDE] and checkpoint.change != FIRST_COPY:
         title = "changed behind the mount"
     else:

@@ -4,6 +4,9 @@ from typing import Any
 
 from msgspec import Struct
 
+FIRST_BAD = "first bad"
+"""The verdict of a bisect on the checkpoint that it found, and on the rows that led to it."""
+
 
 class Saved(Struct):
     id: int
@@ -82,6 +85,8 @@ class Shown(LogEntry, kw_only=True):
 
 class FileVersion(Struct, kw_only=True):
     ref: str
+    row: str | None
+    """The id of the row of the log that made the version."""
     time: str | None
     """The time, actor and command are None where retention has dropped the record."""
     actor: str | None

@@ -1,23 +1,23 @@
 """One row of the log for people: all that a view needs to show it, and to undo it."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from ckptfs.attribution.command_lines import host_kind
 from ckptfs.attribution.destructive import is_destructive
 from ckptfs.edits import tally
 from ckptfs.edits.summary import MOST_FILES, Summary, summary_of
 from ckptfs.errors import Damaged
 from ckptfs.history import checkpoint_changes
 from ckptfs.history.command_log import Command, CommandLog
-from ckptfs.history.results import ChangedPath, Logged
+from ckptfs.history.results import FIRST_BAD, ChangedPath, LogEntry, Logged
 from ckptfs.history.selection import Selection, start_of
-from ckptfs.model import FIRST_COPY, LOCAL, OUTSIDE, Checkpoint, Point, Run, Trigger
+from ckptfs.history.titles import title_of
+from ckptfs.model import FIRST_COPY, LOCAL, USER, Checkpoint, Point, Trigger
 from ckptfs.store import refs
 from ckptfs.store.store import Store
 from ckptfs.store.times import format_moment
@@ -25,7 +25,7 @@ from ckptfs.store.turns import Turn
 from ckptfs.wording import plural
 
 SymbolSummary = Callable[[Point, Point], str]
-_HOST_TITLES = {"shell": "typed in a shell", "agent": "edited with its own tools"}
+_SHORTEST_MARK = 4
 
 
 class Row(Logged, Struct, kw_only=True):
@@ -43,11 +43,15 @@ class Row(Logged, Struct, kw_only=True):
     change: int
     """The row's place among the changes, as `locate` counts."""
     actor: str | None = None
+    session_mark: str = ""
+    """The start of its session's id, if a page has several sessions of its agent."""
     prompt: str | None = None
     command: str | None = None
     destructive: bool = False
     """Whether one of its command lines is known to destroy files, as `rm -rf` is."""
     interrupted: bool = False
+    news: list[str] = []
+    """The phrases that `changed` is made of."""
     symbols: str = ""
     files: list[ChangedPath] = []
     """Only the first hundred files are listed."""
@@ -59,6 +63,23 @@ class Row(Logged, Struct, kw_only=True):
     """The row's changes, as arguments for `undo`, `changes`, `show` and `explain`."""
     steps: list["Row"] = []
     """Oldest first: a turn's commands, or the repeats of one command."""
+
+    @staticmethod
+    def of_entry(entry: LogEntry) -> "Row":
+        """Present a checkpoint with all that it holds. Its number stands in for its place."""
+        shared = {key: getattr(entry, key) for key in Logged.__struct_fields__}
+        return Row(
+            kind="checkpoint",
+            id=entry.ref,
+            started=entry.time,
+            ended=entry.time,
+            back_to=entry.ref,
+            up_to=entry.ref,
+            change=entry.id or 0,
+            actor=", ".join(entry.actors),
+            news=entry.changed.split(", "),
+            **shared,
+        )
 
     @property
     def row_id(self) -> str:
@@ -133,7 +154,7 @@ class Rows:
         row = Row(
             kind="command",
             id=last.id,
-            title=title_of(last.run),
+            title=title_of(last.run.command, last.run.actor),
             started=format_moment(steps[0].started_ns),
             ended=format_moment(last.ended_ns),
             back_to=self._before(steps),
@@ -168,7 +189,6 @@ class Rows:
             checkpoints=[checkpoint.id],
             name=checkpoint.name,
             tags=checkpoint.tags,
-            verdict=checkpoint.details.get("verdict"),
         )
         if self._store.checkpoints.previous(checkpoint) is None:
             files = self._store.tree(checkpoint.point).totals()[0]
@@ -205,6 +225,8 @@ class Rows:
         held = self._store.checkpoints.ids_between(first - 1, holder.change if holder else last)
         row.checkpoints = [each for each in held if not holder or each <= holder.id]
         row.destructive = any(is_destructive(step.run.command) for step in steps)
+        verdicts = [holder and holder.details.get("verdict"), *(s.verdict for s in row.steps)]
+        row.verdict = FIRST_BAD if FIRST_BAD in verdicts else None
         row.unsaved = last > self._saved
         row.undone = all(map(self._log.is_undone, steps))
         if symbols and 0 < sum(row.counts[kind] for kind in tally.SIGNS) <= MOST_FILES:
@@ -215,18 +237,21 @@ class Rows:
 
 
 def _describe(row: Row, summary: Summary) -> None:
-    row.changed, row.counts = summary.changed, summary.counts
+    row.changed, row.news, row.counts = ", ".join(summary.news), summary.news, summary.counts
     row.files = [
         ChangedPath(os.fsdecode(path), kind.value, os.fsdecode(old_path) if old_path else None)
         for path, kind, old_path in summary.files
     ]
 
 
-def title_of(run: Run) -> str:
-    """The name of a shell or an agent says nothing about what it did."""
-    if run.actor == OUTSIDE:
-        return "changed behind the mount"
-    kind = host_kind(run.command)
-    if kind == "editor" and " --" in run.command:
-        return f"edited in {'cursor' if 'cursor' in run.command else run.command.split()[0]}"
-    return _HOST_TITLES.get(kind) or " ".join(run.command.split()) or "edited"
+def mark_sessions(rows: Sequence[Row]) -> None:
+    """Where one agent has several sessions, mark its rows with the start of each one's id."""
+    sessions: dict[str | None, set[str]] = {}
+    worked = [row for row in rows if row.kind in ("turn", "command") and row.actor != USER]
+    for row in worked:
+        sessions.setdefault(row.actor, set()).update(filter(None, [row.session]))
+    for row in worked:
+        if row.session and (others := sessions[row.actor] - {row.session}):
+            starts = (row.session[:end] for end in range(_SHORTEST_MARK, len(row.session)))
+            own = (start for start in starts if not any(it.startswith(start) for it in others))
+            row.session_mark = next(own, row.session)

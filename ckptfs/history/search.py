@@ -19,6 +19,7 @@ from ckptfs.ignore.classifier import Classifier
 from ckptfs.model import UNKNOWN, PathClass, Version, is_under
 from ckptfs.recorder.triggers import is_temporary
 from ckptfs.store import scanning, versions
+from ckptfs.store.row_ids import RowIds
 
 
 class FoundLine(Struct, kw_only=True):
@@ -29,6 +30,8 @@ class FoundLine(Struct, kw_only=True):
     text: str
     actor: str
     """Who wrote the line, as `blame` says."""
+    row: str | None
+    """The id of the row of the log that wrote it."""
     gone: bool
     """Whether the file no longer has the line, or is itself gone."""
 
@@ -118,10 +121,10 @@ def search(
             _hits(history, scope, names, matches),
             key=lambda hit: (-hit.version.change, hit.version.path, hit.number),
         )
-        return _describe(Authorship(history, workspace.root), hits[:limit])
+        return _describe(Authorship(history, workspace.root), RowIds(store), hits[:limit])
 
 
-def _describe(authorship: Authorship, hits: list[_Hit]) -> list[FoundLine]:
+def _describe(authorship: Authorship, ids: RowIds, hits: list[_Hit]) -> list[FoundLine]:
     authors = authorship.of_lines([(hit.version, hit.number) for hit in hits])
     return [
         FoundLine(
@@ -130,6 +133,7 @@ def _describe(authorship: Authorship, hits: list[_Hit]) -> list[FoundLine]:
             line=hit.number + 1,
             text=hit.text,
             actor=author.run.actor if author.run else UNKNOWN,
+            row=ids.of_change(author.change) if author.run else None,
             gone=hit.gone,
         )
         for hit, author in zip(hits, authors, strict=True)

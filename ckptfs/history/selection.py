@@ -14,6 +14,7 @@ from ckptfs.errors import BadInput, NotFound, Refused
 from ckptfs.history.narrowing import to_paths, with_whole_save
 from ckptfs.history.open_workspace import OpenWorkspace, Path
 from ckptfs.history.resolving import catch_up, is_now, resolve, split_range
+from ckptfs.history.titles import title_of
 from ckptfs.model import FIRST_COPY, LOCAL, Change, Checkpoint, Run, Trigger
 from ckptfs.store import refs, sessions
 from ckptfs.store.refs import Resolved
@@ -287,7 +288,12 @@ def _shortened(text: str, most: int = 60) -> str:
 
 
 def describe_run(run: Run) -> str:
-    return f"`{run.command}` by {run.actor}" if run.command else f"changes by {run.actor}"
+    title = title_of(run.command)
+    if run.command and title != " ".join(run.command.split()):
+        return f"{title}, by {run.actor}"
+    return (
+        f"`{_shortened(title, 200)}` by {run.actor}" if run.command else f"changes by {run.actor}"
+    )
 
 
 def _actor(store: Store, text: str, *, may_be_unknown: bool) -> str:

@@ -13,7 +13,7 @@ from ckptfs.history import checkpoint_changes, path_filter
 from ckptfs.history.command_log import Command, CommandLog
 from ckptfs.history.open_workspace import OpenWorkspace
 from ckptfs.history.resolving import catch_up, time_of
-from ckptfs.history.rows import Row, Rows, SymbolSummary, TurnRow
+from ckptfs.history.rows import Row, Rows, SymbolSummary, TurnRow, mark_sessions
 from ckptfs.history.selection import Selected, Selection, select
 from ckptfs.model import LOCAL, Checkpoint, Trigger
 from ckptfs.store import conversations, refs
@@ -134,7 +134,7 @@ class _Walk:
     def _at_mark(self, mark: Checkpoint, after: int) -> Turn | Checkpoint | None:
         selected = self._selected
         is_thinned = self.is_thinned(mark, after)
-        is_marked = bool(mark.name or mark.message or mark.tags or "verdict" in mark.details)
+        is_marked = bool(mark.name or mark.message or mark.tags)
         if is_hook(mark) and not (is_thinned or is_marked):
             turn = self.log.turns.get(mark.id)
             if turn and turn.id == mark.id and self.wants_turn(turn) and not self._position(turn):
@@ -257,8 +257,10 @@ def timeline(
         groups = _grouped(walk.log, walk.items(start))
         page = list(islice(groups, max(limit, 0)))
         is_last = not page or next(groups, None) is None
+        rows = [walk.row(items, symbols) for _, items in page]
+        mark_sessions(rows)
         return Timeline(
-            rows=[walk.row(items, symbols) for _, items in page],
+            rows=rows,
             next=None if is_last else "{}.{}".format(*page[-1][0]),
             stale=workspace.stale,
         )
@@ -277,7 +279,9 @@ def turns(
     with workspace.store.snapshot():
         walk = _Walk(workspace, selected, since, until, grep)
         found = filter(walk.wants_turn, walk.log.turns.newest_first())
-        return [TurnRow.of(turn, walk.rows.of_turn(turn)) for turn in islice(found, limit)]
+        rows = [TurnRow.of(turn, walk.rows.of_turn(turn)) for turn in islice(found, limit)]
+        mark_sessions(rows)
+        return rows
 
 
 def last_step(workspace: OpenWorkspace, paths: tuple[str, ...], wait: bool) -> Row | None:

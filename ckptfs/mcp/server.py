@@ -15,6 +15,7 @@ from pydantic import Field
 
 from ckptfs import lines
 from ckptfs.errors import BadInput, CkptfsError, Refused
+from ckptfs.history.rows import Row
 from ckptfs.mcp import paging
 from ckptfs.mcp.paging import Reply, page
 from ckptfs.model import USER
@@ -23,21 +24,24 @@ from ckptfs.workspace import Workspace
 
 INSTRUCTIONS = (
     "ckptfs keeps every version of every file in this workspace, including those changed or"
-    " deleted by shell commands. A REF is a checkpoint (12, a name, latest, latest~3), a change"
-    " (v345) or a time (@10m, @14:30). Paths are relative to the workspace's root. When a reply"
-    " has a next_offset, pass it as offset for the rest."
+    " deleted by shell commands. Each row of `list` has an id, such as t4 for a turn or c17 for a"
+    " command. It means the row's own changes, but to `restore` and `read` the files just before"
+    " it. A REF is such an id, a checkpoint (12, a name, latest~3), a change (v345) or a time"
+    " (@10m). Paths are relative to the workspace's root. When a reply has a next_offset, pass it"
+    " as offset for the rest."
 )
 MAX_CONTEXT_BUDGET = paging.MAX_TEXT // 4
 _LOG_FIELDS = ("id", "name", "time", "trigger", "actors", "session", "summary", "changed", "tags")
-_TURN_FIELDS = ("id", "actor", "session", "prompt", "started", "ended", "back_to", "changed")
+_TURN_FIELDS = ("actor", "session", "prompt", "started", "ended", "back_to", "changed")
 _FOUND_PER_PAGE = 50
+_MOST_WARNINGS = 8
 
-Ref = Annotated[str | int, Field(description="12, a name, latest~3, v345 or @10m")]
+Ref = Annotated[str | int, Field(description="t4, c17, 12, a name, latest~3, v345 or @10m")]
 Offset = Annotated[int, Field(ge=0, le=2**53, description="the last reply's next_offset")]
 Limit = Annotated[int, Field(ge=1)]
 Preview = Annotated[bool, Field(description="list the changes and make none")]
 Paths = list[str] | None
-Turn = Annotated[str | int | None, Field(description="an id from `list` with turns, or latest")]
+Turn = Annotated[str | int | None, Field(description="such as t4, latest or latest~2")]
 
 _own_plans: set[tuple[str, str | None]] = set()
 """The root and row of each restore and undo that this server made."""
@@ -48,7 +52,7 @@ def save(workspace: Workspace, name: str | None = None, message: str = "") -> Re
     return dict(msgspec.to_builtins(workspace.save(name or None, message=message)))
 
 
-def list_checkpoints(
+def list_rows(
     workspace: Workspace,
     path: str | None = None,
     by: str | None = None,
@@ -57,20 +61,36 @@ def list_checkpoints(
     grep: str | None = None,
     turn: Turn = None,
     turns: bool = False,
+    checkpoints: bool = False,
     limit: Limit = 30,
     offset: Offset = 0,
 ) -> Reply:
-    """List checkpoints, newest first. Filter by a path, an actor, a session, a time such as 2h,
-    a turn, or text in prompts, messages and commands. With turns, list instead what agents
-    changed for each prompt."""
-    wanted = offset + min(limit, 200) + 1
+    """List what was done, newest first: a row for each turn, command or save, with its steps.
+    Filter by a path, an actor, a session, a time such as 2h, a turn, or text in prompts, messages
+    and commands. With turns or checkpoints, list only those."""
+    paths = [path] if path else []
     filters: dict[str, Any] = {"by": by, "session": session, "since": since, "turn": turn}
-    fetch, fields = (workspace.turns, _TURN_FIELDS) if turns else (workspace.log, _LOG_FIELDS)
-    found = fetch([path] if path else [], grep=grep, limit=wanted, **filters)
-    entries = [{key: getattr(entry, key) for key in fields} for entry in found]
-    reply = page({"turns" if turns else "checkpoints": entries}, offset, limit)
+    filters |= {"grep": grep, "limit": offset + min(limit, 200) + 1}
+    if checkpoints:
+        found = {"checkpoints": [_some(it, _LOG_FIELDS) for it in workspace.log(paths, **filters)]}
+    elif turns:
+        listed = workspace.turns(paths, **filters)
+        found = {"turns": [{"id": it.row} | _some(it, _TURN_FIELDS) for it in listed]}
+    else:
+        found = {"rows": list(map(_listed_row, workspace.timeline(paths, **filters).rows))}
+    reply = page(found, offset, limit)
     reply.pop("totals", None)  # The log was not read to its end.
     return reply
+
+
+def _some(result: object, keys: tuple[str, ...]) -> Reply:
+    return {key: getattr(result, key) for key in keys}
+
+
+def _listed_row(row: Row) -> Reply:
+    """A save is known only by its name and message."""
+    keys = ("undone",) if row.kind in ("turn", "command") else ("name", "title")
+    return row.in_brief() | {"time": row.ended or row.started} | _some(row, keys)
 
 
 def diff(
@@ -86,7 +106,7 @@ def diff(
     all: bool = False,
     offset: Offset = 0,
 ) -> Reply:
-    """The patch from a (by default latest) to b (by default now); or only the edits of a turn, an
+    """The patch from a (by default latest) to b (by default now); or only the edits of a row, an
     actor or a session. With stat, the files and their line counts. `all` includes git-ignored
     files."""
     own = session is not None
@@ -95,7 +115,7 @@ def diff(
     )
     if stat:
         keys = ("path", "change", "old_path", "added", "removed")
-        files = [{key: getattr(file, key) for key in keys} for file in compared.files(stat=True)]
+        files = [_some(file, keys) for file in compared.files(stat=True)]
         reply = page({"files": files}, offset)
     else:
         pieces = compared.patch(binary=False, decode=True)
@@ -153,8 +173,8 @@ def review(
     hunks = []
     for file in workspace.review(paths or (), turn=turn, by=by):
         for hunk in file.hunks:
-            listed = {key: getattr(hunk, key) for key in ("actor", "turn", "start", "lines")}
-            listed["turns"] = [{"actor": each.actor, "turn": each.turn} for each in hunk.turns]
+            listed = _some(hunk, ("actor", "row", "turn", "start", "lines"))
+            listed["turns"] = [{"actor": t.actor, "row": t.row, "turn": t.turn} for t in hunk.turns]
             if not hunk.patch.startswith("@@"):
                 listed["folded"] = hunk.patch.strip()
             hunks.append({"path": file.path, "change": file.change} | listed)
@@ -189,7 +209,7 @@ def restore(
 
 def undo(
     workspace: Workspace,
-    ref: Ref | None = None,
+    ref: Ref | list[Ref] | None = None,
     paths: Paths = None,
     turn: Turn = None,
     by: str | None = None,
@@ -201,12 +221,12 @@ def undo(
     git: Annotated[bool, Field(description="also take back commits and new branches")] = False,
     offset: Offset = 0,
 ) -> Reply:
-    """Reverse a turn, one checkpoint, a range A..B, or an actor's or session's changes, keeping
-    other edits. With none of these, the last command, if it was yours. If there are conflicts,
-    nothing is changed, unless skip_conflicts."""
+    """Reverse one or several rows, a checkpoint, a range A..B, or an actor's or session's changes,
+    keeping other edits. With none of these, the last command, if it was yours. If there are
+    conflicts, nothing is changed, unless skip_conflicts."""
     _check_paging(dry_run or patch, offset)
     asked: dict[str, Any] = {"ref": ref, "turn": turn, "by": by, "session": session, "since": since}
-    if set(asked.values()) == {None}:
+    if all(value in (None, []) for value in asked.values()):
         asked = {"expect": _own_last_step(workspace, paths or [])}
     outcome = workspace.undo(
         paths=paths or (),
@@ -220,21 +240,35 @@ def undo(
     if outcome.patch is None:
         return _outcome(outcome, dry_run, offset)
     text = paging.text_page(paging.stretch([os.fsencode(outcome.patch)], offset), offset)
-    return text | {"conflicts": len(outcome.conflicts)}
+    warnings = [paging.readable(each[:500]) for each in outcome.warnings[:_MOST_WARNINGS]]
+    return text | {"conflicts": len(outcome.conflicts), "warnings": warnings}
+
+
+def redo(
+    workspace: Workspace, dry_run: Preview = False, skip_conflicts: bool = False, offset: Offset = 0
+) -> Reply:
+    """Take back the last undo, if it was yours. Repeated, it takes back the one before."""
+    _check_paging(dry_run, offset)
+    last = workspace.last_undo()
+    expect = _if_own(workspace, last, "undo") if last else ""
+    outcome = workspace.redo(dry_run=dry_run, skip_conflicts=skip_conflicts, expect=expect)
+    _own_plans.add((workspace.root, outcome.row))
+    return _outcome(outcome, dry_run, offset)
 
 
 def _own_last_step(workspace: Workspace, paths: list[str]) -> str:
-    """An agent that is not recognised may take any agent's step for its own, but no person's."""
     step = workspace.last_step(paths)
-    if step is None:
-        return ""
-    if (workspace.root, step.id) in _own_plans or workspace.is_callers(str(step.id)):
-        return str(step.id)
+    return _if_own(workspace, step, "thing done") if step else ""
+
+
+def _if_own(workspace: Workspace, step: Row, noun: str) -> str:
+    if (workspace.root, step.id) in _own_plans or workspace.is_callers(step.id):
+        return step.id
     who = step.actor
     if who == workspace.caller() != USER:
         who = f"another session of {who}"
     raise Refused(
-        f"The last thing done is by {who}, not by you: {step.title}. Nothing was changed.",
+        f"The last {noun} is by {who}, not by you: {step.id}, {step.title}. Nothing was changed.",
         "Say what to undo, with turn, by or ref.",
     )
 
@@ -262,7 +296,7 @@ def explain(
     since: Ref | None = None,
     offset: Offset = 0,
 ) -> Reply:
-    """What a checkpoint, the range from a to b (which may be `now`), a turn or a session means:
+    """What a row, a checkpoint, the range from a to b (which may be `now`) or a session means:
     the symbols changed, the likely intent, and the callers and tests affected."""
     found = workspace.explain(
         a, b, paths=paths or (), turn=turn, by=by, session=session, since=since
@@ -307,7 +341,7 @@ _CHANGES_FILES = ToolAnnotations(read_only_hint=False, destructive_hint=True, op
 _RUNS_ANYTHING = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=True)
 TOOLS: dict[str, tuple[Callable[..., Reply], ToolAnnotations]] = {
     "save": (save, _ADDS),
-    "list": (list_checkpoints, _READS),
+    "list": (list_rows, _READS),
     "diff": (diff, _READS),
     "history": (history, _READS),
     "search": (search, _READS),
@@ -315,6 +349,7 @@ TOOLS: dict[str, tuple[Callable[..., Reply], ToolAnnotations]] = {
     "read": (read, _READS),
     "restore": (restore, _CHANGES_FILES),
     "undo": (undo, _CHANGES_FILES),
+    "redo": (redo, _CHANGES_FILES),
     "explain": (explain, _READS),
     "deps": (deps, _READS),
     "context": (context, _READS),

@@ -14,12 +14,14 @@ from ckptfs.history.selection import Selection, as_paths, select
 from ckptfs.model import Progress
 from ckptfs.restore.applying import Planning
 from ckptfs.restore.outcome import Outcome
+from ckptfs.restore.plan import Plan
 from ckptfs.restore.restore import plan_restore
 from ckptfs.restore.together import with_side_files
 from ckptfs.restore.undo import UndoPlanner
 from ckptfs.restore.warnings import warn_of_mid_writes
 from ckptfs.store import refs
 from ckptfs.store.row_ids import is_row_id
+from ckptfs.store.tree import Tree
 
 
 def restore(
@@ -82,15 +84,12 @@ def undo(
     expect: str | None,
     progress: Progress | None,
 ) -> Outcome:
-    """Undo each REF that is `given`, and each turn of `asked`, as far as the rest of it allows."""
+    """Undo each REF that is `given` and each turn of `asked`, within the rest of `asked`."""
     _check_ways(markers, skip_conflicts)
     is_bare = not (given or asked.has_options)
     if expect is not None and not is_bare:
         raise BadInput("`expect` goes only with an undo of the last thing done.")
-    targets: Sequence[str | int | None] = given or [None]
-    turns = [None] if asked.turn is None else str(asked.turn).split(",")
-    each = (replace(asked, ref=ref, turn=turn) for ref in targets for turn in turns)
-    chosen = [select(workspace, one) for one in each]
+    chosen = [select(workspace, one) for one in _one_by_one(workspace, given, asked)]
     place, store = workspace.place, workspace.store
     for selected in chosen:
         selected.paths = with_side_files(store, selected.paths)
@@ -103,7 +102,23 @@ def undo(
         )
         plan = planner.last_step(chosen[0].paths, expect) if is_bare else planner.selected(chosen)
         plan.accept_conflicts |= skip_conflicts
+        if dry_run:
+            _warn_of_breakage(workspace, plan, planning.now)
         return planning.carry_out(plan, "undo", patch=patch)
+
+
+def _one_by_one(
+    workspace: OpenWorkspace, given: Sequence[str | int], asked: Selection
+) -> list[Selection]:
+    """A turn or a command adds to the rows that are given, but narrows any other REF."""
+    turns = [] if asked.turn is None else str(asked.turn).split(",")
+    if given and all(is_row_id(workspace.store, ref) for ref in given):
+        rest = replace(asked, turn=None, command=None)
+        commands = [] if asked.command is None else [replace(rest, command=asked.command)]
+        rows = [replace(rest, ref=ref) for ref in given]
+        return [*rows, *(replace(rest, turn=turn) for turn in turns), *commands]
+    each = [replace(asked, ref=ref) for ref in given] or [asked]
+    return [replace(one, turn=turn) for one in each for turn in turns] or each
 
 
 def redo(
@@ -122,7 +137,16 @@ def redo(
         planner = UndoPlanner(store, planning.now, workspace.root, markers=markers, git=False)
         plan = planner.redo(expect)
         plan.accept_conflicts |= skip_conflicts
+        if dry_run:
+            _warn_of_breakage(workspace, plan, planning.now)
         return planning.carry_out(plan, "undo", patch=patch)
+
+
+def _warn_of_breakage(workspace: OpenWorkspace, plan: Plan, now: Tree) -> None:
+    """Loading the parsers takes longer than most undos do, so only a preview pays for it."""
+    from ckptfs.restore.breaking import warn_of_breakage
+
+    warn_of_breakage(workspace, plan, now)
 
 
 def _check_ways(markers: bool, skip_conflicts: bool) -> None:

@@ -1,4 +1,4 @@
-"""A plan as a patch."""
+"""A plan as changes to files, and as a patch."""
 
 import os
 
@@ -10,6 +10,11 @@ from ckptfs.store.tree import Tree
 
 
 def patch_of(plan: Plan, now: Tree) -> str:
+    return os.fsdecode(b"".join(patch(plan.contents.blocks, changes_of(plan, now), binary=False)))
+
+
+def changes_of(plan: Plan, now: Tree) -> list[FileChange]:
+    """Each file outside repositories that the plan changes, with both of its versions."""
     moves = [(step.moved_from, step.path) for step in plan.steps if step.moved_from]
     sides: dict[bytes, tuple[Entry | None, Entry | None]] = {}
     for step in plan.steps:
@@ -30,4 +35,4 @@ def patch_of(plan: Plan, now: Tree) -> str:
                 (path, ChangeKind.MODIFIED, old_path) if new else (origin, ChangeKind.DELETED, None)
             )
             changes.append(FileChange(*named, False, old, new))
-    return os.fsdecode(b"".join(patch(plan.contents.blocks, changes, binary=False)))
+    return changes

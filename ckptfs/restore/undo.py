@@ -12,7 +12,6 @@ from ckptfs.model import FIRST_COPY, LOCAL, Change, Point, Run, Trigger
 from ckptfs.restore.merging import merge_trees
 from ckptfs.restore.plan import Plan
 from ckptfs.restore.without import plan_without
-from ckptfs.store.row_ids import RowIds
 from ckptfs.store.store import Store
 from ckptfs.store.tree import Tree
 from ckptfs.store.turns import Turns
@@ -87,7 +86,8 @@ class UndoPlanner:
         store, checkpoint = self._store, selected.checkpoint
         if checkpoint and plan_of(checkpoint):
             return ""
-        ids = RowIds(store)
+        log = CommandLog(store, self._root)
+        ids = log.ids
         runs = store.journal.runs(selected.after, selected.until) if own else []
         actors = list(dict.fromkeys(run.actor for run in runs))
         is_prompt = checkpoint and checkpoint.trigger == Trigger.PROMPT
@@ -95,8 +95,10 @@ class UndoPlanner:
             row, actor = ids.of_turn(turn.id), turn.actor
         else:
             run = Commands(store).run_of(selected.until + 1)
-            later = ids.of_change(selected.until + 1, run)
+            later = ids.of_change(selected.until + 1)
             if not (run and later) or actors == [run.actor]:
+                return ""
+            if not any(command.position for command in log.of_run(run.id)):
                 return ""
             row, actor = later, run.actor
         name = f"Checkpoint {checkpoint.id}" if checkpoint else f"v{selected.until}"

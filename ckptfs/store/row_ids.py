@@ -93,8 +93,10 @@ class RowIds:
         parts = (part for _, part in self.parts(run) if part.first <= change <= part.last)
         return next(map(self.of_part, parts), None)
 
-    def of_change(self, change: int, run: Run | None) -> str | None:
+    def of_change(self, change: int) -> str | None:
         """The id of the row that holds a change: its turn's, or else its command's."""
+        record = self._store.journal.change(change)
+        run = self._store.journal.run(record.run) if record else None
         if run is None or change <= FIRST_COPY or self._is_dropped(change):
             return None
         turn = self.turns.of_change(change, run)
@@ -113,7 +115,7 @@ class RowIds:
             return self._find_turn(text, turn)
         assert number is not None
         found = self._numbered("number", number, number)
-        if not found and number > max((n.number for n in self._newest()), default=0):
+        if not 0 < number <= max((each.number for each in self._newest()), default=0):
             raise NotFound(f"There is no command {text!r}.", _SEE_LOG)
         run = self._store.journal.run(found[0].run) if found else None
         start = since or (found[0].first if found else 0)

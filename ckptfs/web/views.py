@@ -70,14 +70,7 @@ def timeline(workspace: Workspace, query: Query) -> object:
 def _imported(workspace: Workspace, query: Query, top: int, limit: int) -> object:
     """Only an imported line's checkpoints are known, so their numbers stand in for changes."""
     entries = _log(workspace, query, before=top + 1, limit=limit + 1)
-    rows = [
-        Row(
-            kind="checkpoint", id=entry.ref, title=entry.title, started=entry.time,
-            ended=entry.time, back_to=entry.ref, up_to=entry.ref, change=entry.id or 0,
-            actor=", ".join(entry.actors), changed=entry.changed, name=entry.name, tags=entry.tags,
-        )
-        for entry in entries[:limit]
-    ]  # fmt: skip
+    rows = list(map(Row.of_entry, entries[:limit]))
     [newest] = workspace.log(line=query.text("line"), before=_NEWEST, limit=1, symbols=0)
     return {"rows": rows, "more": len(entries) > limit, "head": newest.id}
 

@@ -55,7 +55,7 @@ def test_each_place_offers_its_own_kind(worked, monkeypatch):
 def test_turns_are_offered_with_their_prompts(mounted):
     Agent(mounted).turn("add a cart", "echo 1 >cart")
     Agent(mounted, "codex").turn("add a total", "echo 2 >total")
-    newer, older = (turn["id"] for turn in mounted.json("log", "--turns"))
+    newer, older = (turn["row"] for turn in mounted.json("log", "--turns"))
     assert list(completion.answer(["-C", str(mounted.root), "undo", "--turn", ""])) == [
         "words",
         "latest\tthe newest",

@@ -58,7 +58,7 @@ def test_keep_undo_skip_whole_file_back_and_quit_on_a_terminal(mounted, claude):
     claude.stop()
     with reviewing(mounted) as type_keys:
         first = type_keys("")
-        assert "(1/6)  f:2  modified by claude, turn " in first
+        assert "(1/6)  f:2  modified by claude, t2 " in first
         assert '"spell \\x1b[2Jthem"\n@@ -1,5 +1,5 @@\n 1\n-2\n+two\n 3\n' in first
         assert "go back one hunk" in type_keys("?\n")
         assert "(2/6)  f:9" in type_keys("u\n")
@@ -97,7 +97,7 @@ def test_ctrl_c_changes_nothing(mounted, claude):
 
 def test_without_a_terminal_it_lists_and_takes_ids(mounted, claude):
     hunk = mounted.json("review", "--", "g")[0]["hunks"][0]
-    assert list(hunk) == ["id", "actor", "turn", "prompt", "start", "lines", "patch", "turns"]
+    assert " ".join(hunk) == "id actor turn prompt start lines patch turns row"
     listing = mounted.ckptfs("review").stdout
     assert f"{hunk['id']}  g:2" in listing and listing.endswith("6 hunks to review in 3 files.\n")
     assert "Would undo 1 hunk in g" in mounted.ckptfs("review", "--undo", hunk["id"], "-n").stdout

@@ -170,8 +170,8 @@ def test_a_hunk_of_two_turns_names_both(project, in_project):
     (hunk,) = in_project.review("f")[0].hunks
     first, second = hunk.turns
     printed = project.ckptfs("review", "--list", "--", "f").stdout
-    assert f'by claude, turn {first.turn} "spell it"\n' in printed
-    assert f'and by codex, turn {second.turn} "shout it"\n' in printed
+    assert f'by claude, t{first.turn} "spell it"\n' in printed
+    assert f'and by codex, t{second.turn} "shout it"\n' in printed
 
 
 @pytest.mark.parametrize(

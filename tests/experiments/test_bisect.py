@@ -8,6 +8,7 @@ import pytest
 from ckptfs import Workspace
 from ckptfs.errors import CkptfsError
 from ckptfs.experiments.bisecting import trials
+from tests.turns import Agent
 
 PASSES = "! grep -q bug app"
 
@@ -58,6 +59,20 @@ def test_one_bug_among_fifty_checkpoints_in_eight_runs(mounted, workspace):
     assert mtimes_and_bytes(mounted.root) == before
     verdicts = {each["id"]: each["verdict"] for each in mounted.json("log")}
     assert [verdicts[numbers[at]] for at in (0, 30, 31, 49)] == ["good", "good", "first bad", "bad"]
+
+
+def test_the_answer_comes_first_in_plain_text_and_leaves_no_row(mounted, workspace):
+    mounted.sh("echo fine >app")
+    Agent(mounted).turn("tidy", "touch other")
+    Agent(mounted).turn("speed it up", "echo bug >app")
+    rows = mounted.json("log", "--steps")
+    noise = r"seq 99; printf '10%%\r\033[31m1 failed\033[39m \033]8;;file:a\007a\033]8;;\007\r\n'"
+    script = f"{PASSES} && exit; {noise}; exit 1"
+    lines = mounted.ckptfs("bisect", rows[1]["id"], "latest", "--", "sh", "-c", script).stdout
+    lines = lines.splitlines()
+    assert lines[0].startswith(f"{rows[0]['id']} by claude broke it.")
+    assert "  1 failed a" in lines and len(lines) <= 22
+    assert mounted.json("log", "--steps") == rows
     assert "first bad" in mounted.ckptfs("log").stdout
 
 

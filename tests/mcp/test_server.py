@@ -54,7 +54,8 @@ def test_every_tool(mounted):
         async with connected(mounted) as call:
             names = {tool.name for tool in (await call.client.list_tools()).tools}
             assert " ".join(sorted(names)) == (
-                "bisect context deps diff explain history list read restore review save search undo"
+                "bisect context deps diff explain history list read redo restore review save search"
+                " undo"
             )
             source.write_text("def total():\n    return 1\n")
             (mounted.root / "shop.py").write_text("from cart import total\n")
@@ -62,14 +63,16 @@ def test_every_tool(mounted):
             mounted.sh("sed -i s/1/2/ cart.py", actor="bot")
             bad = (await call("save"))["id"]
 
-            assert (await call("list", grep="works"))["checkpoints"][0]["id"] == good["id"]
+            assert (await call("list", grep="works"))["rows"][0]["id"] == str(good["id"])
+            [row] = (await call("list", by="bot"))["rows"]
+            assert "+    return 2" in (await call("diff", a=row["id"]))["text"]
             assert "+    return 2" in (await call("diff", a="good"))["text"]
             assert (await call("history", path="cart.py"))["versions"][0]["actor"] == "bot"
             assert "return 1" in (await call("read", path="cart.py", ref=good["id"]))["text"]
             assert (await call("explain", a="good", b=bad))["symbols"][0]["name"] == "total"
             (hunk,) = (await call("review"))["hunks"]
             assert (hunk["path"], hunk["actor"], hunk["start"]) == ("cart.py", "bot", 2)
-            assert hunk["turns"] == [{"actor": "bot", "turn": None}]
+            assert hunk["turns"] == [{"actor": "bot", "row": row["id"], "turn": None}]
             assert (await call("deps", path="cart.py"))["dependents"] == ["shop.py"]
             assert (await call("context", query="cart total"))["files"][0]["path"] == "cart.py"
             command = ["grep", "-q", "return 1", "cart.py"]
@@ -81,7 +84,7 @@ def test_every_tool(mounted):
                 done = await call(tool, **arguments)
                 assert done["changes"] == preview["changes"] != []
                 assert "return 1" in source.read_text()
-                await call("undo", ref=done["after"])
+                await call("undo", ref=[done["row"]])
 
             assert "Did you mean good" in await call.error("read", path="cart.py", ref="god")
             assert "outside" in await call.error("read", path="../x", ref="good")
@@ -111,7 +114,7 @@ def test_replies_are_paged_and_the_server_may_start_before_the_mount(folder):
             pages = await call.pages("diff", "files", a=1, stat=True)
             paths = [file["path"] for files in pages for file in files]
             assert sorted(paths) == sorted(names | {"big", "\\udcff"})
-            pages = await call.pages("list", "checkpoints", limit=2)
+            pages = await call.pages("list", "checkpoints", checkpoints=True, limit=2)
             ids = [entry["id"] for entries in pages for entry in entries]
             assert ids == list(range(last, 0, -1))
 
@@ -138,6 +141,10 @@ def test_turns_and_an_undo_that_spares_the_person(mounted):
             assert mounted.sh("cat f g").stdout.split() == ["1", "2", "mine", "new"]
             await call("undo")
             assert mounted.sh("cat f").stdout.split() == ["A", "2", "mine"]
+            await call("redo")
+            assert mounted.sh("cat f").stdout.split() == ["1", "2", "mine"]
+            mounted.ckptfs("undo", turn["id"])
+            assert "last undo is by user" in await call.error("redo")
             with mounted.paused("recorder"):
                 assert "may be missing" in (await call("list"))["stale"]
 

@@ -70,6 +70,20 @@ def test_it_opens_whole(folder, workspace):
     assert workspace.verify().ok
 
 
+def test_its_rows_have_the_same_ids_before_and_after_the_migration(folder, workspace):
+    def rows():
+        found = workspace.timeline(limit=500).rows
+        return {each.id: each.title for row in found for each in (row, *row.steps)}
+
+    before = rows()
+    command = next(row for row in before if row.startswith("c"))
+    patch = b"".join(workspace.changes(command).patch())
+    assert before["t10"] == f'"{TURNS[10]}"' and patch
+    folder.mount().sh("echo later >later")
+    assert before.items() < rows().items()
+    assert b"".join(workspace.changes(command).patch()) == patch
+
+
 def test_its_review_goes_on(folder, workspace):
     folder.mount().sh("git stash pop -q")
     stashed = ("stashed.txt", "claude", 18, "-stashed 4 +set aside")

@@ -9,7 +9,7 @@ from ckptfs.workspace.diff import DiffMixin
 
 @command(
     "diff",
-    option("a", nargs="?", metavar="A", help="a REF or A..B; by default the latest checkpoint"),
+    option("a", nargs="?", metavar="A", help="a row, a REF or A..B; by default latest"),
     option("b", nargs="?", metavar="B", help="a REF; by default now"),
     flag("--stat", help="count the lines that changed in each file"),
     flag("--names", help="only list the files"),
@@ -19,13 +19,13 @@ from ckptfs.workspace.diff import DiffMixin
     flag("--own", help="with --session, leave out what others changed in the same files"),
     rest=PATHS,
     example="ckptfs diff 11 --stat\nckptfs diff @10m latest -- src\n"
-    "ckptfs diff --turn latest\nckptfs diff ../try-a ../try-b",
+    "ckptfs diff t4\nckptfs diff ../try-a ../try-b",
 )
 def diff(args: Arguments) -> None:
     """Show what changed from A to B, as a patch. Either may be in another workspace,
     such as a fork: ../try-a for its present, ../try-a:3 for a REF there.
 
-    With --turn or --by, it holds only those edits, even in a file that others changed too.
+    With a row's id or --by, it holds only those edits, even in a file that others changed too.
     """
     with diffs.hinting_at_paths(args, "diff", args.b or args.a):
         found = args.open(DiffMixin).compare(

@@ -1,6 +1,7 @@
 """bisect, fork, merge and commit."""
 
 import shlex
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,9 +10,10 @@ from ckptfs.cli.command import PATHS, SELECTING, Arguments, UsageError, command,
 from ckptfs.cli.commands.restoring import print_outcome
 from ckptfs.experiments.bisecting.search import Bisection
 from ckptfs.experiments.committing.commits import Committed
+from ckptfs.history.titles import title_of
 from ckptfs.workspace.bisect import BisectMixin
 
-_OUTPUT_LINES = 8
+_OUTPUT_LINES = 6
 
 
 @command(
@@ -38,12 +40,18 @@ def bisect(args: Arguments) -> int:
     if not args.rest:
         raise UsageError("Put the command to run after `--`.")
 
-    def show(run: dict[str, Any]) -> None:
-        output.note(f"{run['ref']:>6}  {run['verdict']:<8} about {run['runs_left']} to go")
+    with output.progress("Bisecting") as update:
 
-    result = args.open(BisectMixin).bisect(
-        args.good, args.bad, args.rest, fine=args.fine, current=args.current, progress=show
-    )
+        def show(run: dict[str, Any]) -> None:
+            text = f"{run['ref']} is {run['verdict']}, about {run['runs_left']} to go"
+            if sys.stderr.isatty():
+                update({"run": text})
+            else:
+                output.note(text)
+
+        result = args.open(BisectMixin).bisect(
+            args.good, args.bad, args.rest, fine=args.fine, current=args.current, progress=show
+        )
     output.report(args.json, result, _render_bisection)
     for warning in result.warnings:
         output.warn(warning)
@@ -61,27 +69,36 @@ def _render_bisection(result: Bisection) -> Iterator[str]:
         return
     what = "checkpoint" if result.change is None else "change"
     inside = f", in checkpoint {result.first_bad}" if result.change and result.first_bad else ""
-    runs = output.plural(len(result.runs), "run")
-    yield f"The first bad {what} is {output.style(result.ref, 'bold', 'red')}{inside} ({runs})"
-    rows = {
-        "actor": ", ".join(map(output.actor, result.actors)),
-        "command": output.some([output.shorten(each, 80) for each in result.commands]),
+    who = ", ".join(map(output.actor, result.actors))
+    culprit = " by ".join(
+        filter(None, [output.style(output.some(result.rows), "bold", "red"), who])
+    )
+    yield (
+        f"{f'{culprit} broke it. ' if culprit else ''}The first bad {what} is"
+        f" {output.safe(result.ref)}{inside} ({output.plural(len(result.runs), 'run')})"
+    )
+    facts = {
         "prompt": output.safe(output.shorten(result.prompt or "", 200)),
-        "files": output.some(result.paths),
+        "command": output.some(dict.fromkeys(map(title_of, result.commands)), 3),
+        "files": output.some(result.paths, 3),
     }
-    yield from output.table(([k + ":", v] for k, v in rows.items() if v), indent="  ")
-    if result.explanation:
+    table = output.table(([k + ":", v] for k, v in facts.items() if v), indent="  ")
+    yield from map(explanation.fitted, table)
+    if result.explanation and result.explanation.files:
         yield ""
-        yield from explanation.render(result.explanation)
-    if lines := result.output.splitlines()[-_OUTPUT_LINES:]:
-        yield "\nThere the command ended with:"
-        yield from ("  " + output.style(line, "dim", keep="\t") for line in lines)
-    yield output.safe(f"See `ckptfs diff {result.last_good} {result.ref}`.")
+        yield from explanation.answer(result.explanation)
+    if lines := [line for line in result.output.splitlines() if line.strip()][-_OUTPUT_LINES:]:
+        yield from ("", "There the command ended with:")
+        yield from (explanation.fitted("  " + output.style(it.expandtabs(), "dim")) for it in lines)
+    yield ""
+    yield output.safe(f"To see it: ckptfs diff {result.last_good} {result.ref}")
+    if len(result.rows) == 1:
+        yield f"To take it out: ckptfs undo {result.rows[0]}"
 
 
 @command(
     "fork",
-    option("ref", metavar="REF", help="the point to start from"),
+    option("ref", metavar="REF", help="a point, or a row for the files before it"),
     option("folder", metavar="DIR", help="a new or empty folder outside the workspace"),
     example="ckptfs fork latest ../try-jwt",
 )
@@ -116,7 +133,7 @@ def merge(args: Arguments) -> int:
 
 @command(
     "commit",
-    option("ref", nargs="?", metavar="REF", help="a point, or a range A..B"),
+    option("ref", nargs="?", metavar="REF", help="a row's own edits, a point, or A..B"),
     option("-m", "--message", metavar="TEXT", help="instead of the drafted message"),
     option("-b", "--branch", metavar="NAME", help="a branch to make or add to (ckptfs/REF)"),
     *SELECTING,
@@ -124,13 +141,13 @@ def merge(args: Arguments) -> int:
     flag("--each", help="one commit for each checkpoint"),
     flag("--with-private", help="include the trash, and what git has since ignored or encrypted"),
     rest=PATHS,
-    example='ckptfs commit 14 -m "Add JWT login"\nckptfs commit --turn latest\n'
+    example='ckptfs commit 14 -m "Add JWT login"\nckptfs commit t4\n'
     "ckptfs commit --session latest --each -b jwt",
 )
 def commit(args: Arguments) -> None:
     """Make a git commit on another branch. The files, the index and HEAD stay as they are.
 
-    A REF or a session gives the files as they were then; --turn and --by give only those edits.
+    A point or a session gives the files as they were then; a row and --by give only those edits.
     """
     if args.ref is None and not args.selects:
         raise UsageError("Give a REF, or a selection such as --turn latest.")

@@ -10,6 +10,7 @@ from ckptfs.cli import output
 from ckptfs.cli.command import LIMIT, Arguments, UsageError, command, flag, option
 from ckptfs.history.blame import BlamedLine
 from ckptfs.history.results import FileVersion
+from ckptfs.history.titles import title_of
 from ckptfs.workspace.history import HistoryMixin
 
 
@@ -62,16 +63,17 @@ def _history_lines(args: Arguments, versions: list[FileVersion]) -> list[str]:
         names = [name for name in (version.old_path, version.path) if name and has_paths]
         size = "" if version.size is None else output.size(version.size)
         return (
-            output.style(version.ref, "yellow"),
+            output.style(version.ref, "dim"),
+            output.style(version.row or "", "yellow"),
             output.style(output.when(version.time) if version.time else "unknown", "dim"),
             output.actor(version.actor or ""),
             output.change(version.change),
             f"not kept: {version.not_kept}" if version.not_kept else size,
             " → ".join(output.path(name, args.root, args.directory) for name in names),
-            output.safe(output.shorten(version.command or "", output.WIDEST_TITLE)),
+            output.fit(title_of(version.command) if version.command else "", output.WIDEST_TITLE),
         )
 
-    return output.table(map(row, versions), right=[0, 4], indent="  ")
+    return output.table(map(row, versions), right=[0, 1, 5], indent="  ")
 
 
 @command(
@@ -81,7 +83,7 @@ def _history_lines(args: Arguments, versions: list[FileVersion]) -> list[str]:
     example="ckptfs blame src/cart.py",
 )
 def blame(args: Arguments) -> None:
-    """Print each line with the checkpoint, actor and prompt or command that wrote it.
+    """Print each line with the row, actor and prompt or command that wrote it.
     Lines that were not written under the mount have git's commit and author.
     """
     output.report(
@@ -94,8 +96,9 @@ def _margin(line: BlamedLine) -> list[str]:
         where, why = line.commit[:7], line.subject or ""
         who = output.safe(output.shorten(line.author or "", 20))
     else:
-        where, who = str(line.checkpoint or "new"), output.actor(line.actor)
-        why = f'"{output.shorten(line.prompt, 30)}"' if line.prompt else line.command
+        where, who = str(line.row or line.checkpoint or "new"), output.actor(line.actor)
+        why = line.command and title_of(line.command)
+        why = f'"{output.shorten(line.prompt, 30)}"' if line.prompt else why
     reason = output.style(output.shorten(why, 32), "dim")
     return [output.style(where, "yellow"), who, reason, str(line.line)]
 

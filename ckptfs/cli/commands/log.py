@@ -135,7 +135,9 @@ def _checkpoints(args: Arguments, paths: list[str], filters: dict[str, Any]) -> 
         )
         if page:
             selections = (Selection(ref=entry.ref) for entry in page)
-            yield from zip(log_lines.checkpoint_lines(page), selections, strict=True)
+            yield from zip(
+                log_lines.row_lines(list(map(Row.of_entry, page))), selections, strict=True
+            )
         if len(page) < size:
             return
         before = page[-1].id

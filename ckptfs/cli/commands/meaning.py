@@ -8,12 +8,12 @@ from ckptfs.workspace.explain import ExplainMixin
 
 @command(
     "explain",
-    option("a", nargs="?", metavar="A", help="a checkpoint (default: latest), or A..B"),
+    option("a", nargs="?", metavar="A", help="a row, a checkpoint (default: latest), or A..B"),
     option("b", nargs="?", metavar="B", help="explain from A to this REF, or to `now`"),
     *SELECTING,
-    flag("--full", help="do not shorten long lists"),
+    flag("--full", help="list everything, however long"),
     rest=PATHS,
-    example="ckptfs explain\nckptfs explain 11 14\nckptfs explain --turn latest",
+    example="ckptfs explain\nckptfs explain 11 14\nckptfs explain t4",
 )
 def explain(args: Arguments) -> None:
     """Say what a change means: its symbols, its intent, and what it may affect."""

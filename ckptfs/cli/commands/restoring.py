@@ -65,7 +65,7 @@ def restore(args: Arguments) -> int:
 
 @command(
     "undo",
-    option("refs", nargs="*", metavar="ID", help="rows of the log; or a checkpoint, v345 or A..B"),
+    option("refs", nargs="*", metavar="REF", help="rows of the log; or a checkpoint, v345 or A..B"),
     option("--turn", action="append", metavar="ID", help="a prompt's work: t4, latest or latest~2"),
     _BY,
     _SESSION,

@@ -14,7 +14,7 @@ from ckptfs.workspace.sessions import SessionsMixin
 
 @command(
     "review",
-    option("ref", nargs="?", metavar="REF", help="one checkpoint's edits, or those in A..B"),
+    option("ref", nargs="?", metavar="REF", help="a row's or a checkpoint's edits, or A..B"),
     *SELECTING,
     flag("-l", "--list", help="print the hunks with their ids, and ask nothing"),
     option("--keep", nargs="+", action="extend", metavar="ID", help="keep these hunks"),

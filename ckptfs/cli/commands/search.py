@@ -55,7 +55,8 @@ def search(args: Arguments) -> None:
 def _render(args: Arguments, found: list[FoundLine]) -> list[str]:
     rows = (
         [
-            output.style(line.ref, "yellow"),
+            output.style(line.ref, "dim"),
+            output.style(line.row or "", "yellow"),
             output.actor(line.actor),
             output.style("gone" if line.gone else "", "red"),
             f"{output.path(line.path, args.root, args.directory)}:{line.line}",
@@ -63,4 +64,4 @@ def _render(args: Arguments, found: list[FoundLine]) -> list[str]:
         ]
         for line in found
     )
-    return output.table(rows, right=[0], indent="  ")
+    return output.table(rows, right=[0, 1], indent="  ")

@@ -25,7 +25,7 @@ from ckptfs.workspace.show import ShowMixin
 
 @command(
     "show",
-    option("ref", nargs="?", metavar="REF", help="a REF or A..B; by default the latest"),
+    option("ref", nargs="?", metavar="REF", help="a row, a REF or A..B; by default the latest"),
     *SELECTING,
     flag("-p", "--patch", help="print its change as a patch that `git apply` takes"),
     flag("--stat", help="count the lines that changed in each file"),
@@ -34,11 +34,11 @@ from ckptfs.workspace.show import ShowMixin
     flag("--handoff", help="write a briefing from which another agent can carry on"),
     option("--budget", type=count, metavar="TOKENS", help="the most that the briefing may take"),
     rest=PATHS,
-    example="ckptfs show 12 -- src\nckptfs show --turn latest -p\n"
+    example="ckptfs show t4 -- src\nckptfs show --turn latest -p\n"
     "ckptfs show 12 --patch | git -C ../other apply",
 )
 def show(args: Arguments) -> None:
-    """Describe a checkpoint, and list what changed since the one before; or a selection."""
+    """Describe a row of the log, a checkpoint or a selection, and list what it changed."""
     if args.patch and args.json:
         raise UsageError("A patch is not JSON.", "Give either --patch or --json.")
     if args.patch + args.conversation + args.handoff > 1:

@@ -14,7 +14,8 @@ const ICONS = { turn: "sparkle", command: "terminal", checkpoint: "bookmark", th
 
 /** @param {Model} model @param {Row} row */
 function rowItem(model, row) {
-  const id = `${row.kind} ${row.id}`;
+  const { id } = row;
+  const who = row.session_mark ? `${row.actor}/${row.session_mark}` : row.actor;
   const { Collapsed, None } = vscode.TreeItemCollapsibleState;
   const when = row.ended ? ago(row.ended) : "under way";
   const can = [row.selection && "changes", row.checkpoints.length && "checkpoint"];
@@ -23,10 +24,8 @@ function rowItem(model, row) {
     id,
     row,
     label: line(row.name ?? (row.prompt || row.title)),
-    description: line(dotted(row.undone && "undone", row.actor, when, row.changed)),
-    tooltip: [row.title, dotted(row.actor, time, `back to: ${row.back_to}`), row.changed].join(
-      "\n",
-    ),
+    description: line(dotted(id, row.undone && "undone", who, when, row.changed)),
+    tooltip: [row.title, dotted(id, who, time), row.changed].join("\n"),
     iconPath: new vscode.ThemeIcon(row.ended ? ICONS[row.kind] : "loading~spin"),
     collapsibleState: row.files.length ? Collapsed : None,
     contextValue: ["row", row.kind === "turn" && "turn", ...can].filter(Boolean).join(" "),

@@ -168,7 +168,7 @@ class Marks {
     const parts = authors.map((author) => {
       const when = "time" in author && ago(author.time);
       const why = author.prompt ? `for “${author.prompt}”` : "command" in author && author.command;
-      const said = line(dotted(`Written by ${author.actor}`, when, why), 600);
+      const said = line(dotted(`Written by ${author.actor}`, author.row, when, why), 600);
       // `appendText` leaves addresses to become links.
       return new vscode.MarkdownString(said.replace(/[!-/:-@[-`{-~]/g, "\\$&"));
     });

@@ -15,9 +15,10 @@ function byTurn(review) {
   const samples = new Map(hunksOf(review).map((hunk) => [keyOf(hunk), hunk]));
   return [...samples]
     .sort(([, a], [, b]) => (b.turn ?? 0) - (a.turn ?? 0))
-    .map(([key, { actor, prompt }]) => {
+    .map(([key, { actor, prompt, turn, row }]) => {
       const own = review.map((f) => ({ ...f, hunks: f.hunks.filter((h) => keyOf(h) === key) }));
-      return { key, actor, prompt, files: own.filter((file) => file.hunks.length) };
+      const files = own.filter((file) => file.hunks.length);
+      return { key, actor, prompt, row: turn && row, files };
     });
 }
 
@@ -25,10 +26,10 @@ function byTurn(review) {
 function createReviewView(model) {
   const { view, refresh } = createTree("ckptfs.review", () => {
     if (model.reviewError) throw new Error(model.reviewError);
-    return byTurn(model.review).map(({ key, actor, prompt, files }) => ({
+    return byTurn(model.review).map(({ key, actor, prompt, row, files }) => ({
       id: key,
       label: line(prompt || `Edits by ${actor}`),
-      description: line(dotted(prompt && actor, plural(hunksOf(files).length, "hunk"))),
+      description: line(dotted(row, prompt && actor, plural(hunksOf(files).length, "hunk"))),
       tooltip: `${actor}: ${prompt ?? "no prompt is on record"}`,
       iconPath: new vscode.ThemeIcon("sparkle"),
       collapsibleState: vscode.TreeItemCollapsibleState.Expanded,

@@ -20,13 +20,15 @@
  * @property {number} start From 1.
  * @property {number} lines
  * @property {string} patch A unified hunk, or one line of words.
- * @property {{actor: string, turn: number | null, prompt: string}[]} turns Oldest first.
+ * @property {string | null} row
+ * @property {{actor: string, row: string | null, prompt: string}[]} turns Oldest first.
  *
  * @typedef {ChangedPath & {hunks: Hunk[]}} ReviewFile
  *
  * @typedef {object} Row
  * @property {"turn" | "command" | "checkpoint" | "thinned"} kind
- * @property {number | string} id
+ * @property {string} id
+ * @property {string} session_mark
  * @property {string} title
  * @property {string} started
  * @property {string | null} ended
@@ -54,6 +56,7 @@
  *
  * @typedef {object} Version
  * @property {string} ref
+ * @property {string | null} row
  * @property {string} path
  * @property {string} change
  * @property {string | null} time
@@ -64,6 +67,7 @@
  *
  * @typedef {object} BlamedLine
  * @property {string} text
+ * @property {string | null} row
  * @property {string} actor
  * @property {string} command
  * @property {string | null} prompt

@@ -15,7 +15,7 @@ async function pick(versions, name, title) {
   const items = versions.map((version) => ({
     version,
     label: label(name(version)),
-    description: label(dotted(version.actor, ago(version.time), version.command)),
+    description: label(dotted(version.row, version.actor, ago(version.time), version.command)),
   }));
   const placeHolder =
     versions.length < MOST_LISTED ? title : `${title} (the newest ${MOST_LISTED})`;

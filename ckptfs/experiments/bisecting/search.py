@@ -9,15 +9,16 @@ from msgspec import Struct
 
 from ckptfs.errors import BadInput, CkptfsError
 from ckptfs.experiments.bisecting.trials import Bench, Trial
-from ckptfs.model import Change, ChangeKind, Checkpoint, PathClass, Point, Progress
+from ckptfs.history.results import FIRST_BAD
+from ckptfs.model import LOCAL, Change, ChangeKind, Checkpoint, PathClass, Point, Progress
 from ckptfs.semantic.explain.results import Explanation
 from ckptfs.store import refs
 from ckptfs.store.refs import ref_of_point
-from ckptfs.store.row_ids import is_row_id
+from ckptfs.store.row_ids import RowIds, is_row_id
 from ckptfs.store.store import Store
 from ckptfs.store.turns import Turns
 
-GOOD, BAD, SKIPPED, FIRST_BAD = "good", "bad", "skipped", "first bad"
+GOOD, BAD, SKIPPED = "good", "bad", "skipped"
 _SKIP_CODE = 125
 _ABORT_FROM = 128
 _LINES_QUOTED = 10
@@ -38,6 +39,8 @@ class Bisection(Struct, kw_only=True):
     change: int | None = None
     candidates: list[str] = []
     """If skips leave it open, the points that could be the first bad one."""
+    rows: list[str] = []
+    """The ids of the rows of the log that made the culprit's changes."""
     actors: list[str] = []
     commands: list[str] = []
     prompt: str | None = None
@@ -181,6 +184,9 @@ class Search:
         is_whole = holder is not None and holder.change == last and not single
         result.ref = refs.ref_of(self._store, holder) if holder and is_whole else culprit.ref
         result.change = last if single else None
+        if line == LOCAL:
+            ids, ends = RowIds(self._store), {change.run: change.id for change in changes}
+            result.rows = list(dict.fromkeys(filter(None, map(ids.of_change, ends.values()))))
         result.actors = list(dict.fromkeys(run.actor for run in runs))
         result.actors = result.actors or (holder.actors if holder else [])
         result.commands = list(dict.fromkeys(run.command for run in runs if run.command))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -20,6 +21,7 @@ from ckptfs.store.tree import Tree
 
 _LAUNCHER = os.path.join(os.path.dirname(__file__), "launcher.py")
 _TAIL_BYTES = 4000
+_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
 
 
 class Trial(NamedTuple):
@@ -159,9 +161,15 @@ class Bench:
         with open(log, "w+b") as printed, open(failure, "w+") as reason:
             code = _run_alone([sys.executable, "-I", "-S", _LAUNCHER, order], printed.fileno())
             printed.seek(max(printed.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
-            trial = Trial(code, printed.read().decode(errors="replace"), reason.read())
+            trial = Trial(code, _as_shown(printed.read().decode(errors="replace")), reason.read())
         remove_tree(layers)
         return trial
+
+
+def _as_shown(printed: str) -> str:
+    """Leave out colours and links, and the text that a progress bar has written over."""
+    lines = _ESCAPES.sub("", printed).split("\n")
+    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
 
 
 def _environment(directory: str) -> dict[str, str]:

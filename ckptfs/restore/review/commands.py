@@ -31,6 +31,7 @@ from ckptfs.restore.together import Group, before_changes, with_side_files
 from ckptfs.restore.warnings import warn_of_packages
 from ckptfs.store import reviews
 from ckptfs.store.reviews import Credit
+from ckptfs.store.row_ids import RowIds
 from ckptfs.store.store import Store
 from ckptfs.store.tree import NEVER, Tree
 from ckptfs.wording import name_some, plural
@@ -98,7 +99,8 @@ def _warn_of_thinning(store: Store, start: int) -> None:
 
 
 def _listed(unreviewed: Unreviewed, selected: Selected) -> list[FileReview]:
-    turn_of = cache(lambda credit: _turn(unreviewed, credit))
+    ids = RowIds(unreviewed.store)
+    turn_of = cache(lambda credit: _turn(unreviewed, ids, credit))
     now = unreviewed.store.tree().remembering()
     classifier, found = Classifier.of_tree(now, unreviewed.root), []
     for file in unreviewed.open_files(selected.paths):
@@ -113,7 +115,9 @@ def _listed(unreviewed: Unreviewed, selected: Selected) -> list[FileReview]:
                 last = turn_of(by[-1])
                 turns = list(map(turn_of, every))
                 listed.append(
-                    Hunk(item.id, last.actor, last.turn, last.prompt, *item.shown(), turns)
+                    Hunk(
+                        item.id, last.actor, last.turn, last.prompt, *item.shown(), turns, last.row
+                    )
                 )
         if listed and not _is_gits_own(now, classifier, file.path):
             source = os.fsdecode(old_path) if old_path else None
@@ -136,7 +140,7 @@ def _is_selected(selected: Selected, credit: Credit) -> bool:
     return not is_other_turn and selected.admits(credit.change, credit.run)
 
 
-def _turn(unreviewed: Unreviewed, credit: Credit) -> HunkTurn:
+def _turn(unreviewed: Unreviewed, ids: RowIds, credit: Credit) -> HunkTurn:
     turn = None
     if credit.turn is not None:
         turn = unreviewed.turns.get(credit.turn)
@@ -144,8 +148,8 @@ def _turn(unreviewed: Unreviewed, credit: Credit) -> HunkTurn:
         # With no hook for prompts, a turn is known only once it has stopped.
         turn = unreviewed.turns.of_change(credit.change, credit.run)
     if turn is None:
-        return HunkTurn(credit.run.actor, None, credit.prompt)
-    return HunkTurn(credit.run.actor, turn.id, turn.prompt)
+        return HunkTurn(credit.run.actor, None, credit.prompt, ids.of_change(credit.change))
+    return HunkTurn(credit.run.actor, turn.id, turn.prompt, ids.of_turn(turn.id))
 
 
 def _as_ids(given: str | Iterable[str]) -> list[str]:
@@ -274,7 +278,7 @@ def _at_work(unreviewed: Unreviewed) -> Iterator[str]:
     for actor, turn in sorted(
         {(each.actor, each.turn) for each in running.workers(unreviewed.store)}
     ):
-        yield f"{actor} is still at work on turn {turn}, and may build on this or write it again."
+        yield f"{actor} is still at work on t{turn}, and may build on this or write it again."
 
 
 def _shared(found: list[list[Item]]) -> Iterator[str]:

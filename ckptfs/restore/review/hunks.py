@@ -27,6 +27,8 @@ class HunkTurn(Struct):
     actor: str
     turn: int | None
     prompt: str
+    row: str | None = None
+    """The id of its row in the log: the turn's, or else the command's."""
 
 
 class Hunk(Struct):
@@ -42,6 +44,8 @@ class Hunk(Struct):
     """A unified hunk; or one line of words, where lines are folded or there are none to show."""
     turns: list[HunkTurn] = []
     """Every turn that had a part in it, oldest first."""
+    row: str | None = None
+    """The id of the last row of the log that had a part in it."""
 
 
 class FileReview(Struct):

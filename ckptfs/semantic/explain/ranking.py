@@ -28,7 +28,7 @@ def highlights(
     impact: Impact, files: Sequence[ExplainedFile], pairs: Sequence[Pair]
 ) -> list[Highlight]:
     """The gravest first, and each symbol only in the gravest that concerns it."""
-    found = list(_stranded(impact.callers, pairs))
+    found = list(stranded(impact.callers, pairs))
     told = {(each.path, name) for each in found if _is_grave(each) for name in each.symbols}
     found += _boundaries(impact, pairs, told)
     for cycle in impact.cycles:
@@ -49,7 +49,7 @@ def _is_grave(highlight: Highlight) -> bool:
     return highlight.significance in ("critical", "high")
 
 
-def _stranded(callers: Sequence[Caller], pairs: Sequence[Pair]) -> Iterator[Highlight]:
+def stranded(callers: Sequence[Caller], pairs: Sequence[Pair]) -> Iterator[Highlight]:
     """Yield a highlight for each thing that is gone or has a new signature and still has users."""
     gone = {_place(pair.old): pair for pair in pairs if pair.old and pair.change != "modified"}
     changed = {_place(pair.latest): pair for pair in pairs if breaks_calls(pair)}

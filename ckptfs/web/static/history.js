@@ -16,7 +16,7 @@ import {
   pathLabel,
   tint,
 } from "./parts.js";
-import { amend, go, link } from "./route.js";
+import { amend, go, link, selectionOfRow } from "./route.js";
 import { restoreDialog } from "./undoing.js";
 
 const SLIDING_MS = 80;
@@ -65,12 +65,14 @@ export async function fileView({ path, of, at, whole }, signal) {
       h("b", `Version ${index + 1} of ${versions.length}`),
       actor(version.actor),
       h("span", moment(version.time)),
-      version.checkpoint &&
-        h(
-          "a",
-          { href: link("checkpoint", { ref: version.checkpoint }) },
-          `checkpoint ${version.checkpoint}`,
-        ),
+      version.row
+        ? h("a", { href: link("work", selectionOfRow(version.row)) }, version.row)
+        : version.checkpoint &&
+          h(
+            "a",
+            { href: link("checkpoint", { ref: version.checkpoint }) },
+            `checkpoint ${version.checkpoint}`,
+          ),
       version.command && h("code.command", { title: version.command }, version.command),
     );
   }

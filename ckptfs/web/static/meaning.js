@@ -138,7 +138,7 @@ export async function meaningPanel(changes, _, signal) {
           "Intent ",
           intent.likely
             ? [badge(intent.kind, "accent"), h("span.muted", ` ${chance} likely`)]
-            : h("span.muted", `unclear; the best guess is ${intent.kind}, at ${chance}`),
+            : h("span.muted", "unclear"),
         ),
         bullets([
           ...(intent.likely ? intent.evidence : []),

@@ -7,7 +7,7 @@ import { announceChange, kept, read } from "./live.js";
 import { notify } from "./notices.js";
 import { actor, button, changeMark, count, empty, note, pathLabel, somePaths } from "./parts.js";
 import { patchView } from "./patch.js";
-import { link } from "./route.js";
+import { link, selectionOfRow } from "./route.js";
 import { previewPlan } from "./undoing.js";
 
 const idsOf = (files) => files.flatMap((file) => file.hunks.map((hunk) => hunk.id));
@@ -42,9 +42,10 @@ function undoDialog(files) {
   });
 }
 
-const credit = ({ actor: name, turn, prompt }) => [
+const credit = ({ actor: name, turn, row, prompt }) => [
   actor(name),
-  turn && h("a.command", { href: link("work", { turn }), title: prompt }, prompt || `turn ${turn}`),
+  row && h("a.ref", { href: link("work", selectionOfRow(row)) }, row),
+  turn && prompt && h("a.command", { href: link("work", { turn }), title: prompt }, prompt),
 ];
 
 function hunkBox(file, hunk) {

@@ -41,6 +41,9 @@ export const go = (view, parameters, options) => follow(link(view, parameters), 
 /** The part of the parameters that says whose changes are meant, always in this order. */
 export const selectionOf = ({ turn, command, ref }) => ({ turn, command, ref });
 
+/** The selection that a row's id stands for, as the timeline spells it. */
+export const selectionOfRow = (id) => (/^t/i.test(id) ? { turn: id.slice(1) } : { command: id });
+
 /**
  * Changes some parameters or filters of the present address: as a "replacement", as a "step" that
  * Back returns from, or as a "note" of what the view already shows. That may name its `view`.

@@ -75,6 +75,9 @@ function changed({ changed, counts }) {
   return h(isEdits ? "span.changed.edits" : "span.changed", { title: changed }, changed);
 }
 
+const session = (row) =>
+  row.session_mark && h("span.muted", { title: `Session ${row.session}` }, row.session_mark);
+
 function head(row) {
   const files = Object.values(row.counts).reduce((sum, number) => sum + number, 0);
   const element = anchor(
@@ -83,14 +86,20 @@ function head(row) {
     h("span.dot", { "--size": String(Math.min(3, Math.log10(files + 1) * 2)) }),
     h(
       "span.line",
-      row.kind === "checkpoint" && h("span.ref", row.id),
+      h("span.ref", row.id),
       h(row.prompt ? "span.prompt" : "span.title", { title: row.title }, row.prompt || row.title),
       row.kind === "command" && row.steps.length > 1 && badge(`×${row.steps.length}`),
       badges(row),
       h("time", { title: moment(row.started) }, clock(row.started)),
     ),
     (row.actor || row.changed) &&
-      h("span.line.effect", row.actor && actor(row.actor), changed(row), h("span.gist")),
+      h(
+        "span.line.effect",
+        row.actor && actor(row.actor),
+        session(row),
+        changed(row),
+        h("span.gist"),
+      ),
   );
   if (row.selection && files && files <= MOST_FILES_EXPLAINED) watcher.observe(element);
   return element;
@@ -105,7 +114,13 @@ function steps(turn) {
     return fill(
       element,
       newest.map((step) =>
-        anchor(step, ".line", h("span.title", { title: step.title }, step.title), changed(step)),
+        anchor(
+          step,
+          ".line",
+          h("span.ref", step.id),
+          h("span.title", { title: step.title }, step.title),
+          changed(step),
+        ),
       ),
       hidden > 0 && button(`${hidden} earlier`, unfold, { class: "plain" }),
     );

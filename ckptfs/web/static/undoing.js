@@ -92,13 +92,13 @@ export async function previewPlan(action, parameters) {
   async function apply() {
     const outcome = await post(action, { ...parameters, plan: plan.plan });
     if (!outcome.applied) throw new Failure("A new edit conflicts with this. Nothing was changed.");
-    const { after, changes } = outcome;
+    const { row, changes } = outcome;
     const left = remainder(outcome, parameters);
     notify(
       isRestore
         ? `Restored ${somePaths(changes)} to ${outcome.scope}.${left.words}`
         : `Undid the work in ${somePaths(changes)}.${left.words}`,
-      after && (() => undoDialog("Take this back", [["", { ref: after }]])),
+      row && (() => undoDialog("Take this back", [["", { ref: row }]])),
     );
     announceChange();
     return left.content;
