@@ -68,9 +68,9 @@ def _rows(store: Store, word: str) -> Candidates:
     found: Candidates = {}
     with store.snapshot():
         ids, runs = RowIds(store), store.journal.ranges_of_runs(FIRST_COPY, NEVER)
-        for number, _, last in islice(runs, _NEWEST if word.startswith("c") else 0):
-            if (run := store.journal.run(number)) and (row := ids.of_command(last, run)):
-                found[row] = f"{run.actor}: {run.command}"
+        for number, _, _ in islice(runs, _NEWEST if word.startswith("c") else 0):
+            if run := store.journal.run(number):
+                found[ids.of_command(number)] = f"{run.actor}: {run.command}"
     return found
 
 

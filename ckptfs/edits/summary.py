@@ -8,6 +8,7 @@ import sqlite3
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, cached_property
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -19,13 +20,20 @@ from ckptfs.edits.significance import Significance
 from ckptfs.git.changes import git_changes
 from ckptfs.model import Change, ChangeKind, PathClass
 from ckptfs.semantic.cache import shared_database
-from ckptfs.store.row_ids import Part
 from ckptfs.wording import name_some
 
 MOST_FILES = 100
 _STORED_FROM = 50
 """Changes."""
 _SCHEMA = "CREATE TABLE summaries (name TEXT PRIMARY KEY, last INTEGER, summary BLOB);"
+
+
+class Part(NamedTuple):
+    """A command, with its first and its last change."""
+
+    run: int
+    first: int
+    last: int
 
 
 class Summary(Struct, kw_only=True):

@@ -150,7 +150,7 @@ def _commit_own(
         end = Checkpoint(change=edits.comparison.new.point.change, time_ns=0, trigger="")
         message = committer.draft([*spoken, end], explain_selected(workspace, selected))
     name = f"turn-{selected.turn.id}" if selected.turn else selected.actor
-    name = name or next(iter(selected.commands), None)
+    name = name or next((row.id for row in selected.commands), None)
     made = committer.commit_edits(edits.comparison, selected.scope, name, message, branch)
     made.notes = edits.notes
     return made

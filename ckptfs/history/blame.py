@@ -94,7 +94,7 @@ def _describe(store: Store, line: int, authors: Iterable[Author]) -> dict[Author
 def _add_occasion(blamed: BlamedLine, store: Store, turns: Turns, run: Run, point: Point) -> None:
     if record := store.journal_of(point.line).change(point.change):
         blamed.time = format_moment(record.time_ns)
-    if turn := turns.of_change(point.change, run):
+    if turn := turns.of_run(run.id):
         blamed.prompt = turn.prompt or None
 
 

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from ckptfs.edits.commands import Commands
 from ckptfs.edits.files import FileChange
-from ckptfs.edits.summary import Summaries, Summary
+from ckptfs.edits.summary import Part, Summaries, Summary
 from ckptfs.git.folders import repository_of
 from ckptfs.history.checkpoint_changes import is_under_any
 from ckptfs.history.selection import describe_run, plan_of, thinned
 from ckptfs.model import FIRST_COPY, Change, Checkpoint, PathClass, Run, is_under
-from ckptfs.store.row_ids import Part, RowIds
+from ckptfs.store.row_ids import RowIds
 from ckptfs.store.store import Store
 from ckptfs.store.tree import NEVER
 from ckptfs.store.turns import Turn
@@ -22,7 +22,7 @@ _POSITION = attrgetter("position")
 
 
 class Command(NamedTuple):
-    """One that outlives a turn is listed once in it, and again outside."""
+    """A command that changed something, with what it came to."""
 
     id: str
     run: Run
@@ -31,7 +31,6 @@ class Command(NamedTuple):
     summary: Summary
     plan: Checkpoint | None
     """Set for a restore, undo or merge."""
-    is_whole_run: bool
     started_ns: int
     ended_ns: int
 
@@ -72,30 +71,25 @@ class CommandLog:
     ) -> Iterator[Command]:
         """The commands that matter, each where its last change that matters stands."""
         for run, first, last in self._runs(after, until):
-            for command in reversed(self.of_run(run.id)) if wanted(run) else ():
-                if first <= command.position <= last:
-                    yield command
+            if wanted(run) and first <= (command := self.of_run(run.id)).position <= last:
+                yield command
 
     def _of_turn(self, number: int) -> list[Command]:
         turn = self.turns.get(number)
-        every = (each for run in self.turns.runs(turn) for each in self.of_run(run)) if turn else ()
-        return [command for command in every if command.turn and command.turn.id == number]
+        return list(map(self.of_run, sorted(turn.runs))) if turn else []
 
     def mattering_in(self, turn: int) -> list[Command]:
         """The commands of a turn that the log lists, oldest first."""
         return sorted((each for each in self.of_turn(turn) if each.position), key=_POSITION)
 
-    def _of_run(self, number: int) -> list[Command]:
-        run = self._commands.run(number)
-        parts, plan = self.ids.parts(run), self._commands.plan(number)
-        found = []
-        for turn, part in parts:
-            summary = self.summaries.of(part)
-            ends = map(self._store.journal.change, (part.first, summary.position or part.last))
-            started, ended = (row.time_ns if row else 0 for row in ends)
-            row, is_whole = self.ids.of_part(part), len(parts) == 1
-            found.append(Command(row, run, turn, part, summary, plan, is_whole, started, ended))
-        return found
+    def _of_run(self, number: int) -> Command:
+        part = Part(number, *self._store.journal.ends_of_run(number, FIRST_COPY))
+        summary = self.summaries.of(part)
+        ends = map(self._store.journal.change, (part.first, summary.position or part.last))
+        started, ended = (row.time_ns if row else 0 for row in ends)
+        run, turn = self._commands.run(number), self.turns.of_run(number)
+        plan = self._commands.plan(number)
+        return Command(self.ids.of_command(number), run, turn, part, summary, plan, started, ended)
 
     def rows(self, command: Command) -> list[Change]:
         return self.summaries.rows(command.part)
@@ -146,14 +140,14 @@ class CommandLog:
         """
         floor = self._store.journal.thinned_until()
         for run, first, last in self._runs(floor, now):
-            for command in reversed(self.of_run(run.id)):
-                if passed is not None and not command.position and self._is_unlisted(command):
-                    passed[run.id] = run
-                if first <= command.position <= last and self.touches_paths(command):
-                    plan = command.plan
-                    is_bare = plan and "undid" in plan.details and self._covers_paths(plan)
-                    if not (is_bare or self.is_undone(command)):
-                        yield command
+            command = self.of_run(run.id)
+            if passed is not None and not command.position and self._is_unlisted(command):
+                passed[run.id] = run
+            if first <= command.position <= last and self.touches_paths(command):
+                plan = command.plan
+                is_bare = plan and "undid" in plan.details and self._covers_paths(plan)
+                if not (is_bare or self.is_undone(command)):
+                    yield command
         if floor:
             raise thinned()
 
@@ -162,9 +156,9 @@ class CommandLog:
         floor = self._store.journal.thinned_until()
         for plan in self._store.checkpoints.plans(floor + 1, now + 1):
             if plan.details.get("action") == "undo" and "redid" not in plan.details:
-                for command in self.of_run(plan_of(plan) or 0):
-                    if not self.is_undone(command):
-                        return command
+                command = self.of_run(plan.details["run"])
+                if command.position and not self.is_undone(command):
+                    return command
         return None
 
     def _is_unlisted(self, command: Command) -> bool:

@@ -18,7 +18,7 @@ from ckptfs.history.titles import title_of
 from ckptfs.model import FIRST_COPY, LOCAL, Change, Checkpoint, Run, Trigger
 from ckptfs.store import refs, sessions
 from ckptfs.store.refs import Resolved
-from ckptfs.store.row_ids import Part, RowIds, is_row_id
+from ckptfs.store.row_ids import FoundRow, RowIds, is_row_id
 from ckptfs.store.sessions import Session
 from ckptfs.store.store import Store
 from ckptfs.store.tree import NEVER
@@ -99,8 +99,7 @@ class Selected(Struct):
     turn: Turn | None = None
     actor: str | None = None
     session: Session | None = None
-    commands: dict[str, tuple[Part, ...]] = {}
-    """The commands that were asked for, by the ids of their rows."""
+    commands: list[FoundRow] = []
     paths: list[bytes] = []
     words: list[str] = []
 
@@ -109,12 +108,8 @@ class Selected(Struct):
         return " ".join(self.words)
 
     @property
-    def parts(self) -> list[Part]:
-        return [part for parts in self.commands.values() for part in parts]
-
-    @property
     def runs(self) -> set[int]:
-        return {part.run for part in self.parts}
+        return {run for row in self.commands for run in row.runs}
 
     @property
     def is_by_anyone(self) -> bool:
@@ -134,19 +129,14 @@ class Selected(Struct):
 
     def admits(self, change: int, run: Run) -> bool:
         """Whether a change meets every form but the paths."""
-        is_in_turn = self.turn is None or self.turn.holds(change, run)
-        is_in_command = not self.commands or any(
-            part.run == run.id and part.first <= change <= part.last for part in self.parts
-        )
-        is_in_range = self.after < change <= self.until
-        return is_in_range and is_in_turn and is_in_command and self.admits_run(run)
+        return self.after < change <= self.until and self.admits_run(run)
 
     def admits_run(self, run: Run) -> bool:
         """Whether any change of a command can be among the selected ones."""
         return (
             self.actor in (None, run.actor)
             and (self.session is None or self.session.id == run.session)
-            and (self.turn is None or self.turn.session == run.session)
+            and (self.turn is None or run.id in self.turn.runs)
             and (not self.runs or run.id in self.runs)
         )
 
@@ -158,13 +148,13 @@ class Selected(Struct):
             found = journal.changes_of_run(plan)
             if self.is_by_anyone and self.after == start_of(store, self.checkpoint):
                 return self._narrowed(found, now)
-        elif self.runs:
-            found = sorted(change for run in self.runs for change in journal.changes_of_run(run))
-        elif self.session and not self.turn:
+        elif self.runs or self.turn:
+            numbers = self.turn.runs if self.turn else self.runs
+            found = sorted(change for run in numbers for change in journal.changes_of_run(run))
+        elif self.session:
             found = sessions.changes(store, self.session.id, self.actor)
         else:
-            actor = self.turn.actor if self.turn else self.actor
-            found = journal.changes_by(self.after, min(self.until, now), actor)
+            found = journal.changes_by(self.after, min(self.until, now), self.actor)
         runs = {n: journal.run(n) or Run(n, "unknown") for n in {change.run for change in found}}
         found = [change for change in found if self.admits(change.id, runs[change.run])]
         if self.is_one_change and found:
@@ -215,9 +205,9 @@ def select(workspace: OpenWorkspace, asked: Selection, *, as_filter: bool = Fals
         found.turn = turn = _turn(found, str(asked.turn).strip())
         found.after, found.until = max(found.after, turn.after), min(found.until, turn.until)
     if asked.command is not None:
-        found.commands = dict(_command(store, text.strip()) for text in asked.command.split(","))
-        found.after = max(found.after, min(part.first for part in found.parts) - 1)
-        found.until = min(found.until, max(part.last for part in found.parts))
+        found.commands = [_command(store, text.strip()) for text in asked.command.split(",")]
+        found.after = max(found.after, min(row.before for row in found.commands))
+        found.until = min(found.until, max(row.after for row in found.commands))
     if found.actor and not (as_filter or span or found.session or found.turn or found.runs):
         try:
             found.session = sessions.latest_of(store, found.actor)
@@ -270,7 +260,7 @@ def _bound(workspace: OpenWorkspace, asked: Selection, found: Selected) -> list[
 def _in_words(found: Selected, who: list[str], span: list[str]) -> list[str]:
     where = [f"in {name_some(os.fsdecode(p) or '.' for p in found.paths)}"] if found.paths else []
     if found.commands:
-        runs = {row: found.store.journal.run(parts[0].run) for row, parts in found.commands.items()}
+        runs = {row.id: found.store.journal.run(row.runs[0]) for row in found.commands}
         named = (f"{row}, {describe_run(run)}" for row, run in runs.items() if run)
         return [name_some(named, 3), *where]
     if turn := found.turn:
@@ -323,15 +313,13 @@ def _turn(found: Selected, text: str) -> Turn:
     return turn
 
 
-def _command(store: Store, text: str) -> tuple[str, tuple[Part, ...]]:
+def _command(store: Store, text: str) -> FoundRow:
     """A bare number is the one in a command's id, or the store's own, which older releases gave."""
     ids = RowIds(store)
-    if (run := store.journal.run(_number(text))) and (parts := [p for _, p in ids.parts(run)]):
-        return ids.of_part(parts[0]), tuple(parts)
-    row = ids.find(f"c{text}" if text.isdigit() else text)
+    row = ids.find((ids.of_command(_number(text)) or f"c{text}") if text.isdigit() else text)
     if row.turn:
         raise BadInput(f"{text} is a turn, not a command.", "Leave out --command.")
-    return row.id, row.parts
+    return row
 
 
 def _number(text: str) -> int:

@@ -191,7 +191,7 @@ def _repeats(log: CommandLog, later: _Item, earlier: _Item) -> bool:
     return (
         isinstance(later, Command)
         and isinstance(earlier, Command)
-        and all(step.is_whole_run and not step.plan for step in (later, earlier))
+        and not (later.plan or earlier.plan)
         and (later.run.session, later.run.actor) == (earlier.run.session, earlier.run.actor)
         and later.run.command == earlier.run.command
         and later.started_ns - earlier.ended_ns < _REPEAT_PAUSE_NS
@@ -201,7 +201,7 @@ def _repeats(log: CommandLog, later: _Item, earlier: _Item) -> bool:
 
 def _are_neighbours(log: CommandLog, earlier: Command, later: Command) -> bool:
     """A row's id stands for every repeat between its ends, so no filter may have hidden one."""
-    between = (each for p in log.ids.repeats(earlier.run, later.run) for each in log.of_run(p.run))
+    between = map(log.of_run, log.ids.repeats(earlier.run, later.run))
     return [each.id for each in between if each.position] == [earlier.id, later.id]
 
 

@@ -115,7 +115,7 @@ class Planning:
             )
             _take_steps(place, started, plan.contents, self._progress)
             outcome.after = _conclude(place, command, started.details)
-            outcome.row = RowIds(self._store).of_run(self._run)
+            outcome.row = RowIds(self._store).of_command(self._run) or None
             outcome.reverse = f"ckptfs undo {outcome.row or outcome.after}"
         outcome.applied = True
 

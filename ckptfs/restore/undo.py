@@ -96,9 +96,7 @@ class UndoPlanner:
         else:
             run = Commands(store).run_of(selected.until + 1)
             later = ids.of_change(selected.until + 1)
-            if not (run and later) or actors == [run.actor]:
-                return ""
-            if not any(command.position for command in log.of_run(run.id)):
+            if not (run and later) or actors == [run.actor] or not log.of_run(run.id).position:
                 return ""
             row, actor = later, run.actor
         name = f"Checkpoint {checkpoint.id}" if checkpoint else f"v{selected.until}"

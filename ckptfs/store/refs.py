@@ -38,11 +38,10 @@ def resolve(store: Store, ref: str | int, *, is_end: bool = False) -> Resolved:
 
 def _beside_row(store: Store, text: str, is_end: bool) -> Resolved:
     with store.snapshot():
-        ids = RowIds(store)
-        row = ids.find(text)
-        if is_end:
-            return Resolved(Point(LOCAL, ids.end_of(row)), None)
-        return Resolved(Point(LOCAL, row.before), row.prompt)
+        row = RowIds(store).find(text)
+    if is_end:
+        return Resolved(Point(LOCAL, row.after), None)
+    return Resolved(Point(LOCAL, row.before), row.prompt)
 
 
 def resolve_checkpoint(store: Store, ref: str | int) -> Checkpoint:

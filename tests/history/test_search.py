@@ -109,8 +109,8 @@ def test_damage_is_named_and_the_rest_is_searched(mounted, workspace, monkeypatc
 def test_the_command(mounted):
     mounted.sh(r"mkdir d; printf 'one\n-Key \033[2J\n' >d/a; rm d/a", actor="A")
     (found,) = mounted.json("search", "-iE", "k.y", "d")
-    ref = found.pop("ref")
+    ref, row = found.pop("ref"), found.pop("row")
     assert found == {"path": "d/a", "line": 2, "text": "-Key \033[2J", "actor": "A", "gone": True}
     shown = mounted.ckptfs("search", "--", "-Key", cwd=mounted.root / "d").stdout
-    assert shown.split() == [ref, "A", "gone", "a:2", "-Key", r"\x1b[2J"]
+    assert shown.split() == [ref, row, "A", "gone", "a:2", "-Key", r"\x1b[2J"]
     assert "Nothing found" in mounted.ckptfs("search", "absent").stderr

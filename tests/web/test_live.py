@@ -94,7 +94,8 @@ def test_review(work, url, page, home):
     work.sh("sed -i s/m/mine/ review")
     hunks = page.locator(".hunk")
     expect(hunks.locator(".code.new")).to_have_text(["1", "good", "bad"])
-    expect(hunks.locator("header").last).to_contain_text("claudetwo edits")
+    turn = work.json("log", "--turns")[0]["row"]
+    expect(hunks.locator("header").last).to_contain_text(f"claude{turn}two edits")
     press(hunks.filter(has_text="good"), "Keep")
     expect(hunks).to_have_count(2)
     press(hunks.filter(has_text="bad"), "Undo…")
