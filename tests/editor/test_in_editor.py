@@ -124,7 +124,7 @@ def test_keep_one_hunk_and_undo_another(window, work):
     expect(window.page.locator(".glyph-margin-widgets .cgmr")).to_have_count(4)
     window.photograph("review")
     window.line("round(net").get_by_text("round").hover()
-    expect(window.hover).to_contain_text("Written by claude · for “Validate counts")
+    expect(window.hover).to_contain_text(re.compile(r"by claude · t\d+ · for “Validate counts"))
     expect(window.hover).to_contain_text("return net * (1 + TAX)")
     window.look_away()
 
