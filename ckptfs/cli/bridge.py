@@ -18,6 +18,7 @@ from ckptfs.store import location
 
 MAX_REQUEST = 1024**2
 MAX_REPLY = 64 * 1024**2
+_NOT_READING = {"save": ["conversation"], "review": ["keep", "keep_all", "undo", "undo_all"]}
 
 
 class _Reply(io.BytesIO):
@@ -31,8 +32,9 @@ def _parse(data: bytes, root: str) -> tuple[str, Arguments]:
     try:
         request = json.loads(data)
         name, *words = (word + "" for word in request["words"])
+        sys.stdin = io.TextIOWrapper(io.BytesIO(request.get("input", "").encode()))
         directory = os.path.realpath(os.path.join(root, request.get("directory", ".")))
-    except (ValueError, LookupError, TypeError, RecursionError):
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise BadInput('A request is JSON of at most 1 MiB: {"words": ["log"]}.') from None
     if name not in sandbox.BRIDGED:
         raise sandbox.refusal(f"`ckptfs {name[:64]}`")
@@ -42,9 +44,12 @@ def _parse(data: bytes, root: str) -> tuple[str, Arguments]:
     arguments.directory = directory
     if location.find(directory).root != root:
         raise sandbox.refusal("Another workspace")
-    if name == "save" and getattr(arguments, "conversation", None):
-        raise sandbox.refusal("--conversation")
-    for ref in filter(None, (arguments.a, arguments.b) if name == "diff" else ()):
+    for option in _NOT_READING.get(name, ()):
+        if getattr(arguments, option):
+            raise sandbox.refusal(f"`ckptfs {name} --{option.replace('_', '-')}`")
+    if name == "sessions" and arguments.action != "list":
+        raise sandbox.refusal(f"`ckptfs sessions {arguments.action}`")
+    for ref in filter(None, (arguments.a, arguments.b) if name in ("diff", "explain") else ()):
         if "/" in ref or ref.startswith("..") or ".." in ref.partition("..")[2]:
             raise sandbox.refusal("Another workspace")
     return name, arguments

@@ -4,6 +4,7 @@ The request is a file in `.checkpoints/.ctl/`, and `ckptfs.cli.bridge` answers i
 """
 
 import _socket
+import errno
 import json
 import os
 import sys
@@ -12,15 +13,24 @@ from ckptfs.errors import CkptfsError, Damaged, Refused
 from ckptfs.protocol import client
 from ckptfs.store import location
 
-BRIDGED = ("save", "log", "show", "diff", "history", "blame", "search", "status")
+BRIDGED = (
+    "save", "log", "show", "diff", "history", "blame", "search", "status", "review", "sessions",
+    "explain", "deps", "context",
+)  # fmt: skip
+_BYTES_IN_A_NAME = 110
+_WAY_OUT = "Run it outside, or use the ckptfs MCP server."
+_MAX_INPUT = 128 * 1024
 _NEED_NO_STORE = (
     "setup", "shell-init", "doctor", "hook", "mcp", "mount", "run", "workspaces", "recover",
 )  # fmt: skip
 
 
 def _is_barred(place: location.Location) -> bool:
-    if not os.access(place.store, os.W_OK):
-        return True
+    try:  # Under Landlock, access(2) would call everything writable.
+        os.close(os.open(os.path.join(place.store, "lock"), os.O_WRONLY | os.O_CREAT, 0o600))
+    except OSError as error:
+        if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOENT):
+            return True
     try:
         probe = _socket.socket(_socket.AF_UNIX)
         try:
@@ -34,15 +44,37 @@ def _is_barred(place: location.Location) -> bool:
 
 def refusal(what: str) -> Refused:
     return Refused(
-        f"{what} is not available in a sandbox, where only {', '.join(BRIDGED)} work.",
-        "Run it outside, or use the ckptfs MCP server. `cp .checkpoints/REF/PATH .` works here.",
+        f"{what} is not available in a sandbox, where history can only be read, or saved to.",
+        f"{_WAY_OUT} `cp .checkpoints/REF/PATH .` works here.",
     )
+
+
+def _refuse_in_a_part(directory: str) -> None:
+    """A sandbox that shows only a folder of the workspace is not told about the rest."""
+    for row in location.mount_table(containing=f" - {location.KIND} ".encode()):
+        place = location.Location(row.point, row.source)
+        if location.is_within(directory, place.root) and _is_barred(place):
+            raise Refused(
+                "This sandbox shows only a part of the workspace, and none of its history.",
+                _WAY_OUT,
+            )
+
+
+def _submit(path: str, request: bytes) -> None:
+    """The request travels in names, so that nothing has to be writable."""
+    for offset in range(0, len(request), _BYTES_IN_A_NAME):
+        os.stat(f"{path}@{offset}={request[offset : offset + _BYTES_IN_A_NAME].hex()}")
+    with open(path, "rb") as file:
+        os.fsync(file.fileno())
 
 
 def forward(name: str, words: list[str], directory: str) -> int | None:
     """The command's exit code, or None if it can run in this process."""
     around = [place for place in location.mounts() if location.is_within(directory, place.root)]
-    if name in _NEED_NO_STORE or not around:
+    if name in _NEED_NO_STORE:
+        return None
+    if not around:
+        _refuse_in_a_part(directory)
         return None
     try:
         client.check_store(around[-1])
@@ -57,11 +89,16 @@ def forward(name: str, words: list[str], directory: str) -> int | None:
     # A sandbox binds folders such as .git again, and each is listed like a mount of its own.
     root = min((place.root for place in around if place.store == around[-1].store), key=len)
     request = {"words": [name, *words], "directory": os.path.relpath(directory, root)}
+    if name == "context" and "-" in words:
+        request["input"] = sys.stdin.buffer.read(_MAX_INPUT).decode(errors="replace")
     path = os.path.join(root, ".checkpoints", ".ctl", os.urandom(8).hex())
-    with open(path, "wb") as file:
-        file.write(json.dumps(request).encode())
-        file.flush()
-        os.fsync(file.fileno())
+    try:
+        _submit(path, json.dumps(request).encode())
+    except OSError as error:
+        raise Refused(
+            f"This sandbox cannot reach the history through {root}/.checkpoints: {error.strerror}.",
+            _WAY_OUT,
+        ) from None
     with open(path + ".reply", "rb") as reply:
         try:
             code, errors = json.loads(reply.readline())

@@ -18,6 +18,7 @@ from ckptfs.daemon import writer
 from ckptfs.errors import NotFound
 from ckptfs.model import CHECKPOINTS_DIR, OUTSIDE, Entry, join, parent_of
 from ckptfs.protocol.records import inode_of
+from ckptfs.recorder import placeholders
 from ckptfs.restore.folder import Folder
 from ckptfs.store.content import Piece, cut, hash_of, name_of
 from ckptfs.store.inode_index import UNSURE, InodeIndex
@@ -133,6 +134,8 @@ class _Looker:
             st = os.lstat(name, dir_fd=directory)
             target = os.readlink(name, dir_fd=directory) if stat.S_ISLNK(st.st_mode) else None
         if entry and entry.not_kept:
+            return
+        if not entry and inode_of(st, self._device) in placeholders.stored(self._store):
             return
         content = hash_of([target]) if target else None
         is_alike = entry is not None and entry.mode == st.st_mode

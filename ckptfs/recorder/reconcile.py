@@ -15,6 +15,7 @@ from ckptfs.protocol.records import ROOT, Item, Place, Sealed
 from ckptfs.recorder.head import Directory, Head
 from ckptfs.recorder.intake import Intake
 from ckptfs.recorder.past import GONE, PastTree
+from ckptfs.recorder.placeholders import Placeholders
 from ckptfs.recorder.rule_files import RuleFiles
 from ckptfs.store import mid_writes
 from ckptfs.store.content import Piece
@@ -61,6 +62,7 @@ class Sweeper:
             store, Classifier(rules.read, rules.exists, root_path), observe
         )
         self.intake = Intake(store, past, config)
+        self.placeholders = Placeholders(store, past)
         self.unscanned: list[int] = []
         """Directories that are new to the journal, and whose contents must follow at once."""
         self.unlisted: dict[bytes, str] = {}
@@ -75,7 +77,8 @@ class Sweeper:
         self._past = past
         self._inodes = self.head.inodes
         self._blame_outside = blame_outside
-        past.directory_place = self.head.place_of
+        places = self.placeholders.places
+        past.directory_place = lambda inode: self.head.place_of(inode) or places.get(inode)
 
     def scan(
         self,
@@ -129,7 +132,7 @@ class Sweeper:
             if item.inode in self.unsealed:
                 self.to_try_again.add(Place(directory.inode, name))
             if row is None:
-                if not self._awaits_first_version(directory, name, item):
+                if not self._is_not_yet_kept(directory, name, item):
                     if not postpone(directory, name, item):
                         self._add(directory, name, item)
                     yield
@@ -171,7 +174,7 @@ class Sweeper:
         """Make one name agree with `item`, and return what is there now."""
         head = self.head
         entry = head.tree.child(directory.node, name)
-        if item is not None and self._awaits_first_version(directory, name, item):
+        if item is not None and self._is_not_yet_kept(directory, name, item):
             return entry
         if entry is not None and item is not None and self._is_same_node(entry, item):
             return self._refresh(directory, name, entry, item)
@@ -180,9 +183,10 @@ class Sweeper:
             head.remove(directory, name, entry)
         return self._add(directory, name, item) if item else None
 
-    def _awaits_first_version(self, directory: Directory, name: bytes, item: Item) -> bool:
+    def _is_not_yet_kept(self, directory: Directory, name: bytes, item: Item) -> bool:
+        """A new file has no version until it is sealed, and a placeholder none until it is used."""
         version = self.unsealed.get(item.inode)
-        return (
+        return self.placeholders.hide(directory.inode, name, item) or (
             version is not None
             and version.is_new
             and (version.parent, version.name) == Place(directory.inode, name)
@@ -215,6 +219,7 @@ class Sweeper:
     def _add(self, directory: Directory, name: bytes, item: Item) -> Entry:
         head = self.head
         path = join(directory.path, name)
+        self.placeholders.places.pop(item.inode, None)
         skipped = head.classifier.skips(path, stat.S_ISDIR(item.mode))
         if not skipped and (shared := self._other_name(item)):
             head.add(directory, name, shared, is_new=False)
@@ -228,6 +233,15 @@ class Sweeper:
         self._add(directory, name, item)
         if self.unscanned[-1:] == [item.inode]:
             self.unscanned.pop()
+
+    def use_folder(self, inode: int) -> None:
+        """Something is being put in a folder, so that is kept even if it was a placeholder."""
+        if place := self.placeholders.places.get(inode):
+            self.use_folder(place.parent)
+            directory, item = self.head.directory(place.parent), self.item_at(*place)
+            if directory and item and item.inode == inode:
+                self._add(directory, place.name, item)
+                self.finish_new_directories()
 
     def _new_node(self, directory: Directory, name: bytes, item: Item, skipped: bool) -> Entry:
         node = self.head.new_node()
@@ -329,6 +343,8 @@ class Sweeper:
         item = sealed.item if sealed else self.item_at(*place)
         if item is None or item.inode != inode:
             self.intake.admit_gap((version and version.opened_ns) or head.time_ns)
+            return
+        if self.placeholders.hide(*place, item):
             return
         self._sealing = inode if sealed else 0
         if entry is None:

@@ -14,7 +14,6 @@ from ckptfs.ignore.classifier import REBUILDABLE_MARKS
 from ckptfs.model import (
     FIRST_COPY,
     OUTSIDE,
-    UNKNOWN,
     USER,
     Change,
     ChangeKind,
@@ -26,7 +25,7 @@ from ckptfs.model import (
     join,
 )
 from ckptfs.protocol import records
-from ckptfs.protocol.records import ROOT, Item
+from ckptfs.protocol.records import ROOT, Item, Place
 from ckptfs.recorder import saving, skipping
 from ckptfs.recorder.backlog import COARSEST_TICK_NS
 from ckptfs.recorder.checkpointer import Checkpointer
@@ -34,6 +33,7 @@ from ckptfs.recorder.first_copy import FirstCopy
 from ckptfs.recorder.head import Directory
 from ckptfs.recorder.past import PastTree
 from ckptfs.recorder.reconcile import Sweeper, Unsealed
+from ckptfs.recorder.runs import Runs
 from ckptfs.recorder.saving import Reached, SaveRequest
 from ckptfs.store import mid_writes, moves_in
 from ckptfs.store.store import Gap, Store
@@ -71,7 +71,6 @@ class Replay:
         self.stand_in: Run | None = None
         """Who made the changes that a sweep finds, when that is known."""
         self._outside = Run(0, OUTSIDE)
-        self._admitted: dict[int, Run] = {}
         stored = store.get_meta(_UNSEALED, b"\x80")
         self.sweeper.unsealed.update(msgspec.msgpack.decode(stored, type=dict[int, Unsealed]))
         unfinished = msgspec.msgpack.decode(store.get_meta(_UNFINISHED, b"\x80"), type=_Unfinished)
@@ -79,19 +78,17 @@ class Replay:
             unfinished.rules,
             unfinished.mid_write_ranges,
         )
-        self._seen = {run.id: run for run in unfinished.runs}
+        self._runs = Runs(store.journal, self.checkpointer, unfinished.runs)
         self._recorded_ns = unfinished.recorded_ns or self.head.last_time_ns
         """This is the time of the last record that was applied."""
 
     def before_commit(self) -> None:
         unsealed = self.sweeper.unsealed
-        waiting = {version.run for version in unsealed.values()} | set(list(self._seen)[-1:])
-        runs = [self._seen[run] for run in waiting - self._admitted.keys() if run in self._seen]
-        # Their commands are in the journal, where a purge can reach them.
-        runs = [msgspec.structs.replace(run, command="") for run in runs]
+        runs = self._runs.to_remember({version.run for version in unsealed.values()})
         unfinished = _Unfinished(
             self.head.changed_rules, self.checkpointer.mid_write_ranges, runs, self._recorded_ns
         )
+        self.sweeper.placeholders.save()
         self.store.set_meta(_UNSEALED, msgspec.msgpack.encode(unsealed))
         self.store.set_meta(_UNFINISHED, msgspec.msgpack.encode(unfinished))
 
@@ -99,7 +96,7 @@ class Replay:
         """Call after anything else has written to the store."""
         self.head.resume()
         self._outside = Run(0, OUTSIDE)
-        self._admitted.clear()
+        self._runs.admitted.clear()
 
     def blame_outside(self) -> None:
         if not self._outside.id:
@@ -107,30 +104,12 @@ class Replay:
         self.head.run = self._outside.id
 
     def _observe(self, change: Change, old: Entry | None, new: Entry | None) -> None:
-        run = self._admitted.get(change.run)
-        if run is None:
-            if len(self._admitted) > records.RUNS_REMEMBERED:
-                self._admitted.clear()
-            run = self._admitted[change.run] = self._admit(change)
-        if change.run != self._outside.id and self._outside.id in self._admitted:
+        run = self._runs.of_change(change, self._outside)
+        if change.run != self._outside.id and self._outside.id in self._runs.admitted:
             self._outside = Run(0, OUTSIDE)
         self.outside_changes += run.actor == OUTSIDE and change.kind is not ChangeKind.TOUCHED
         self.checkpointer.note_mid_write(change.id)
         self.checkpointer.observe(change, run, old, new)
-
-    def _admit(self, change: Change) -> Run:
-        """A run's session and turn are settled once, at its first change."""
-        journal = self.store.journal
-        stored = journal.run(change.run)
-        if stored and journal.ends_of_run(change.run)[0] < change.id:
-            return stored
-        run = self._outside if change.run == self._outside.id else self._seen.get(change.run)
-        if run and stored:  # A purge may have cleaned its command.
-            run = msgspec.structs.replace(run, command=stored.command)
-        run = run or stored or Run(change.run, UNKNOWN)
-        run = self.checkpointer.admit(run, change.time_ns, change.path)
-        journal.add_run(run)
-        return run
 
     def apply_next(self) -> Iterator[bool] | None:
         """Apply the first record of the queue. A long one gives steps to be run to their end."""
@@ -168,12 +147,7 @@ class Replay:
             if record.file:
                 self.spent_files.append(record.file)
         elif isinstance(record, records.RunSeen):
-            self._seen.pop(record.run.id, None)
-            if len(self._seen) >= records.RUNS_REMEMBERED:
-                del self._seen[next(iter(self._seen))]
-            self._seen[record.run.id] = record.run
-            if self.store.journal.run(record.run.id) is None:
-                self.store.journal.add_run(record.run)
+            self._runs.see(record.run)
         elif isinstance(record, records.Located):
             self._locate(record)
         elif isinstance(record, records.DirectoryTimes):
@@ -220,6 +194,10 @@ class Replay:
     def _apply_at_name(self, record: records.AtName) -> None:
         head, sweeper = self.head, self.sweeper
         head.time_ns = record.time_ns
+        adds = not isinstance(record, records.Removed | records.Changed)
+        if adds and not self._runs.is_sandbox(record.run):
+            head.run = record.run
+            sweeper.use_folder(getattr(record, "new_parent", record.parent))
         if head.changed_rules and self._reaches_skipped(record):
             skipping.apply_rules(sweeper, settled=True)
         directory, name, item = head.directory(record.parent), record.name, record.item
@@ -256,8 +234,10 @@ class Replay:
                 sweeper.reconcile(directory, name, item)
         elif isinstance(record, records.Made):
             self._make(record, directory)
-        elif isinstance(record, records.Removed) and directory and entry:
-            head.remove(directory, name, entry)
+        elif isinstance(record, records.Removed):
+            sweeper.placeholders.places.pop(item.inode, None)
+            if directory and entry:
+                head.remove(directory, name, entry)
 
     def _make(self, record: records.Made, directory: Directory | None) -> None:
         head, item = self.head, record.item
@@ -265,6 +245,10 @@ class Replay:
             head.rebound(item.inode)
             head.inodes.drop(stale.node)
         self.sweeper.unsealed.pop(item.inode, None)
+        self.sweeper.placeholders.places.pop(item.inode, None)
+        if self._runs.is_sandbox(record.run) and not stat.S_ISLNK(item.mode):
+            self.sweeper.placeholders.places[item.inode] = Place(record.parent, record.name)
+            directory = None
         if stat.S_ISREG(item.mode):
             version = Unsealed(
                 record.run, record.parent, record.name, True, head.change + 1, record.time_ns
@@ -316,7 +300,7 @@ class Replay:
         if target := head.directory(record.new_parent):
             first = head.change + 1
             sweeper.reconcile(target, record.new_name, record.after)
-            run = self._seen.get(record.run)
+            run = self._runs.seen.get(record.run)
             if not (source or (run and run.is_ours)):
                 sweeper.finish_new_directories()
                 moves_in.add(self.store, first, head.change)

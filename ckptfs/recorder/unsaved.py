@@ -24,7 +24,8 @@ def stored(sweeper: Sweeper, since: int) -> list[bytes]:
 def unsealed(sweeper: Sweeper) -> list[bytes]:
     paths = (
         join(directory.path, version.name)
-        for version in sweeper.unsealed.values()
-        if (directory := sweeper.head.directory(version.parent))
+        for inode, version in sweeper.unsealed.items()
+        if inode not in sweeper.placeholders.places
+        and (directory := sweeper.head.directory(version.parent))
     )
     return [p for p in paths if sweeper.head.classifier.classify(p, False) is PathClass.NORMAL]

@@ -196,9 +196,7 @@ class View:
             attributes, generation, _, attributes_valid = self._top_entry(name)
             return attributes, generation, valid, attributes_valid
         if parent == _CONTROL:
-            if name not in self._mailbox.numbers:
-                raise FileNotFoundError(errno.ENOENT, "no such request")
-            return self.getattr(_id(_MAILBOX_SLOT, self._mailbox.numbers[name]))[0], 0, 0, 0
+            return self.getattr(_id(_MAILBOX_SLOT, self._mailbox.find(name)))[0], 0, 0, 0
         slot, node = _split(parent)
         with self._store.snapshot():
             tree = self._tree(slot)

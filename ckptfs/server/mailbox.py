@@ -1,14 +1,17 @@
 """`.checkpoints/.ctl/`: how a command in a sandbox with no sockets reaches ckptfs.
 
-Write a request to a new file and fsync it; the answer is then in `<name>.reply`.
+Write a request to a new file and fsync it; the answer is then in `<name>.reply`. A sandbox may
+allow no writing here, so looking up `<name>@<offset>=<hex>` also puts those bytes in the file.
 """
 
 import errno
+import re
 from collections.abc import Callable
 
 from ckptfs.server.parking import Parking
 
 MAX_REQUEST = 16 * 1024**2
+_PIECE = re.compile(rb"(\w+)@(\d{1,8})=((?:[0-9a-f]{2})+)")
 _MAX_FILES = 64
 _MAX_TOTAL = 128 * 1024**2
 
@@ -30,6 +33,15 @@ class Mailbox:
         self.numbers[name] = self._last_number
         self._files[self._last_number] = (name, bytearray(data))
         return self._last_number
+
+    def find(self, name: bytes) -> int:
+        if piece := _PIECE.fullmatch(name):
+            number = self.numbers.get(piece[1]) or self.create(piece[1])
+            self.write(number, int(piece[2]), memoryview(bytes.fromhex(piece[3].decode())))
+            name = piece[1]
+        if name not in self.numbers:
+            raise FileNotFoundError(errno.ENOENT, "no such request")
+        return self.numbers[name]
 
     def _total(self) -> int:
         return sum(len(data) for _, data in self._files.values())

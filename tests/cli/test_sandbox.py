@@ -57,6 +57,8 @@ def test_save_log_and_diff_go_through_the_mount(sandbox, mounted):
         {"words": ["diff", "../other"]},
         {"words": ["diff", "1...."]},
         {"words": ["save", "--conversation", "chat.json"]},
+        {"words": ["review", "--keep-all"]},
+        {"words": ["sessions", "end"]},
         {"words": [1]},
         [],
     ],
