@@ -148,7 +148,7 @@ class Unreviewed(Tracker):
         writer, run = super().writer(version), self.commands.run_of(version.change)
         if run is None or not is_agent(run):
             return writer
-        turn = self.turns.of_change(version.change, run) if version.change > self.position else None
+        turn = self.turns.of_run(run.id) if version.change > self.position else None
         key = f"{run.actor} {run.session} {turn.id if turn else ''}"
         return writer._replace(credit=self._credit(version, writer.means), turn=key)
 
@@ -160,7 +160,7 @@ class Unreviewed(Tracker):
         run = self.commands.run(row.run)
         if not (is_agent(run) and self._is_work(version, row.path_class, run)):
             return ()
-        turn = self.turns.of_change(row.id, run)
+        turn = self.turns.of_run(run.id)
         return (Credit(row.id, replace(run, command=""), turn.id if turn else None),)
 
     def _is_work(self, version: Version, path_class: PathClass, run: Run) -> bool:

@@ -11,7 +11,7 @@ from functools import cache, cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
-from ckptfs.model import LOCAL, PROMPT_TRIGGERS, Change, Checkpoint, Run, Trigger
+from ckptfs.model import LOCAL, PROMPT_TRIGGERS, Change, Checkpoint, Trigger
 from ckptfs.store.store import Store
 from ckptfs.store.tree import NEVER
 
@@ -50,9 +50,6 @@ class Turn(NamedTuple):
     def prompt(self) -> str:
         return self.opening.summary
 
-    def holds(self, change: int, run: Run) -> bool:
-        return run.id in self.runs
-
 
 class Turns:
     """Reads each turn when it is first asked for. Use it within one snapshot."""
@@ -67,12 +64,6 @@ class Turns:
         query = "SELECT turn FROM turn_runs WHERE run = ? AND line = ?"
         row = self._store.db.execute(query, (run, self._line)).fetchone()
         return self._opened_by(row[0]) if row else None
-
-    def of_change(self, change: int, run: Run) -> Turn | None:
-        return self.of_run(run.id)
-
-    def runs(self, turn: Turn) -> list[int]:
-        return sorted(turn.runs)
 
     def behind(self, after: int, until: int) -> list[Turn]:
         """The turns that made the changes in a range, in the order of their first one."""

@@ -146,7 +146,7 @@ def _turn(unreviewed: Unreviewed, ids: RowIds, credit: Credit) -> HunkTurn:
         turn = unreviewed.turns.get(credit.turn)
     elif unreviewed.commands.run_of(credit.change) and not credit.prompt:
         # With no hook for prompts, a turn is known only once it has stopped.
-        turn = unreviewed.turns.of_change(credit.change, credit.run)
+        turn = unreviewed.turns.of_run(credit.run.id)
     if turn is None:
         return HunkTurn(credit.run.actor, None, credit.prompt, ids.of_change(credit.change))
     return HunkTurn(credit.run.actor, turn.id, turn.prompt, ids.of_turn(turn.id))
