@@ -18,7 +18,7 @@ _WORST_FIRST = [
     re.compile(pattern)
     for pattern in (
         r"(deleted|replaced) the \S+ repository",
-        r"(deleted|dropped|pruned|expired|removed|reset) ",
+        r"(deleted|dropped|pruned|expired|removed|reset|cut off) ",
         r"- |([+~][\d,]+ )*-[\d,]+ ",
         r"(rebased|amended|moved|changed git's) ",
     )
