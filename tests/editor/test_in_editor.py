@@ -314,3 +314,5 @@ def test_a_killed_mount_is_named_and_mounted_again(window, work):
     expect(window.lenses("Keep")).to_have_count(1)
     work.unmount()
     expect(window.status).to_contain_text("Not protected")
+    window.page.reload()
+    expect(window.notice("shop is not protected")).to_be_visible()

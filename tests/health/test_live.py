@@ -74,8 +74,9 @@ def test_files_that_are_being_written_do_not_count(mounted):
     with subprocess.Popen(command, cwd=mounted.root, env=clean_environment()) as busy:
         try:
             wait_for((mounted.root / "log").exists)
-            found = [Workspace(mounted.root).verify(live=True).live for _ in range(20)]
+            found = []
+            while len(found) < 20 or not any(live.changing for live in found):
+                found.append(Workspace(mounted.root).verify(live=True).live)
         finally:
             busy.kill()
-    assert any(live.changing for live in found)
     assert not any(live.repaired or live.unrepaired for live in found)

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import time
+from pathlib import Path
 
 from ckptfs import Workspace
 from ckptfs.daemon import offline, writer
@@ -37,6 +38,7 @@ class Project:
         start_ns = 3601 * SECOND - real() % (3600 * SECOND)
         monkeypatch.setattr(time, "time_ns", lambda: real() + start_ns + self.skipped_ns)
         self.place = folder.configure(**{"min_free_space": 0} | settings).place
+        Path(self.place.store, "mount.lock").touch()  # Without it, each command searches /proc.
         self.put(files)
         writer.save(self.place)
         self.workspace = Workspace(self.root)

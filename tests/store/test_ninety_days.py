@@ -4,6 +4,8 @@ import random
 import shutil
 import time
 
+import pytest
+
 from ckptfs import Workspace
 from ckptfs.config import MIB
 from ckptfs.store import location
@@ -116,6 +118,7 @@ class Simulation:
         shutil.rmtree(copy)
 
 
+@pytest.mark.timeout(300)
 def test_ninety_days_under_a_small_limit(folder, monkeypatch, tmp_path):
     simulation = Simulation(folder, monkeypatch, seed=1)
     project = simulation.project

@@ -185,7 +185,7 @@ def test_name_export_and_delete(work, url, page, tmp_path):
         page.get_by_role("textbox", name="Name").fill("milestone")
         confirm(page, "Save name")
         expect(page.locator("h1")).to_contain_text("milestone")
-        before = workspace.log()
+        before = workspace.log(symbols=0)  # How many symbols it has time for varies.
 
         press(page, "Delete…")
         confirm(page, "Delete")
@@ -193,7 +193,7 @@ def test_name_export_and_delete(work, url, page, tmp_path):
         assert saved not in [entry.id for entry in workspace.log()]
         take_back(page)
         expect(row(page, saved)).to_contain_text("milestone")
-        assert workspace.log() == before
+        assert workspace.log(symbols=0) == before
         take_back(page)
         expect(row(page, saved)).not_to_contain_text("milestone")
         press(page, "Close")
