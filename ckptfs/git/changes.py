@@ -227,7 +227,9 @@ def _inner(interval: Interval) -> Iterator[str]:
 def _extent(interval: Interval) -> Iterator[str]:
     """How much of its history and of its files the checkout has."""
     before, after = interval.before, interval.after
-    if b"shallow" in interval.files and after.shallow > before.shallow:
+    is_cut = b"shallow" in interval.files and after.shallow > before.shallow
+    # A shallow clone that fetches a new tip loses nothing.
+    if is_cut and not (before.shallow and all(map(interval.wrote, after.shallow - before.shallow))):
         yield "cut off git's history"
     is_set = not interval.files.isdisjoint((PATTERNS, b"config.worktree"))
     if is_set and hidden_in(before) != hidden_in(after):

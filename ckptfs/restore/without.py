@@ -129,11 +129,13 @@ class _Files:
         own = (passage.edit.change for passage in file.passages if passage.is_reversed)
         reason = self._only_copies.reason(own) if current else None
         is_changed_since = merged.conflict and goal.wanted is None
-        if self._force and current and not current.not_kept and (reason or is_changed_since):
+        is_kept = current is not None and not current.not_kept
+        if self._force and is_kept and (reason or is_changed_since):
             merged = Merged(None) if is_changed_since else merged
             self.forced.add(source)
         elif reason:
-            self.result.leave(source, reason, "Move it back yourself, or add --force to remove it.")
+            other_way = ", or add --force to remove it" if is_kept else ""
+            self.result.leave(source, reason, f"Move it back yourself{other_way}.")
             return
         if current or merged.entry:
             self.result.put(source if current else None, target, merged)
