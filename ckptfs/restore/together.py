@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from ckptfs.edits.significance import SQLITE_SUFFIXES
 from ckptfs.ignore.repository_finder import RepositoryFinder
-from ckptfs.model import LOCAL, Change, Entry, NotKept, Point, ancestors, is_under, join
+from ckptfs.model import LOCAL, Change, Entry, NotKept, Point, ancestors, is_under, join, same
 from ckptfs.recorder.processes import Process
 from ckptfs.restore.data_folders import DataFolders
 from ckptfs.store import mid_writes, versions
@@ -189,7 +189,18 @@ def at_one_instant(store: Store, point: Point, group: Group) -> Tree | None:
         is_saved = checkpoint is not None and checkpoint.change <= point.change
         if not is_saved and is_mid_write(Point(LOCAL, last)):
             return None
-    return store.tree(point)
+    tree = store.tree(point)
+    is_barred = group.gate is not None and same(tree.get(group.gate), BARRIER)
+    return None if is_barred or _is_mid_plan(store, point, group) else tree
+
+
+def _is_mid_plan(store: Store, point: Point, group: Group) -> bool:
+    """Whether a plan had changed some of the group's files by then, and not yet all."""
+    row = store.journal.change(point.change) if point.line == LOCAL else None
+    if row is None or not store.checkpoints.of_plan(row.run):
+        return False
+    own = [each.id for each in store.journal.changes_of_run(row.run) if group.holds(each.path)]
+    return bool(own) and own[0] <= point.change < own[-1]
 
 
 def before_changes(store: Store, changes: list[Change], group: Group) -> Tree | None:

@@ -69,7 +69,9 @@ def test_a_database_goes_back_with_its_log_or_not_at_all(mounted):
     kill_undo_before_its_last_step(mounted)
     with pytest.raises(sqlite3.OperationalError, match="unable to open"):
         rows(mounted)
+    half_way = mounted.save()
     recover(mounted.place)
+    assert workspace.restore(half_way, "dev.db").blocked
     assert rows(mounted) == [1, 6, 7]
 
 
