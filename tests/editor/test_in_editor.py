@@ -236,6 +236,7 @@ def test_a_conflict_and_an_older_version(window, work):
     work.sh("echo first >a.txt; echo first >b.txt")
     Agent(work).turn("Reword both", "echo second >a.txt; echo second >b.txt")
     work.sh("echo third >a.txt")
+    expect(window.rows("Checkpoints", "echo third")).to_be_visible()  # It moves the others down.
     window.choose(window.rows("Checkpoints", "Reword both"), "Undo These Changes", window.dialog)
     expect(window.dialog).to_contain_text(re.compile("1 conflict.*conflict in a.txt", re.S))
     window.press(window.dialog, "Undo the Rest")
