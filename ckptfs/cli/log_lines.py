@@ -11,6 +11,7 @@ from ckptfs.history.results import Logged
 from ckptfs.history.rows import Row
 
 _LEAST_ROOM = 16
+_USUAL_NEWS = 24
 _WIDEST_NEWS = 48
 _MORE = ", …"
 _HEADINGS = ("Id", "When", "Who", "What", "Changed")
@@ -99,11 +100,14 @@ def _rank(phrase: str) -> int:
 def _needed(row: Row) -> int:
     """The room that a row's bad news and its state ask for."""
     bad = ", ".join(phrase for phrase in _worst_first(row) if _rank(phrase) < len(_WORST_FIRST))
-    return min(max(output.width(bad), _LEAST_ROOM), _WIDEST_NEWS) + len(_MORE + _state(row))
+    usual = min(output.width(row.changed), _USUAL_NEWS)
+    return min(max(output.width(bad), usual), _WIDEST_NEWS) + len(_MORE + _state(row))
 
 
 def _worst_first(row: Row) -> list[str]:
-    return [output.safe(phrase) for phrase in sorted(row.news or [row.changed], key=_rank)]
+    """Of equally bad news the shorter comes first, so that more of it fits."""
+    phrases = map(output.safe, row.news or [row.changed])
+    return sorted(phrases, key=lambda phrase: (_rank(phrase), len(phrase)))
 
 
 def _changed(row: Row, room: int) -> str:

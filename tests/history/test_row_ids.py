@@ -124,7 +124,9 @@ def test_the_preview_names_later_work_that_would_break(mounted, workspace):
     mounted.sh("mv tax.py rates.py; sed -i s/price/cost/ cart.py")
     [renaming, _] = ids(workspace)
     assert workspace.undo(renaming, dry_run=True).warnings == []
-    mounted.sh("echo 'import rates' >a.py; printf 'from cart import cost\\ncost(1)\\n' >b.py")
+    mounted.sh(
+        "echo 'from . import rates' >a.py; printf 'from cart import cost\\ncost(1)\\n' >b.py"
+    )
     later = ids(workspace)[0]
     file, symbol = workspace.undo(renaming, dry_run=True).warnings
     assert "rates.py is renamed to tax.py, but a.py:1 still imports it" in file

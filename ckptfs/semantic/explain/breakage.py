@@ -10,6 +10,7 @@ from ckptfs.semantic.explain.ranking import stranded
 from ckptfs.semantic.explain.symbols import compare
 from ckptfs.semantic.project import Project
 from ckptfs.semantic.source import Source
+from ckptfs.semantic.structure import Import
 from ckptfs.wording import name_some
 
 
@@ -52,13 +53,17 @@ def _broken_import(old: Project, new: Project, importer: tuple[str, str], gone: 
     for was in old.dependencies(importer[0]):
         if gone in was.paths and was.statement.form not in ("implicit", "linked"):
             for now in new.dependencies(importer[1]):
-                is_same = (now.statement.module, now.statement.names) == (
-                    was.statement.module,
-                    was.statement.names,
-                )
+                is_same = _is_same(was.statement, now.statement)
                 if is_same and not _is_replaced(was.paths, now.paths, gone):
                     return now.statement.line
     return None
+
+
+def _is_same(was: Import, now: Import) -> bool:
+    """Python's `from a import b` is recorded as an import of `a.b` while that is a file."""
+    prefix = now.module if now.module.endswith(".") else f"{now.module}."
+    modules = {now.module, *(prefix + name for name in now.names.values())}
+    return was.module in modules and was.names.keys() <= now.names.keys()
 
 
 def _is_replaced(before: list[str], after: list[str], gone: str) -> bool:
