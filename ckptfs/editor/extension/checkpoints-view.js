@@ -23,8 +23,8 @@ function rowItem(model, row) {
   return {
     id,
     row,
-    label: line(row.name ?? (row.prompt || row.title)),
-    description: line(dotted(id, row.undone && "undone", who, when, row.changed)),
+    label: line(dotted(id, row.name ?? (row.prompt || row.title))),
+    description: line(dotted(row.undone && "undone", who, when, row.changed)),
     tooltip: [row.title, dotted(id, who, time), row.changed].join("\n"),
     iconPath: new vscode.ThemeIcon(row.ended ? ICONS[row.kind] : "loading~spin"),
     collapsibleState: row.files.length ? Collapsed : None,

@@ -28,8 +28,8 @@ function createReviewView(model) {
     if (model.reviewError) throw new Error(model.reviewError);
     return byTurn(model.review).map(({ key, actor, prompt, row, files }) => ({
       id: key,
-      label: line(prompt || `Edits by ${actor}`),
-      description: line(dotted(row, prompt && actor, plural(hunksOf(files).length, "hunk"))),
+      label: line(dotted(row, prompt || `Edits by ${actor}`)),
+      description: line(dotted(prompt && actor, plural(hunksOf(files).length, "hunk"))),
       tooltip: `${actor}: ${prompt ?? "no prompt is on record"}`,
       iconPath: new vscode.ThemeIcon("sparkle"),
       collapsibleState: vscode.TreeItemCollapsibleState.Expanded,
