@@ -49,7 +49,7 @@ def origin_of(identity: Identity, started_ns: int, *, is_sandbox: bool = False) 
 class _Command:
     """Shared by all the processes and threads of one command."""
 
-    __slots__ = ("is_due", "is_host", "pause", "run", "seen")
+    __slots__ = ("is_due", "is_host", "pause", "reaped", "run", "seen")
 
     def __init__(self, run: Run, pause: float, is_host: bool = False) -> None:
         self.run = run
@@ -57,7 +57,17 @@ class _Command:
         self.is_host = is_host
         self.is_due = False
         """A hook or a child has run, so another step begins unless a write is under way."""
+        self.reaped = b"", b""
         self.seen = time.monotonic()
+
+    def note_children(self, tail: bytes, stat: bytes) -> None:
+        """A host that has run a command or a hook goes on to another step, maybe another session.
+
+        The page faults of the children that it waited for rise whenever one ends.
+        """
+        reaped = tail, stat.rpartition(b") ")[2].split(b" ", 9)[8]
+        self.is_due |= reaped[0] == self.reaped[0] and reaped != self.reaped
+        self.reaped = reaped
 
     def start_again(self) -> None:
         self.run = structs.replace(self.run, id=new_run_id())
@@ -66,7 +76,7 @@ class _Command:
 class _Thread:
     """An open /proc/TID/stat follows one thread: it fails once that is gone, whoever has its id."""
 
-    __slots__ = ("command", "descriptor", "head", "reaped", "seen", "tail")
+    __slots__ = ("command", "descriptor", "head", "seen", "tail")
 
     def __init__(self, descriptor: int, stat: bytes, command: _Command) -> None:
         self.descriptor = descriptor
@@ -75,12 +85,6 @@ class _Thread:
         # The program's name, and the addresses of its data and arguments: an exec changes them.
         self.head = stat[: stat.rindex(b")") + 1]
         self.tail = stat[len(stat.rsplit(b" ", 8)[0]) :]
-        self.reaped = _reaped(stat)
-
-
-def _reaped(stat: bytes) -> bytes:
-    """The page faults of the children waited for, which rise whenever one ends."""
-    return stat.rpartition(b") ")[2].split(b" ", 9)[8]
 
 
 class _Key(NamedTuple):
@@ -178,10 +182,8 @@ class Attributor:
             return False
         if not (stat.endswith(thread.tail) and stat.startswith(thread.head)):
             return False
-        command = thread.command
-        if command.is_host and (reaped := _reaped(stat)) != thread.reaped:
-            # It ran a command or a hook in between, so this is another step, maybe another session.
-            thread.reaped, command.is_due = reaped, True
+        if thread.command.is_host:
+            thread.command.note_children(thread.tail, stat)
         return True
 
     def _meet(self, tid: int) -> _Command:
@@ -200,7 +202,9 @@ class Attributor:
             os.close(descriptor)
             return self._unseen
         command = self._command_of(finding)
-        self._threads[tid] = _Thread(descriptor, stat, command)
+        thread = self._threads[tid] = _Thread(descriptor, stat, command)
+        if command.is_host:
+            command.note_children(thread.tail, stat)
         return command
 
     def _command_of(self, finding: _Finding) -> _Command:

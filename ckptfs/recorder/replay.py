@@ -195,7 +195,7 @@ class Replay:
         head, sweeper = self.head, self.sweeper
         head.time_ns = record.time_ns
         adds = not isinstance(record, records.Removed | records.Changed)
-        if adds and not self._runs.is_sandbox(record.run):
+        if adds and not self._runs.makes_placeholder(record):
             head.run = record.run
             sweeper.use_folder(getattr(record, "new_parent", record.parent))
         if head.changed_rules and self._reaches_skipped(record):
@@ -246,7 +246,7 @@ class Replay:
             head.inodes.drop(stale.node)
         self.sweeper.unsealed.pop(item.inode, None)
         self.sweeper.placeholders.places.pop(item.inode, None)
-        if self._runs.is_sandbox(record.run) and not stat.S_ISLNK(item.mode):
+        if self._runs.makes_placeholder(record):
             self.sweeper.placeholders.places[item.inode] = Place(record.parent, record.name)
             directory = None
         if stat.S_ISREG(item.mode):

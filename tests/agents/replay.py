@@ -14,6 +14,8 @@ for kind, first, second in json.load(sys.stdin):
         os.makedirs(os.path.dirname(os.path.abspath(first)), exist_ok=True)
         with open(first, kind) as file:
             file.write(second)
+    elif kind == "folder":
+        os.makedirs(first)
     elif kind == "shell":
         subprocess.run(first, shell=True, env=os.environ | second, check=True)
     else:

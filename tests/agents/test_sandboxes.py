@@ -4,6 +4,7 @@ import os
 import shlex
 
 from tests.agents.replay import Claude
+from tests.support import snapshot
 
 PROXIES = "{ : socat TCP6-LISTEN:3128,fork UNIX-CONNECT:x; } &\n"
 
@@ -14,7 +15,7 @@ def sandboxed(script, *options):
 
 
 def test_placeholders_and_helpers_are_in_no_row(project, in_project, home):
-    project.sh("echo old >old")
+    project.sh("mkdir sub; echo old >old")
     options = ["--bind", project.root.parent, project.root.parent, "--tmpfs", project.root / ".aws"]
     for name in (".bashrc", ".claude/hooks", ".vscode/tasks", "notes"):
         options += ["--ro-bind", "/dev/null", project.root / name]
@@ -22,15 +23,16 @@ def test_placeholders_and_helpers_are_in_no_row(project, in_project, home):
     wrapped = f"true && eval {shlex.quote(command)} < /dev/null && pwd -P >| /dev/null"
     claude = Claude(project, home).prompt("tidy")
     claude.shell(sandboxed(f"{PROXIES}bash -c {shlex.quote(wrapped)}; exit", *options))
+    claude.steps.append(["folder", "sub/.claude/.cc-writes", ""])
     claude.shell("ckptfs save --rescan >&2 && ckptfs verify --live >&2")
     claude.shell("rm -r .aws .bashrc .claude .vscode/tasks").event("Stop").play()
 
     (turn,) = in_project.turns([project.root])
     assert [step.title for step in turn.steps] == [command]
     saved = project.root.parent / ".checkpoints/inside" / project.root.name
-    assert (os.listdir(saved), os.listdir(saved / ".vscode")) == ([".vscode"], ["new"])
+    assert sorted(snapshot(saved)) == [".vscode", ".vscode/new", "sub"]
     in_project.undo()
-    assert sorted(os.listdir(project.root)) == ["notes", "old"]
+    assert sorted(os.listdir(project.root)) == ["notes", "old", "sub"]
     project.sh("echo mine >notes")
     assert [version.change for version in in_project.history("notes")] == ["added"]
 
