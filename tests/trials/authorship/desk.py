@@ -132,6 +132,12 @@ class Desk:
         self._hook(workspace, agent, hook_event_name="Stop")
         return self._await_turn(workspace, prompt, ended=True)
 
+    def event(self, agent, name, **fields):
+        """Sends an event that neither begins nor ends a turn."""
+        fields |= {"hook_event_name": name, "session_id": f"{agent}-session"}
+        self.note(f"as {agent} 'ckptfs hook {agent}' <<<{shlex.quote(json.dumps(fields))}")
+        self._hook(self.workspace, agent, **fields)
+
     def _hook(self, workspace, agent, **event):
         """Calls the program's entry point in this process, which spares the start of Python."""
         event |= {"session_id": f"{agent}-session", "cwd": workspace.root}

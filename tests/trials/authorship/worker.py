@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ckptfs.protocol import process
 from tests.preloading import Preloaded
-from tests.trials.authorship import decisions, scenes
+from tests.trials.authorship import background, decisions, scenes
 from tests.trials.authorship.day import Day
 from tests.trials.authorship.desk import Desk, make_project
 from tests.trials.authorship.files import Tangled
@@ -26,10 +26,14 @@ def play(project, seed, steps, without, ignored, keep):
         Desk(Path(top), project) as desk,
     ):
         try:
-            day = Day(desk, seed, ignored)
+            if seed < background.FIRST_SEED:
+                day, play_step = Day(desk, seed, ignored), scenes.play_step
+            else:
+                day = background.BackgroundDay(desk, seed, ignored)
+                play_step = background.BackgroundDay.play_step
             for step in steps:
                 result["steps"].append(step)
-                scenes.play_step(day, step, without)
+                play_step(day, step, without)
             decisions.end_day(day)
             if logged := desk.logged_fault():
                 raise Fault("a background process logs a traceback", logged)
