@@ -1,10 +1,11 @@
 """Drive real agents end to end against a scripted model.
 
-    npm install --prefix /tmp/agents @google/gemini-cli opencode-ai @openai/codex
-    python -m tests.trials.real_agents --bin /tmp/agents/node_modules/.bin gemini opencode codex
+    npm install --prefix /tmp/agents @google/gemini-cli opencode-ai @openai/codex \\
+        @anthropic-ai/claude-code
+    python -m tests.trials.real_agents --bin /tmp/agents/node_modules/.bin claude codex gemini
 
 Each gets an empty environment, a temporary home and a network namespace that has only loopback.
-Making the namespace needs root.
+Making the namespace needs root. Claude Code's sandbox needs bubblewrap and socat.
 """
 
 import argparse
@@ -19,6 +20,7 @@ from pathlib import Path
 
 from tests.trials.real_agents import model_server
 from tests.trials.real_agents.agents import AGENTS
+from tests.trials.real_agents.scenes import SCENES
 
 BIN = os.path.dirname(sys.executable)
 
@@ -66,7 +68,7 @@ class Trial:
         turns = (json.dumps(request) for request in self.model.requests if request.get("tools"))
         return [request for request in turns if text in request][-1]
 
-    def go(self):
+    def go(self, only_scenes):
         print(self.name, self.run(self.name, "--version").strip(), flush=True)
         (self.root / "notes.txt").write_text("keep\n")
         self.run("git", "init", "-q")
@@ -74,8 +76,12 @@ class Trial:
         self.agent.approve(self.env)
         self.ckptfs("mount")
         try:
-            self.converse()
-            self.undo_a_turn()
+            if not only_scenes:
+                self.converse()
+                self.undo_a_turn()
+            for scene in SCENES.get(self.name, ()):
+                print(f" {scene.__doc__}", flush=True)
+                scene(self)
         finally:
             self.ckptfs("unmount", "--force")
 
@@ -143,6 +149,9 @@ def main():
     )
     parser.add_argument("agents", nargs="+", choices=AGENTS)
     parser.add_argument("--bin", required=True, help="the folder that holds the agents' programs")
+    parser.add_argument(
+        "--scenes", action="store_true", help="only subagents, sandboxes and worktrees"
+    )
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if not args.isolated:
@@ -152,7 +161,7 @@ def main():
     for name in args.agents:
         # Codex's sandbox leaves /tmp writable, and the store should be out of its reach.
         with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
-            Trial(name, Path(scratch), os.path.abspath(args.bin)).go()
+            Trial(name, Path(scratch), os.path.abspath(args.bin)).go(args.scenes)
 
 
 if __name__ == "__main__":

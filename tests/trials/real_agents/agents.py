@@ -23,7 +23,7 @@ class Agent:
 
 
 class Claude(Agent):
-    options = ("--allowedTools=Bash,Write", "-p")
+    options = ("--allowedTools=Bash,Write,Agent", "-p")
 
     def configure(self):
         return {
@@ -38,6 +38,10 @@ class Claude(Agent):
 
     def resume(self, printed, prompt):
         return f"{printed} -p {prompt}"
+
+    def ask_in_sandbox(self, prompt):
+        sandbox = {"enabled": True, "allowUnsandboxedCommands": False, "failIfUnavailable": True}
+        return [*self.ask(prompt, again=False), "--settings", json.dumps({"sandbox": sandbox})]
 
 
 class Gemini(Agent):
@@ -90,6 +94,9 @@ class Codex(Agent):
             for hook in listed["result"]["data"][0]["hooks"]:
                 config.write(f'[hooks.state."{hook["key"]}"]\n')
                 config.write(f'trusted_hash = "{hook["currentHash"]}"\n')
+
+    def ask_in_sandbox(self, prompt):
+        return self.ask(prompt, again=False)
 
     def ask(self, prompt, again):
         # Unless a server is required, a turn does not wait for it to start.

@@ -1,7 +1,8 @@
 """A scripted stand-in for a model, speaking the Anthropic, Gemini and OpenAI Responses APIs.
 
 A prompt holding `SHELL<command>` or `WRITE<path|text>` is answered with those tool calls, one
-after another, and then with text. Every request is kept for inspection.
+after another, and then with text. `DETACH<command>` runs a command in the background, and
+`DELEGATE<<prompt >>` starts a subagent with that prompt. Every request is kept for inspection.
 """
 
 import json
@@ -10,7 +11,7 @@ import threading
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-ORDER = re.compile(r"(SHELL|WRITE)<([^>]*)>")
+ORDER = re.compile(r"(DELEGATE)<<(.*?) >>|(SHELL|DETACH|WRITE)<([^>]*)>")
 REPLY = "All done."
 
 
@@ -25,7 +26,7 @@ def tool_call(messages, offered):
     orders = list(dict.fromkeys(ORDER.findall(text)))[done:]
     if not orders:
         return None
-    kind, argument = orders[0]
+    kind, argument = filter(None, orders[0])
     path, _, content = argument.partition("|")
     content += "\n"
     if kind == "SHELL":
@@ -34,6 +35,13 @@ def tool_call(messages, offered):
             "bash": {"command": argument, "description": "as asked"},
             "run_shell_command": {"command": argument},
             "exec_command": {"cmd": argument},
+        }
+    elif kind == "DETACH":
+        choices = {"Bash": {"command": argument, "run_in_background": True}}
+    elif kind == "DELEGATE":
+        choices = {
+            "Agent": {"description": "help", "prompt": argument, "run_in_background": True},
+            "spawn_agent": {"message": argument},
         }
     else:
         patch = f"*** Begin Patch\n*** Add File: {path}\n+{content}*** End Patch\n"
@@ -83,10 +91,15 @@ def gemini(request):
 
 
 def responses(request):
-    call = tool_call(request["input"], [tool.get("name") for tool in request.get("tools", [])])
+    namespaces = {
+        tool.get("name"): None if tool is group else group["name"]
+        for group in request.get("tools", [])
+        for tool in group.get("tools", [group])
+    }
+    call = tool_call(request["input"], namespaces)
     if call:
         item = {"type": "function_call", "call_id": f"call_{uuid.uuid4().hex}", "name": call[0]}
-        item["arguments"] = json.dumps(call[1])
+        item |= {"namespace": namespaces[call[0]], "arguments": json.dumps(call[1])}
     else:
         item = {"type": "message", "role": "assistant", "id": f"msg_{uuid.uuid4().hex}"}
         item["content"] = [{"type": "output_text", "text": REPLY}]
