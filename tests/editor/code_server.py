@@ -168,11 +168,13 @@ class Window:
         self._insist(act, outcome)
 
     def _point_at(self, item, row):
-        """A menu is closed by an editor that finishes opening, so this can fail."""
+        """This fails if an editor that finishes opening closes the menu, or if the list moves
+        during the click, which gives the menu of another row."""
         row.click(button="right")
         try:
             item.hover(timeout=MENU_PATIENCE_MS)
             expect(item).to_be_focused(timeout=MENU_PATIENCE_MS)
+            expect(row).to_contain_class("focused", timeout=MENU_PATIENCE_MS)
         except (Error, AssertionError):
             self.page.keyboard.press("Escape")
             return False
