@@ -80,9 +80,12 @@ def warn_of_commits(
             groups[checkout_of(parent_of(change.path)), start].add(change.path)
     outside = cache(lambda checkout: OutsideRepository(os.path.join(root, os.fsdecode(checkout))))
     since = cache(lambda git_dir, starts, end: Objects(root, git_dir).committed_since(starts, end))
+    is_written = cache(lambda folder: any(is_under(step.path, folder) for step in plan.steps))
     committed = set()
     for (checkout, start), paths in groups.items():
         git_dir = git_dir_of(now, checkout, root)
+        if git_dir.path not in commits and is_written(git_dir.common.path):
+            continue  # A redo puts the repository back file by file, and so HEAD with it.
         trees = (store.tree(Point(LOCAL, change)) for change in (start, min(starts.values())))
         then, first = (git_dir_of(tree, checkout, root) for tree in trees)
         if then.exists and (end := commits.get(git_dir.path, git_dir.commit)):

@@ -249,7 +249,7 @@ def test_an_undo_can_be_previewed_and_undone(folder, sh, meanwhile):
     assert (outcome.git, outcome.warnings) == (preview.git, preview.warnings)
     assert sh(STATE) == before
     sh(meanwhile)
-    Workspace(folder.root).undo(outcome.after)
+    assert "committed" not in said(Workspace(folder.root).undo(outcome.after))
     assert sh(STATE) == after
 
 
