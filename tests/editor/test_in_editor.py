@@ -188,7 +188,9 @@ def test_an_unsaved_buffer_is_never_overwritten(window, work):
     assert path.read_text() == "one\ntwo\nTHREE\n"
     window.line("THREE").click()
     window.page.keyboard.press("Control+s")
-    expect(window.rows("Checkpoints", "").first).to_contain_text(re.compile("user.*notes.txt"))
+    expect(window.rows("Checkpoints", "").first).to_contain_text(
+        re.compile(r"c\d+.* · edited in code-server.*user.*notes.txt")
+    )
     window.lenses("Undo").click()
     expect(window.line(re.compile("three"))).to_be_visible()
     assert path.read_text() == "one\nmine\ntwo\nthree\n"
