@@ -6,7 +6,8 @@ There, a command belongs to the turn in which its session was when it made its f
 import sqlite3
 from bisect import bisect_left
 from collections import defaultdict
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ckptfs.model import LOCAL, USER, Checkpoint, Trigger
 from ckptfs.store import assignments
@@ -21,8 +22,7 @@ _FIRST_CHANGES = (
 )
 
 
-@dataclass
-class _Turn:
+class _Turn(Struct):
     opening: Checkpoint
     after: int
     until: int = NEVER
