@@ -84,6 +84,8 @@ class HookEvent:
             return answer or None
         if self.kind in ("prompt", "notification"):
             return {"continue": True}
+        if self.kind == "tool":
+            return {"permission": "allow"}  # Cursor blocks the tool if a hook says nothing.
         return {"additional_context": f"Tell the user: {notice}"} if notice else None
 
     @property
