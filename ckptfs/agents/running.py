@@ -68,15 +68,17 @@ def _commands(store: Store, turns: list[Turn]) -> Iterator[tuple[int, str]]:
     agents, tree = Agents(settings.agent_programs, settings.agent_markers), ProcessTree()
     me = tree.of_thread(os.getpid())
     passed = {program.key for program in me.chain()} if me else set()
-    for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
-        stat = read_proc(pid, "stat")
-        if not stat or Program(pid, stat).started_ns < since_ns:
-            continue
-        if (program := tree.of_thread(pid)) is None:
-            continue
-        identity = agents.identify(program, read_environment(pid))
+    stats = (
+        (int(pid), read_proc(int(pid), "stat")) for pid in os.listdir("/proc") if pid.isdigit()
+    )
+    recent = (pid for pid, stat in stats if stat and Program(pid, stat).started_ns >= since_ns)
+    programs = list(filter(None, map(tree.of_thread, recent)))
+    for sandbox in filter(command_lines.is_sandbox, programs):
+        passed.update(around.key for around in sandbox.chain())  # The command is inside it.
+    for program in programs:
+        identity = agents.identify(program, read_environment(program.pid))
         top, root = command_lines.find_command(program, agents, 0)
-        if identity.actor not in actors or root.key in passed or command_lines.is_sandbox(top):
+        if identity.actor not in actors or root.key in passed:
             continue
         if not command_lines.is_lasting(top, root, agents, identity):
             passed.add(root.key)

@@ -14,7 +14,7 @@ from msgspec import structs
 
 from ckptfs.attribution import command_lines
 from ckptfs.attribution.identity import Agents, Identity, is_prompt
-from ckptfs.attribution.process_tree import ProcessTree, Program, read_environment
+from ckptfs.attribution.process_tree import ProcessTree, Program, current_tick, read_environment
 from ckptfs.config import Config
 from ckptfs.model import USER, Origin, Run
 
@@ -106,8 +106,8 @@ class _Finding(NamedTuple):
 
 
 class Attributor:
-    def __init__(self, config: Config) -> None:
-        self._since = int(time.clock_gettime(time.CLOCK_BOOTTIME) * os.sysconf("SC_CLK_TCK"))
+    def __init__(self, config: Config, mounted_tick: int = 0) -> None:
+        self._since = mounted_tick or current_tick()
         self._threads: dict[int, _Thread] = {}
         self._commands: dict[_Key, _Command] = {}
         self._hook_callers: dict[str, None] = {}

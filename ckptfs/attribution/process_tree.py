@@ -11,6 +11,11 @@ _MAX_ARGUMENT_BYTES = 32 * 1024
 _MAX_ENVIRONMENT_BYTES = 2 * 1024 * 1024
 
 
+def current_tick() -> int:
+    """Give the time as /proc gives a process's start."""
+    return time.clock_gettime_ns(time.CLOCK_BOOTTIME) // _TICK_NS
+
+
 def read_proc(pid: int, name: str, limit: int = 4096) -> bytes:
     """Read a file of /proc. The result is empty if the process is gone or not ours to read."""
     try:

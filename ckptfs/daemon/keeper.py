@@ -14,6 +14,7 @@ import subprocess
 import time
 from typing import Any
 
+from ckptfs.attribution.process_tree import current_tick
 from ckptfs.daemon import flusher, fusermount
 from ckptfs.daemon.pins_and_notices import PinsAndNotices
 from ckptfs.errors import CkptfsError
@@ -58,19 +59,21 @@ class Keeper:
         self._held = PinsAndNotices(given["device"], counters)
         self._flusher = flusher.start(given["root"], counters)
         self._server_end, self._recorder_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        self._listener = self._bind(client.SOCKET_NAME, socket.SOCK_STREAM)
-        self._listener.listen(128)
-        self._hooks = self._bind(client.HOOKS_SOCKET_NAME, socket.SOCK_DGRAM)
+        self._listener = self._listen(client.SOCKET_NAME, socket.SOCK_STREAM)
+        # A datagram would need no `connect`, which is the call that sandboxes bar.
+        self._hooks = self._listen(client.HOOKS_SOCKET_NAME, socket.SOCK_SEQPACKET)
+        self._mounted_tick = current_tick()
         self._server, self._recorder = Child("server"), Child("recorder")
         self._asked_to_stop = False
 
-    def _bind(self, name: str, kind: socket.SocketKind) -> socket.socket:
+    def _listen(self, name: str, kind: socket.SocketKind) -> socket.socket:
         directory = os.open(self._store, os.O_PATH)
         address = client.socket_address(directory, name)
         with contextlib.suppress(FileNotFoundError):
             os.unlink(address)
         bound = socket.socket(socket.AF_UNIX, kind)
         bound.bind(address)
+        bound.listen(128)
         os.close(directory)
         return bound
 
@@ -79,6 +82,7 @@ class Keeper:
         settings: dict[str, Any] = {"version": VERSION}
         if child is self._server:
             self._held.take_pins()
+            settings["mounted_tick"] = self._mounted_tick
             settings["pinned"] = list(self._held.pins.items())
             descriptors |= {
                 "device": self._given["device"],

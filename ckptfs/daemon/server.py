@@ -62,7 +62,7 @@ def main() -> None:
     recorder, flusher, hooks, pins, notices = (socket.socket(fileno=given[name]) for name in names)
     inheritance = Inheritance(
         given["device"], given["root"], given["requests"], given["shared"], recorder, flusher,
-        hooks, dict(given["pinned"]),
+        hooks, dict(given["pinned"]), given["mounted_tick"],
     )  # fmt: skip
     services = Services(store, given["root"])
     server = Server(Store(store), inheritance, KeeperLink(pins, notices), services)

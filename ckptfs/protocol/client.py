@@ -8,7 +8,6 @@ from __future__ import annotations
 import _socket
 import json
 import os
-import sys
 import time
 
 from ckptfs import errors
@@ -118,23 +117,18 @@ def request(
 def tell_server(place: Location, message: dict[str, Any], timeout: float) -> None:
     """Hand the server an agent's event, and wait until it has its place in the spool."""
     directory = os.open(place.store, os.O_PATH)
-    connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_DGRAM)
-    ours, theirs = _socket.socketpair()
+    connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
     try:
         connection.settimeout(timeout)
-        ours.settimeout(timeout)
-        passed = _socket.SOL_SOCKET, _socket.SCM_RIGHTS, theirs.fileno().to_bytes(4, sys.byteorder)
-        address = socket_address(directory, HOOKS_SOCKET_NAME)
-        connection.sendmsg([json.dumps(message).encode()], [passed], 0, address)
-        theirs.close()
-        ours.recv(1)
+        connection.connect(socket_address(directory, HOOKS_SOCKET_NAME))
+        connection.send(json.dumps(message).encode())
+        connection.recv(1)
     except (FileNotFoundError, ConnectionRefusedError):
         raise errors.CkptfsError(
             "The mount takes no events: it is ending, or runs an older ckptfs and needs a remount."
         ) from None
     finally:
-        for each in (connection, ours, theirs):
-            each.close()
+        connection.close()
         os.close(directory)
 
 

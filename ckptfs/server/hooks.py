@@ -6,6 +6,7 @@ The server does this itself, so that a turn's edges do not depend on how far beh
 import contextlib
 import os
 import socket
+import struct
 from collections.abc import Callable
 from functools import partial
 
@@ -14,10 +15,11 @@ import msgspec
 from ckptfs.protocol import messages
 from ckptfs.server.flushing import Flushing
 from ckptfs.server.open_versions import OpenVersions
+from ckptfs.server.relay import Relay
 
 
 class _Message(msgspec.Struct):
-    """A hook sends this with a socket, which is closed once the event is in the spool."""
+    """A hook sends one of these. Its connection is closed once the event is in the spool."""
 
     request: str
     callers: list[str]
@@ -28,37 +30,44 @@ class _Message(msgspec.Struct):
 class Hooks:
     def __init__(
         self,
-        inbox: socket.socket,
+        listener: socket.socket,
+        relay: Relay,
         versions: OpenVersions,
         flushing: Flushing,
         wake_recorder: Callable[[], None],
     ) -> None:
-        self._inbox = inbox
+        self._listener = listener
+        self._relay = relay
         self._versions = versions
         self._flushing = flushing
         self._wake_recorder = wake_recorder
-        inbox.setblocking(False)
+        listener.setblocking(False)
+        relay.watch(listener.fileno(), self._accept)
 
-    def read(self) -> None:
-        with contextlib.suppress(BlockingIOError):
-            data, waiters, _, _ = socket.recv_fds(self._inbox, 2 * messages.MAX_MESSAGE, 1)
-            try:
-                message = msgspec.json.decode(data, type=_Message)
-            except msgspec.DecodeError:
-                _close(waiters)
-                return
-            if message.is_save:
-                self._flushing.call_after(partial(self._write, message, waiters))
+    def _accept(self) -> None:
+        with contextlib.suppress(OSError):
+            connection = self._listener.accept()[0]
+            credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+            if struct.unpack("iII", credentials)[1] == os.geteuid():
+                self._relay.watch(connection.fileno(), partial(self._read, connection))
             else:
-                self._write(message, waiters)
+                connection.close()
 
-    def _write(self, message: _Message, waiters: list[int]) -> None:
-        self._versions.barrier(messages.Seal(0, message.request, is_save=message.is_save))
-        self._versions.writers.attributor.ran_hook(message.callers, is_save=message.is_save)
-        _close(waiters)
+    def _read(self, connection: socket.socket) -> None:
+        self._relay.unwatch(connection.fileno())
+        try:
+            data = connection.recv(2 * messages.MAX_MESSAGE, socket.MSG_DONTWAIT)
+            message = msgspec.json.decode(data, type=_Message)
+        except (OSError, msgspec.DecodeError):
+            connection.close()
+            return
+        if message.is_save:
+            self._flushing.call_after(partial(self._write, message, connection))
+        else:
+            self._write(message, connection)
+
+    def _write(self, message: _Message, connection: socket.socket) -> None:
+        with connection:
+            self._versions.barrier(messages.Seal(0, message.request, is_save=message.is_save))
+            self._versions.writers.attributor.ran_hook(message.callers, is_save=message.is_save)
         self._wake_recorder()
-
-
-def _close(descriptors: list[int]) -> None:
-    for descriptor in descriptors:
-        os.close(descriptor)

@@ -45,6 +45,7 @@ class Inheritance(NamedTuple):
     flusher: socket.socket
     hooks: socket.socket
     pins: dict[int, int]
+    mounted_tick: int
 
 
 class Server:
@@ -67,7 +68,7 @@ class Server:
             settings,
             keeper,
             parking,
-            Attributor(settings),
+            Attributor(settings, given.mounted_tick),
             self._flushing.wait,
         )
         self._nodes, self._undo_log = recording.nodes, recording.undo_log
@@ -90,8 +91,9 @@ class Server:
         relay.on_activity = lambda: self._active.set()
         relay.watch(given.recorder.fileno(), self._read_messages)
         relay.watch(given.flusher.fileno(), self._read_flushes)
-        hooks = Hooks(given.hooks, recording.versions, self._flushing, self._wake_recorder)
-        relay.watch(given.hooks.fileno(), hooks.read)
+        self._hooks = Hooks(
+            given.hooks, relay, recording.versions, self._flushing, self._wake_recorder
+        )
 
     async def run(self) -> None:
         signal.signal(signal.SIGTERM, lambda *_: self._relay.stop())

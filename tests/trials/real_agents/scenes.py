@@ -4,7 +4,7 @@ import json
 import os
 import shlex
 
-from tests.support import snapshot
+from tests.support import BIN, snapshot
 
 
 def files(root):
@@ -97,7 +97,7 @@ def codex_subagent(trial):
 
 def sandbox(trial):
     """The agent's commands run in its sandbox."""
-    commands = ["rm old.txt", "ckptfs log | tee 'the log.txt'"]
+    commands = ["rm old.txt", f"{BIN}/ckptfs log | tee 'the log.txt'"]
     prompt = f"WRITE<{trial.root}/tool.txt|x> " + " ".join(f"SHELL<{each}>" for each in commands)
     paths = ["old.txt", "the log.txt", "tool.txt"]
     row = one_turn(trial, trial.agent.ask_in_sandbox(prompt), prompt, paths)
