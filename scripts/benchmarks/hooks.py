@@ -37,6 +37,7 @@ def main(parser):
             "python -c pass": ([sys.executable, "-c", "pass"], b""),
             "session start": (HOOK, event("SessionStart")),
             "prompt": (HOOK, event("UserPromptSubmit", prompt="add a total")),
+            "before a tool": (HOOK, event("PreToolUse", tool_input={"command": "make"})),
             "turn end": (HOOK, event("Stop", last_assistant_message="Done.")),
             "empty input": (HOOK, b""),
             "malformed input": (HOOK, b"{"),
