@@ -10,8 +10,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ckptfs.edits.formatting import has_word, indent_of, key_of, says_the_same
-from ckptfs.edits.line import Line, Means
-from ckptfs.lines import Lines
+from ckptfs.edits.line import Line, Means, texts_of
+from ckptfs.lines import Lines, comparable, kept_lines
 
 _TELLING_LENGTH = 16
 _EDGE = b"\0edge"
@@ -27,6 +27,10 @@ class Absent(NamedTuple):
 def neighbours(text: Lines, index: int) -> tuple[bytes, bytes]:
     above = key_of(text[index - 1]) if index else _EDGE
     return above, key_of(text[index + 1]) if index + 1 < len(text) else _EDGE
+
+
+def _ended(text: Lines) -> Lines:
+    return [line if line.endswith(b"\n") else line + b"\n" for line in text]
 
 
 class AbsentLines:
@@ -81,9 +85,6 @@ class Returns:
         self.found[index] = line
         self._taken.add(line)
 
-    def exclude(self, lines: Iterable[Line]) -> None:
-        self._taken.update(lines)
-
     def withdraw(self, index: int) -> None:
         if line := self.found.pop(index, None):
             self._taken.discard(line)
@@ -91,9 +92,20 @@ class Returns:
     def _beside(self, index: int, above: bytes | None, below: bytes | None) -> Line | None:
         return self._absent.newest((above, self._text[index].rstrip(b"\r\n"), below), self._taken)
 
+    def among(self, indexes: range, missed: list[Line]) -> None:
+        """Find the lines that tracked edits took from this very place, however common they are."""
+        if missed and indexes:
+            sides = texts_of(missed), self._text[indexes.start : indexes.stop]
+            sources = kept_lines(*(comparable(b"".join(side)) for side in map(_ended, sides)))
+            for index, source in zip(indexes, sources, strict=True):
+                if source >= 0 and missed[source] not in self._taken:
+                    self.accept(index, missed[source])
+
     def in_place(self, indexes: Iterable[int]) -> None:
         """Find the lines that are exactly as they were, beside a neighbour that they had."""
         for index in indexes if self._absent else ():
+            if index in self.found:
+                continue
             above, below = neighbours(self._text, index)
             is_telling = has_word(self._text[index])
             for sides in ((above, below), (above, None), (None, below)):
@@ -103,8 +115,19 @@ class Returns:
                     self.accept(index, line)
                     break
 
-    def anywhere(self, indexes: list[int], indentation_counts: bool) -> None:
+    def brings_closer(self, index: int) -> bool:
+        """Whether a line such as `)`, which a diff finds unchanged, returns with the one above."""
+        if index - 1 not in self.found:
+            return False
+        if has_word(self._text[index]) or self._text[index].isspace():
+            return False
+        if line := self._beside(index, key_of(self._text[index - 1]), None):
+            self.accept(index, line)
+        return line is not None
+
+    def anywhere(self, indexes: list[int], cut: set[Line], indentation_counts: bool) -> None:
         """Find telling lines wherever they are, then the others that they have brought along."""
+        just_left, self._absent.just_left = self._absent.just_left | cut, cut
         if not self._absent:
             return
         for index in indexes:
@@ -113,7 +136,7 @@ class Returns:
             if line and indentation_counts and indent_of(line.text) != indent_of(self._text[index]):
                 continue
             if line and says_the_same(line.text, self._text[index]):
-                is_cut = line in self._absent.just_left and self._counts[key] == 1
+                is_cut = line in just_left and self._counts[key] == 1
                 if is_cut or len(key) >= _TELLING_LENGTH or not self._is_by_hand:
                     self.accept(index, line)
         for step, order in ((-1, indexes), (1, indexes[::-1])):

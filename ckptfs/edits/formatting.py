@@ -14,7 +14,7 @@ from itertools import accumulate, islice
 from typing import NamedTuple
 
 from ckptfs import lines
-from ckptfs.edits.spellings import STRING, loosely_spelt, respelt
+from ckptfs.edits.dialects import STRING, loosely_spelt, normalised
 from ckptfs.lines import Lines
 
 _LAYOUT = b" \t\r\n\f\v\"'`,;()|\\"
@@ -127,7 +127,7 @@ def _without_needless_brackets(tokens: list[bytes]) -> list[bytes]:
     return found
 
 
-def _open_brackets(text: Sequence[bytes]) -> int:
+def open_brackets(text: Sequence[bytes]) -> int:
     return sum(line.count(b"(") - line.count(b")") for line in text)
 
 
@@ -185,7 +185,7 @@ class Formatting:
             span = spans[index]
             was, now = self._old[done.end : span.end], self._new[done.new_end : span.new_end]
             old, new = old + key_of(b"".join(was)), new + key_of(b"".join(now))
-            brackets += _open_brackets(was) - _open_brackets(now)
+            brackets += open_brackets(was) - open_brackets(now)
             if span.start - done.end > _LONGEST_GAP or old[: len(new)] != new[: len(old)]:
                 break
             if old == new and not brackets:
@@ -215,13 +215,9 @@ class Formatting:
             else:
                 at += 1
 
-    def reindents(self, span: Span) -> bool:
-        old, new = self._old[span.start], self._new[span.new_start]
-        return not old.isspace() and indent_of(old) != indent_of(new)
-
     def _says_the_same(self, span: Span) -> bool:
         old, new = self._old[span.start : span.end], self._new[span.new_start : span.new_end]
-        if not says_the_same(*(respelt(self._path, b"".join(side)) for side in (old, new))):
+        if not says_the_same(*(normalised(self._path, b"".join(side)) for side in (old, new))):
             return False
         if (
             old[0].isspace()
@@ -278,7 +274,7 @@ def _ends(old: _Keys, new: _Keys, start: int, at: int) -> Iterator[tuple[int, in
         if not other.joined.startswith(key, origin + lengths[side]):
             return
         lengths[side] += len(key)
-        brackets[side] += _open_brackets([keys.lines[ends[side]]])
+        brackets[side] += open_brackets([keys.lines[ends[side]]])
         ends[side] += 1
         if ends[1] == at:
             side = 1

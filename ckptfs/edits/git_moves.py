@@ -65,7 +65,11 @@ class GitMoves:
         added: dict[bytes, Entry] = {}
         times: dict[bytes, int] = {}
         for row in commands.journal.added_files(after, until.change, _MOST_ADDED):
-            edit = None if row.path in added else commands.edit_at(row.id, row.path)
+            edit = (
+                None
+                if row.path in added or row.path in deleted
+                else commands.edit_at(row.id, row.path)
+            )
             is_new = edit and edit.kind is ADDED and self.means_of(row.run, edit) is Means.GIT
             if is_new and (entry := self._tree(row.id).get(row.path)):
                 added[row.path], times[row.path] = entry, row.id

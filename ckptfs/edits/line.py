@@ -12,6 +12,8 @@ from ckptfs.model import Run
 from ckptfs.store.location import Location
 from ckptfs.store.reviews import Credit, Credits
 
+TurnKey = tuple[str, str, int | None]
+
 
 class Author(NamedTuple):
     change: int
@@ -59,56 +61,70 @@ class Line(Struct, eq=False):
     """How it last came or went."""
     by: Credits = ()
     """The tracked edits that put it here. A line with none is *settled*."""
-    replaced: tuple["Line", ...] = ()
-    """The settled lines that it stands in place of. Of several new lines, the first has them."""
     removed_by: Credits = ()
-    """The tracked edits that took it out and put nothing in its place."""
+    """The tracked edits that have ever taken it out."""
     is_missed: bool = False
-    """Whether that removal is why it is absent now, and not a checkout of another branch."""
-    missing: tuple["Line", ...] = ()
-    """The lines with `removed_by` that stand just before it, or did when it left."""
-    host: "Line | None" = None
-    """Of the lines that have this one in `missing`, the one that it stands before now."""
-    is_layout: bool = False
-    """Whether the tracked edits only reformatted."""
-    is_moved: bool = False
-    """Whether the tracked edits brought it from another place in the file."""
+    """Whether the last of those is why it is absent now, and not a checkout of another branch."""
+    was_taken_back: bool = False
+    """Whether the turn that last removed it put it back, so that its absence is no sign of that."""
+    missed_in: int = 0
+    """One bit for each remembered version, set if `is_missed` held in it."""
+    returned_by: Credits = ()
+    """The tracked edit that put it here without writing it."""
     is_clash: bool = False
     """Whether somebody else has changed the tracked edit, so that it cannot simply be reversed."""
     was_discarded: bool = False
     """Whether somebody took it out on purpose, and only git has brought it back since."""
+    set_aside_in: bytes = b""
+    """The hash of the version that held or missed it when another file took that one's name."""
+    spelling: "Spelling | None" = None
+
+    @property
+    def is_original(self) -> bool:
+        """Whether the text would have this line without the tracked edits."""
+        return (self.is_present or self.is_missed) and not self.by
+
+    def remove(self, by: Credits) -> None:
+        self.removed_by, self.is_missed, self.was_taken_back = self.removed_by + by, True, False
 
     def settle(self) -> None:
-        self.by = self.removed_by = self.replaced = ()
-        self.is_layout = self.is_clash = self.is_moved = self.is_missed = False
+        self.by = self.removed_by = self.returned_by = ()
+        self.is_missed = self.is_clash = False
 
-    def hang(self, removed: Iterable["Line"]) -> None:
-        self.missing = tuple(dict.fromkeys(removed))
-        for line in self.missing:
-            line.host = self
 
-    def hung(self) -> list["Line"]:
-        return [line for line in self.missing if line.host is self and line.removed_by]
+class Spelling(Struct, eq=False):
+    """One way in which a statement has been formatted. A line is in at most one."""
 
-    def missed(self) -> list["Line"]:
-        """The lines that tracked edits have removed from just before this one."""
-        return [line for line in self.hung() if line.is_missed and not line.is_present]
+    lines: list[Line]
+    statement: list["Spelling"]
+    """All spellings of the statement. The last is the latest, whose lines hold its marks."""
+    by: Credits = ()
+    """The tracked edits that formatted it so."""
+    was: list[Line] = []
+    """How it would be spelt without them."""
+    touched_by: Credits = ()
+    """The tracked edit that last went back to this spelling, or left it."""
 
-    def originals(self) -> list["Line"]:
-        """What would stand here without the tracked edits."""
-        return [line for line in self.replaced if not line.is_present] if self.by else [self]
+
+def texts_of(lines: Iterable[Line]) -> list[bytes]:
+    return [line.text for line in lines]
 
 
 def joined(*credits: Credits) -> Credits:
     """The newest edit of each turn, oldest first."""
-    if len(distinct := set(credits) - {()}) <= 1:
-        return next(iter(distinct), ())
-    newest = {turn_of(each): each for each in sorted(chain(*distinct), key=_change)}
+    if len(credits) == 1 and len(credits[0]) <= 1:
+        return credits[0]
+    newest = {turn_of(each): each for each in sorted(chain(*set(credits)), key=_change)}
     return tuple(sorted(newest.values(), key=_change))
 
 
-def turn_of(credit: Credit) -> tuple[str, str, int | None]:
+def turn_of(credit: Credit) -> TurnKey:
     return credit.run.actor, credit.run.session, credit.turn
+
+
+def is_same_turn(one: Credits, other: Credits) -> bool:
+    """Whether the newest edits of both are there, and of one turn."""
+    return bool(one and other) and turn_of(one[-1]) == turn_of(other[-1])
 
 
 def _change(credit: Credit) -> int:

@@ -1,11 +1,14 @@
 """Reading a row of `reviews` that release 0.1.0 wrote."""
 
+from collections import defaultdict
+
 from ckptfs import lines
 from ckptfs.edits.absent_lines import Absent
 from ckptfs.edits.formatting import key_of
 from ckptfs.edits.line import Line, Means
 from ckptfs.edits.text import NOBODY, TrackedText
 from ckptfs.edits.tracked_file import TrackedFile, bytes_of
+from ckptfs.edits.weave import with_gaps
 from ckptfs.store.contents import Contents
 from ckptfs.store.older_reviews import Block, OldCredit, OlderRow, Pending
 from ckptfs.store.reviews import Credit, Credits, Mode, Moved, Replaced
@@ -16,15 +19,15 @@ def converted(path: bytes, row: OlderRow, contents: Contents) -> TrackedFile:
     file.entry, file.names = now.entry, {path, *row.names}
     with_blocks = now.replaced.was if now.replaced and now.replaced.was else now.entry
     text = file.text
+    gaps: dict[int, list[Line]] = defaultdict(list)
     if (data := contents.text(with_blocks)) is not None:
         file.text_entry, text.text = with_blocks, lines.split(data)
         text.lines = [Line(each, NOBODY, number) for number, each in enumerate(text.text)]
         for block in now.blocks:
-            old = [Line(each, NOBODY, is_present=False) for each in block.old]
+            old = [Line(each, NOBODY, is_present=False, is_missed=True) for each in block.old]
             _mark(text, block, old, text.lines[block.start : block.start + len(block.new)])
-            if not block.new:
-                following = text.lines[block.start] if block.start < len(text.lines) else text.end
-                following.hang([*following.missing, *old])
+            gaps[block.start] += old
+        text.weave = with_gaps(text.lines, gaps)
         if now.replaced and now.replaced.was is None:
             text.mark_all(_credits(now.replaced.by))
     for aside in reversed(row.set_aside):
@@ -44,19 +47,15 @@ def _mark(text: TrackedText, block: Block, old: list[Line], new: list[Line]) -> 
     text.has_marks = True
     for number, line in enumerate(new, block.number):
         line.by, line.number = _credits(block.by), number
-    if new:
-        new[0].replaced = tuple(old)
-        return
     for line in old:
-        line.removed_by, line.is_missed, line.number = _credits(block.by), True, block.number
-        text.removals[line] = None
+        line.removed_by, line.number = _credits(block.by), block.number
 
 
 def _set_aside(text: TrackedText, block: Block, around: tuple[bytes, bytes], means: Means) -> None:
     """The lines that the block replaced are mostly back in the file."""
     size = len(block.old)
     starts = [n for n in range(len(text.text)) if text.text[n : n + size] == block.old]
-    old = [Line(each, NOBODY, is_present=False) for each in block.old]
+    old = []
     if starts:
         start = min(starts, key=lambda each: abs(each - block.start))
         old = text.lines[start : start + size]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import dropwhile
+from itertools import dropwhile, groupby
 from typing import NamedTuple
 
 from ckptfs import lines
@@ -56,12 +56,27 @@ class Reversal:
         unseen = Writer(NOBODY, Means.HAND)
         for entry in [*self._just_before(first), start]:
             file.take(entry, unseen)
-        for passage in passages:
+        for passage in self._without_round_trips(passages):
             if passage.is_reversed:  # The file may have changed under another of its hard links.
                 file.take(self.state(passage.since, passage.path_before), unseen)
             file.take(self.state(passage.edit.change, passage.path_after), self._writer(passage))
         file.take(current, unseen)
         return _without_tracked_edits(file)
+
+    def _without_round_trips(self, passages: list[Passage]) -> Iterator[Passage]:
+        """Reversed moves by git that end where they began, as an aborted merge's do, are none."""
+        for are_moves, some in groupby(passages, self._is_reversed_move):
+            series = list(some)
+            leaving: dict[tuple[bytes, int], Passage] = {}
+            for passage in series if are_moves else ():
+                leaving[_state_key(self.state(passage.since, passage.path_before))] = passage
+                reached = _state_key(self.state(passage.edit.change, passage.path_after))
+                while reached in leaving:
+                    leaving.popitem()
+            yield from leaving.values() if are_moves else series
+
+    def _is_reversed_move(self, passage: Passage) -> bool:
+        return passage.is_reversed and self._writer(passage).means is Means.GIT
 
     def brought_back_by_git(self, files: Iterable[File]) -> dict[bytes, bytes]:
         """For files that a reversed edit deleted, the other names under which they are back."""
@@ -97,6 +112,10 @@ class Reversal:
                 yield *paths, Merged(entry)
                 if entry.is_dir:
                     yield from self.carried(child, entry.node, *paths)
+
+
+def _state_key(entry: Entry | None) -> tuple[bytes, int]:
+    return bytes_of(entry), entry.mode if entry else 0
 
 
 def _without_tracked_edits(file: TrackedFile) -> Merged:

@@ -1,34 +1,28 @@
-"""Following each line of one text file from version to version. Blame, review and undo all do so.
+"""Following each line of one text from version to version. Blame, review and undo all do so.
 
-A line of a new version is one of four things, tried in this order: unchanged; come back to where
-it was; a reformatting of lines that were there; come back to another place, or brought from
-another copy of the file. Only what is left was written.
+Each version is taken in three steps: `matching` finds which line is which, `marking` deals with
+those that come and go, and `respelling` with those that are formatted anew.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable
 
-from ckptfs.edits import hunks, indentation
-from ckptfs.edits.absent_lines import Absent, AbsentLines, Returns, neighbours
-from ckptfs.edits.formatting import Formatting, has_word, key_of
+from ckptfs.edits import hunks, indentation, respelling, weave
+from ckptfs.edits.absent_lines import Absent, AbsentLines, neighbours
+from ckptfs.edits.formatting import Formatting, Span, has_word, indent_of
 from ckptfs.edits.hunks import TextHunk
-from ckptfs.edits.line import Author, Line, Means, Writer, joined
-from ckptfs.edits.marking import Marking, Piece
-from ckptfs.lines import Edit, Lines, comparable, kept_lines
+from ckptfs.edits.line import Author, Line, Means, Writer, joined, texts_of
+from ckptfs.edits.marking import Donor, Marking, Replacement
+from ckptfs.edits.matching import Matching
+from ckptfs.edits.recent_versions import RecentVersions
+from ckptfs.edits.weave import Weaving
+from ckptfs.lines import CONFLICT_START, Edit, Lines
 from ckptfs.store.reviews import Credits
 
 NOBODY = Author(0, b"")
-_MOST_VERSIONS_REMEMBERED = 32
-
-
-class Donor(NamedTuple):
-    """Another copy of the file that a version may have its lines from: a draft, or a fork's."""
-
-    lines: list[Line]
-    removed: dict[bytes, Credits] | None = None
-    """By key, the lines that tracked edits took out of a fork. None for a draft."""
+_SPARE_LINES = 2000
+"""How much a weave may grow, beyond doubling, before it is thinned."""
 
 
 class TrackedText:
@@ -38,27 +32,27 @@ class TrackedText:
         self.finds_clashes = finds_clashes
         self.lines: list[Line] = []
         self.text: Lines = []
-        self.end = Line(b"", NOBODY)
-        """Stands after the last line, for what was removed there."""
+        self.weave: list[Line] = []
+        """`lines`, and once there are marks, those that have left."""
+        self.before_conflict: list[Line] = []
+        """While the text has a conflict that git marked, the weave as it was before."""
         self.absent = AbsentLines()
-        self.removals: dict[Line, None] = {}
-        """The lines that have `removed_by`."""
-        self.removals_in: dict[bytes, list[int]] = {}
-        """For the contents of recent versions, the changes whose removals were in force."""
-        self.turn = ""
-        self.put_back: set[Line] = set()
-        """The lines that came back in `turn`, the last in which the file changed."""
-        self.taken_out: set[Line] = set()
-        """Those that were there when it began, and that it took out."""
-        self.borrowed: set[Line] = set()
-        """Those that git had taken out before it, and that it put back by hand."""
+        self.versions = RecentVersions()
         self.was_reindented = False
         self.has_marks = False
         """False only if no tracked edit has left a mark on any line, present or absent."""
+        self._thinned_size = 0
 
     def hunks(self) -> list[TextHunk]:
-        found = hunks.hunks_of(self.lines, self.end) if self.has_marks else []
-        return [] if found and self.without(found) == b"".join(self.text) else found
+        return self._hunks()[0]
+
+    def _hunks(self) -> tuple[list[TextHunk], list[TextHunk]]:
+        """Those that make a difference, and those that only write again what they removed."""
+        found = hunks.hunks_of(self.weave) if self.has_marks else []
+        if found and self.without(found) == b"".join(self.text):
+            return [], found
+        void = [hunk for hunk in found if hunk.old_text == hunk.new_text]
+        return [hunk for hunk in found if hunk.old_text != hunk.new_text], void
 
     def undoing(self, chosen: list[TextHunk]) -> list[Edit]:
         """One edit for each of these hunks, which takes it out."""
@@ -73,142 +67,151 @@ class TrackedText:
         self, path: bytes, text: Lines, content: bytes, writer: Writer, donor: Donor | None = None
     ) -> None:
         """Go on to the next version, whose bytes have the hash `content`."""
-        if writer.turn != self.turn:
-            self.turn, self.put_back, self.taken_out, self.borrowed = (
-                writer.turn,
-                set(),
-                set(),
-                set(),
-            )
-        returns = Returns(self.absent, text, writer.means)
+        self.has_marks |= bool(writer.credit or donor)
+        earlier = self.weave if self.has_marks else []
+        self.versions.leave(earlier, writer.credit)
         formatting = Formatting(path, self.text, text)
-        pieces = self._undone_hunks(text, returns)
-        is_exact = pieces is not None
-        if pieces is None:
-            pieces = list(self._pieces(formatting, returns))
-        leaving = [(at, self.lines[at]) for p in pieces for at in range(p.start, p.end)]
-        self.absent.add(Absent(line, *neighbours(self.text, at)) for at, line in leaving[::-1])
-        if formatting.indentation_counts and leaving and (writer.credit or self.has_marks):
+        weaving = Weaving(self.weave, len(self.lines))
+        found = [] if writer.credit else self.hunks()
+        undone = hunks.undone_in(found, self.text, text)
+        matching = Matching(self.lines, self.absent, text, writer)
+        if undone:
+            matching.follow_undo(undone)
+        else:
+            matching.find_changes(formatting, weaving)
+        cut = self._note_leaving(matching.edited, formatting.indentation_counts)
+        matching.finish(cut, donor, indentation_counts=formatting.indentation_counts)
+
+        marking = Marking(self.lines, weaving, writer, matching.fresh, self.finds_clashes)
+        self._replace(matching.replacements, marking.apply(matching.replacements, donor))
+        if undone:
+            hunks.end_removals(undone)
+        else:
+            marking.settle_removals(self.weave, found)
+        if self.has_marks and not writer.credit:
+            self._take_back_aside(matching.replacements)
+            if not undone or writer.means is Means.GIT:
+                self.versions.recall(self.weave, content, writer.means)
+            marking.forget_redone_removals(cut)
+
+        if matching.respellings:
+            self._respell(matching.respellings, text, writer, formatting.indentation_counts)
+        self.text = text
+        if writer.credit and content in self.versions.bits:
+            self.keep(line for hunk in self._hunks()[1] for line in hunk.lines)
+        self.versions.enter(content, writer.credit)
+        if self.has_marks:
+            self._tidy_weave(earlier, writer)
+
+    def _note_leaving(self, spans: Iterable[Span], indentation_counts: bool) -> set[Line]:
+        indexes = [index for span in spans for index in range(span.start, span.end)]
+        self.absent.add(Absent(self.lines[n], *neighbours(self.text, n)) for n in indexes[::-1])
+        if indentation_counts and indexes and self.has_marks:
             depths = list(indentation.depths(self.text))
-            for at, line in leaving:
-                line.depth = depths[at]
-        plain = [piece for piece in pieces if not piece.is_reformatted]
-        cut = {line for piece in plain for line in self.lines[piece.start : piece.end]}
-        self.absent.just_left |= cut
-        returns.exclude(line for _, line in leaving if line not in cut)
-        arriving = [at for p in plain for at in range(p.new_start, p.new_end)]
-        unknown = [at for at in arriving if at not in returns.found]
-        returns.anywhere(unknown, formatting.indentation_counts and writer.means is Means.HAND)
-        self.absent.just_left = cut
+            for index in indexes:
+                self.lines[index].depth = depths[index]
+        return {self.lines[index] for index in indexes}
 
-        marking = Marking(self, text, writer, returns.found, content)
-        if donor:
-            marking.adopt(donor.removed, _donated(donor, text, arriving))
-        self.lines, self.text = marking.apply(pieces), text
-        is_moved = writer.means is Means.GIT or not (writer.means is Means.HAND or is_exact)
-        self._note_removals(content, is_moved=is_moved and not writer.credit)
+    def _replace(self, replacements: list[Replacement], woven: list[Line]) -> None:
+        lines: list[Line] = []
+        done = 0
+        for start, end, new in replacements:
+            lines += self.lines[done:start] + new
+            done = end
+            for line in new:
+                self.absent.remove(line)
+        self.lines = lines + self.lines[done:]
+        self.weave = woven if self.has_marks else self.lines
 
-    def _undone_hunks(self, text: Lines, returns: Returns) -> list[Piece] | None:
-        undone = hunks.undone_in(found, self.text, text) if (found := self.hunks()) else None
-        if undone is None:
-            return None
-        pieces, shift = [], 0
-        for hunk in undone:
-            start = hunk.start + shift
-            pieces.append(Piece(hunk.start, hunk.end, start, start + len(hunk.old)))
-            for index, line in enumerate(hunk.old, start):
-                returns.accept(index, line)
-            shift += len(hunk.old) - len(hunk.new)
-        return pieces
+    def _tidy_weave(self, earlier: list[Line], writer: Writer) -> None:
+        """A conflict shows both of its sides, which upsets the order only while it lasts."""
+        if self.before_conflict or writer.means is Means.GIT:
+            before, self.before_conflict = self.before_conflict, []
+            if any(line.startswith(CONFLICT_START) for line in self.text):
+                self.before_conflict = before or earlier
+            elif before and not writer.credit:
+                mended = weave.ordered_like(before, self.weave)
+                if [line for line in mended if line.is_present] == self.lines:
+                    self.weave = mended
+        if len(self.weave) > 2 * max(self._thinned_size, len(self.lines)) + _SPARE_LINES:
+            self.weave = weave.thinned(self.weave)
+            self._thinned_size = len(self.weave)
 
-    def _pieces(self, formatting: Formatting, returns: Returns) -> Iterator[Piece]:
-        """The changed spans, with each reformatted part of one as a piece of its own."""
-        for span in formatting.changed_spans():
-            returns.in_place(range(span.new_start, span.new_end))
-            start, new_start = span.start, span.new_start
-            for part in formatting.reformatted(span):
-                if formatting.indentation_counts:
-                    self.was_reindented |= formatting.reindents(part)
-                indexes = range(part.new_start, part.new_end)
-                if all(index in returns.found for index in indexes):
-                    continue
-                for index in indexes:
-                    returns.withdraw(index)
-                if (start, new_start) != (part.start, part.new_start):
-                    yield Piece(start, part.start, new_start, part.new_start)
-                yield Piece(*part, is_reformatted=True)
-                start, new_start = part.end, part.new_end
-            if (start, new_start) != (span.end, span.new_end):
-                yield Piece(start, span.end, new_start, span.new_end)
+    def _take_back_aside(self, replacements: list[Replacement]) -> None:
+        """When a file that was set aside returns, so do the removals from it."""
+        back = {line.set_aside_in for each in replacements for line in each.new} - {b""}
+        for line in self.weave if back else ():
+            if line.set_aside_in in back:
+                line.set_aside_in = b""
+                line.is_missed = bool(line.removed_by) and not line.is_present
 
-    def _note_removals(self, content: bytes, *, is_moved: bool) -> None:
-        """A version that git brings back has the removals that it had then."""
-        self.removals = {line: None for line in self.removals if line.removed_by}
-        known = self.removals_in.pop(content, None)
-        if known is not None and is_moved:
-            for line in self.removals:
-                line.is_missed = any(credit.change in known for credit in line.removed_by)
-        in_force = (t for t in self.removals if t.is_missed and t.host and not t.is_present)
-        self.removals_in[content] = sorted({line.removed_by[-1].change for line in in_force})
-        if len(self.removals_in) > _MOST_VERSIONS_REMEMBERED:
-            del self.removals_in[next(iter(self.removals_in))]
+    def _respell(self, spans: list[Span], text: Lines, writer: Writer, counts: bool) -> None:
+        """Lines with different marks that a formatter mixes are replaced, as by an edit of all."""
+        self.text, spans = texts_of(self.lines), respelling.whole_statements(self.lines, spans)
+        self._note_leaving(spans, counts)
+        weaving, replacements = Weaving(self.weave, len(self.lines)), []
+        for start, end, new_start, new_end in spans:
+            old, spelt = self.lines[start:end], text[new_start:new_end]
+            within = weaving.within(start, end)
+            if counts and not old[0].text.isspace():
+                self.was_reindented |= indent_of(old[0].text) != indent_of(spelt[0])
+            if respelling.is_uniform(old, within, writer):
+                new = respelling.respelt(old, spelt, writer)
+            else:
+                new = respelling.mixed(old, within, spelt, writer)
+            weaving.respell(end, old, new)
+            replacements.append(Replacement(start, end, new))
+        self._replace(replacements, weaving.result())
+        if self.has_marks and not writer.credit and writer.means is not Means.UNDO:
+            respelling.follow_endings(self.weave, self.text, text)
 
     def set_aside(self) -> None:
-        """Another file has the name for now. Each line takes with it what was removed before it."""
-        hung = [line.hung() for line in self.lines]
-        for line in self.end.hung():
-            line.is_missed = False
-        for line, removed in zip(self.lines, hung, strict=True):
-            line.is_present, line.means, line.missing = False, Means.GIT, tuple(removed)
-            for each in removed:
-                each.host = None
-        leaving = reversed(list(enumerate(self.lines)))
-        self.absent.add(Absent(line, *neighbours(self.text, at)) for at, line in leaving)
+        """Another file has the name for now."""
+        if not self.lines:
+            return
+        self.versions.leave(self.weave)
+        content = self.versions.current
+        for line in self.weave:
+            if line.is_present:
+                line.means = Means.GIT
+            if line.is_present or line.is_missed:
+                line.is_present, line.is_missed, line.set_aside_in = False, False, content
+        self._note_leaving([Span(0, len(self.lines), 0, 0)], indentation_counts=False)
         self.lines, self.text = [], []
+        self.versions.enter(b"")
 
     def remember(self, other: TrackedText) -> None:
         """Take in the lines of the file whose name this one takes, but for those it has itself."""
+        content, missed = other.versions.current, {t for t in other.weave if t.is_missed}
         other.set_aside()
         own = self.absent.oldest_first()
         known = set(filter(has_word, [*self.text, *(each.line.text for each in own)]))
         theirs = [each for each in other.absent.oldest_first() if each.line.text not in known]
         self.absent.add([*theirs, *own])
-        self.removals |= other.removals
-        self.has_marks |= other.has_marks
+        if other.has_marks:
+            for line in other.weave:
+                line.missed_in = 0
+                if line.text in known:
+                    line.set_aside_in = b""
+            self.weave, self.has_marks = other.weave + self.weave, True
+            self.versions.adopt(content, missed, self.weave)
 
     def mark_all(self, credit: Credits) -> None:
         """The file is new, so that without the tracked edits it would have no line."""
         self.has_marks = True
-        for line in [*self.lines, self.end]:
-            by = joined(line.by, credit)
+        for line in self.weave:
+            line.is_missed = False
+            if line.is_present:
+                by = joined(line.by, credit)
+                line.settle()
+                line.by = by
+
+    def keep(self, kept: Iterable[Line]) -> None:
+        """Settle these lines in every spelling that they have had, which git may bring back."""
+        for line in kept:
+            line.was_discarded |= not line.is_present
             line.settle()
-            line.by, line.missing = by, ()
-        self.end.by = ()
-
-    def keep_lines(self, kept: list[Line]) -> None:
-        """Settle some lines of a hunk, with the originals that they hold."""
-        self.keep(TextHunk(0, line.originals(), [line], line.by, False, False) for line in kept)
-
-    def keep(self, kept: Iterable[TextHunk]) -> None:
-        """Settle these hunks, and the earlier layouts of their lines, which git may bring back."""
-        keys: dict[int, list[bytes]] = {}
-        discarded: set[Line] = set()
-        for hunk in kept:
-            discarded.update(hunk.old)
-            for credit in hunk.by:
-                keys.setdefault(credit.change, []).append(key_of(b"".join(hunk.new_text)))
-            for line in hunk.old:
-                line.was_discarded = True
-            for line in (*hunk.old, *hunk.new):
-                line.settle()
-        texts = {change: b"\n".join(some) for change, some in keys.items()}
-        for line, _, _ in self.absent.oldest_first():
-            line.replaced = tuple(each for each in line.replaced if each not in discarded)
-            if any(key_of(line.text) in texts[c.change] for c in line.by if c.change in texts):
-                line.settle()
-
-
-def _donated(donor: Donor, text: Lines, arriving: list[int]) -> dict[int, Line]:
-    theirs = comparable(b"".join(line.text for line in donor.lines))
-    sources = kept_lines(theirs, comparable(b"".join(text)))
-    return {index: donor.lines[sources[index]] for index in arriving if sources[index] >= 0}
+            for spelling in line.spelling.statement if line.spelling else ():
+                spelling.by = ()
+                for each in spelling.lines if spelling is not line.spelling else ():
+                    each.by = ()

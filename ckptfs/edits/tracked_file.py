@@ -9,7 +9,8 @@ from ckptfs.edits import renames
 from ckptfs.edits.formatting import has_word, key_of
 from ckptfs.edits.hunks import TextHunk
 from ckptfs.edits.line import Means, Writer, joined
-from ckptfs.edits.text import Donor, TrackedText
+from ckptfs.edits.marking import Donor
+from ckptfs.edits.text import TrackedText
 from ckptfs.model import Entry, NotKept
 from ckptfs.store.contents import Contents
 from ckptfs.store.reviews import Credits, Mode, Moved, Replaced
@@ -27,6 +28,16 @@ def bytes_of(entry: Entry | None) -> bytes:
     if entry.not_kept in ("", NotKept.SKIPPED, NotKept.SPECIAL):
         return kind + (entry.content or b"")
     return kind + f"{entry.not_kept} {entry.size} {entry.mtime_ns}".encode()
+
+
+def _moved_on(last: Moved | None, source: bytes, target: bytes, credit: Credits) -> Moved | None:
+    """A file that goes back to a name is marked as it was under that name."""
+    was, earlier = last.was if last else source, last
+    while earlier and earlier.now != target:
+        earlier = earlier.earlier
+    if earlier or was == target:
+        return earlier
+    return Moved(was, joined(last.by if last else (), credit), target, last)
 
 
 class TrackedFile:
@@ -49,8 +60,8 @@ class TrackedFile:
         self.modes: Mode | None = None
         self.means = Means.HAND
         """How the current version came about."""
-        self.taken_by_git = (ABSENT, "")
-        """`bytes_of` the version that git last replaced, and the turn in which it did."""
+        self.taken_by_git: tuple[str, list[bytes]] = ("", [])
+        """The last turn to change the file, and `bytes_of` the versions that its git replaced."""
         self.names = {path}
         self.copy: bytes | None = None
         """The path of a copy that tracked edits added, before or after they deleted this file."""
@@ -100,7 +111,11 @@ class TrackedFile:
     def take(self, new: Entry | None, writer: Writer, donor: Donor | None = None) -> None:
         """Go on to the next version."""
         old = self.entry
-        if self._puts_back_what_git_took(new, writer):
+        if self.taken_by_git[0] != writer.turn:
+            self.taken_by_git = writer.turn, []
+        taken = self.taken_by_git[1]
+        if new and writer.credit and bytes_of(new) in taken and not self.text.finds_clashes:
+            # An agent that puts back what its own git took away has only moved it.
             writer = writer._replace(credit=(), means=Means.GIT)
         if writer.credit and new:
             self._take_mode(new, writer.credit)
@@ -108,24 +123,25 @@ class TrackedFile:
             is_named = writer.means is Means.GIT and (self.moved or self.displaced) and new
             if is_named and old and not renames.is_similar(self.contents, old, new):
                 self.renamed_away = old
-            lost = self.displaced
+            lost, deletion = self.displaced, self.replaced
+            is_redone = old is None and self.means is writer.means is Means.UNDO
             self._take_bytes(new, writer, donor)
-            if lost and not (new or writer.credit) and writer.means is Means.HAND:
+            if lost and not (new or writer.credit) and writer.means is not Means.GIT:
                 self.replacements[ABSENT] = lost
                 self.moves = self.displacement = None
-            if writer.means is Means.GIT:
-                self.taken_by_git = bytes_of(old), writer.turn
+            elif (
+                is_redone and deletion and not renames.is_similar(self.contents, deletion.was, new)
+            ):
+                self.displacement = self.path, deletion
+            if bytes_of(new) in taken:
+                del taken[taken.index(bytes_of(new)) :]
+            elif writer.means is Means.GIT and writer.turn and old:
+                taken[:] = [*taken, bytes_of(old)][-_MOST_REMEMBERED:]
             self.means = writer.means
         if renames.is_similar(self.contents, self.renamed_away, new):
             self.renamed_away = None
         self.entry = new
         self.went_to = None if new else self.went_to
-
-    def _puts_back_what_git_took(self, new: Entry | None, writer: Writer) -> bool:
-        """For a file without lines. In a text, each line knows how it left."""
-        if self.means is not Means.GIT or self.text.finds_clashes or new is None:
-            return False
-        return self.taken_by_git == (bytes_of(new), writer.turn) and not self.contents.text(new)
 
     def _take_mode(self, new: Entry, credit: Credits) -> None:
         """The mode of a file that is replaced as a whole goes back with it."""
@@ -142,7 +158,8 @@ class TrackedFile:
         was = before.was if before else old
         data, is_text_edit = self.contents.text(new), self.is_text
         follows = is_text_edit or renames.is_similar(self.contents, last_text, new)
-        if old is None and before is None and self.means is Means.GIT and follows:
+        was_lent = self.means is Means.GIT and not self.text.finds_clashes
+        if old is None and before is None and was_lent and follows:
             was = last_text  # The file is back from where git had put it.
         has_lines = data is not None and was is not None and bytes_of(was) == bytes_of(last_text)
         if has_lines and writer.credit:  # A change of encoding shows in no line.
@@ -220,9 +237,7 @@ class TrackedFile:
             self.moves, self.displacement = other.moves, other.displacement
             self.renamed_away = other.renamed_away
         if credit:
-            was = earlier.was if earlier else self.path
-            by = joined(earlier.by if earlier else (), credit)
-            self.moves = Moved(was, by, other.path) if was != other.path else None
+            self.moves = _moved_on(earlier, self.path, other.path, credit)
             lost = lost or Replaced(other.entry, credit)
         if lost and lost.was and (credit or other.entry is None):
             self.displacement = other.path, lost
@@ -235,7 +250,8 @@ class TrackedFile:
     def keep_whole(self) -> None:
         """Settle all that is in force, and each earlier state that only led here."""
         credits = set(self.credits())
-        self.text.keep(self.text.hunks() if self.is_text else self.hunks())
+        found = self.text.hunks() if self.is_text else self.hunks()
+        self.text.keep(line for hunk in found for line in hunk.lines)
         self.replacements = {
             key: each
             for key, each in self.replacements.items()

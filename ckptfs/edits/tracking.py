@@ -8,8 +8,9 @@ from ckptfs.edits.file_history import FileHistory
 from ckptfs.edits.files import DELETED, FileEdit
 from ckptfs.edits.git_moves import GitMoves
 from ckptfs.edits.line import Author, Line, Means, Writer
+from ckptfs.edits.marking import Donor
 from ckptfs.edits.renames import is_similar
-from ckptfs.edits.text import NOBODY, Donor
+from ckptfs.edits.text import NOBODY
 from ckptfs.edits.tracked_file import ABSENT, TrackedFile
 from ckptfs.errors import CkptfsError
 from ckptfs.model import LOCAL, Entry, NotKept, Point, Version

@@ -1,27 +1,24 @@
 """Agents' edits that are still to review: the stored rows, brought up to date file by file."""
 
-import stat
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache, cached_property, partial
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 
 from msgspec.structs import replace
 
-from ckptfs import lines
 from ckptfs.edits import renames, storing
 from ckptfs.edits.commits import Commits
+from ckptfs.edits.committed import keep_committed
 from ckptfs.edits.file_history import FileHistory
-from ckptfs.edits.formatting import has_word, key_of
-from ckptfs.edits.hunks import TextHunk
+from ckptfs.edits.formatting import key_of
 from ckptfs.edits.line import Line, Means, Writer
+from ckptfs.edits.marking import Donor
 from ckptfs.edits.older_rows import converted
 from ckptfs.edits.significance import HOOK, OUTPUT, Significance
-from ckptfs.edits.text import NOBODY, Donor
+from ckptfs.edits.text import NOBODY
 from ckptfs.edits.tracked_file import TrackedFile, bytes_of
 from ckptfs.edits.tracking import Tracker, as_file
-from ckptfs.git.objects import CommittedFile
-from ckptfs.lines import Lines, comparable, kept_lines
-from ckptfs.model import LOCAL, Entry, PathClass, Point, Run, Version
+from ckptfs.model import LOCAL, PathClass, Point, Run, Version
 from ckptfs.recorder.triggers import is_temporary
 from ckptfs.store import reviews
 from ckptfs.store.older_reviews import OlderRow
@@ -189,7 +186,7 @@ class Unreviewed(Tracker):
         self._commits_seen[path] = max(start, end)
         for commit in commits[start:end] if file.has_marks else ():
             if sides := self._commits.versions(commit, path):
-                _keep_committed(file, *sides)
+                keep_committed(file, *sides)
 
     def like(self, store: Store, until: Point, root: str) -> Tracker:
         return Unreviewed(store, root)
@@ -237,94 +234,3 @@ class Unreviewed(Tracker):
     def changed(self, file: TrackedFile) -> None:
         """Say that a file's marks were changed, so that its row is written again."""
         self._unchanged.discard(file.path)
-
-
-def _keep_committed(
-    file: TrackedFile, before: CommittedFile | None, after: CommittedFile | None
-) -> None:
-    """A commit has taken the file from one mode and text to another."""
-    entry = file.entry
-    if entry is None or after is None:
-        if entry is None and after is None:
-            file.keep_whole()
-        return
-    if before is None:
-        file.moves = None
-    if file.displaced and before and not _is_like(file, before):
-        file.moves = file.displacement = None
-    if file.mode and (after.mode ^ entry.mode) & stat.S_IXUSR == 0:
-        file.modes = None
-    was, now = (lines.as_text(side.data) if side else b"" for side in (before, after))
-    if not file.is_text or now is None:
-        file.keep_whole()
-        return
-    if file.replaced and comparable(now) != comparable(b"".join(file.text.text)):
-        if file.replaced.was is not None:
-            return
-        del file.replacements[bytes_of(entry)]
-        committed = set(kept_lines(comparable(b"".join(file.text.text)), comparable(now)))
-        file.text.keep_lines([line for n, line in enumerate(file.text.lines) if n in committed])
-    elif file.replaced:
-        file.keep_whole()
-    else:
-        had, has = (_Holder(file.text.text, text or b"") for text in (was, now))
-        whole = []
-        for hunk in filter(has.holds, file.hunks()):
-            earlier = [line for line, held in had.lines_of(hunk) if held] if before else []
-            said = key_of(b"".join(hunk.old_text))
-            if any(has_word(line.text) and key_of(line.text) not in said for line in earlier):
-                old = [t for t in hunk.old if has.has_text(t) or not had.has_text(t)]
-                _keep_all_but(file, hunk._replace(old=old), earlier)
-            elif not (before and had.holds(hunk)):
-                whole.append(hunk)
-        file.text.keep(whole)
-
-
-def _is_like(file: TrackedFile, committed: CommittedFile) -> bool:
-    data = committed.data
-    entry = Entry(0, stat.S_IFREG, len(data), 0, file.contents.add(data))
-    return renames.is_similar(file.contents, entry, file.entry)
-
-
-def _keep_all_but(file: TrackedFile, hunk: TextHunk, earlier: list[Line]) -> None:
-    """The lines of a hunk that an agent had committed before stay to review, with its originals."""
-    staying = set(earlier)
-    kept = [line for line in hunk.new if line not in staying]
-    said = key_of(b"".join(line.text for line in kept))
-    old = tuple(t for t in hunk.old if not (has_word(t.text) and key_of(t.text) in said))
-    for line in hunk.new:
-        line.replaced = old if line is earlier[0] else ()
-    file.text.keep_lines(kept)
-
-
-class _Holder:
-    """Another version of a text, which may have some of its hunks too."""
-
-    def __init__(self, text: Lines, other: bytes) -> None:
-        self._other = lines.split(comparable(other))
-        places = kept_lines(comparable(other), comparable(b"".join(text)))
-        self._places = [-1, *(place if place >= 0 else None for place in places), len(self._other)]
-
-    def lines_of(self, hunk: TextHunk) -> Iterator[tuple[Line, bool]]:
-        """A hunk's lines, each with whether this version has it."""
-        places = self._places[hunk.start + 1 : hunk.end + 1]
-        return ((line, place is not None) for line, place in zip(hunk.new, places, strict=True))
-
-    def holds(self, hunk: TextHunk) -> bool:
-        places = self._places
-        if hunk.new:
-            return None not in places[hunk.start + 1 : hunk.end + 1]
-        above = next(p for n in range(hunk.start, -1, -1) if (p := places[n]) is not None)
-        below = next(p for n in range(hunk.end + 1, len(places)) if (p := places[n]) is not None)
-        there = key_of(b"".join(self._other[above + 1 : below]))
-        if words := [key_of(line) for line in hunk.old_text if has_word(line)]:
-            return not any(key in there for key in words)
-        return set(map(comparable, hunk.old_text)).isdisjoint(self._other[above + 1 : below])
-
-    def has_text(self, line: Line) -> bool:
-        """Whether this version says what a line does, however it is formatted."""
-        return has_word(line.text) and key_of(line.text) in self._keys
-
-    @cached_property
-    def _keys(self) -> bytes:
-        return key_of(b"".join(self._other))

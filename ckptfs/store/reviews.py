@@ -58,6 +58,8 @@ class Moved(Struct, frozen=True, array_like=True):
     was: bytes
     by: Credits
     now: bytes
+    earlier: "Moved | None" = None
+    """The mark that the file had under its previous name."""
 
 
 class Mode(Struct, frozen=True, array_like=True):
@@ -69,25 +71,34 @@ class Mode(Struct, frozen=True, array_like=True):
 class StoredLines(Struct, array_like=True, omit_defaults=True):
     """Neighbouring lines with the same marks. `edits.line.Line` explains these.
 
-    The lines of `text_entry` are numbered from 0, the file's end follows, and then absent lines.
+    The lines of `text_entry` are numbered from 0, and absent lines follow, oldest first.
     """
 
     at: int
     number: int = 0
     count: int = 1
     by: int = 0
-    """An index of `credits`, as `removed_by` is."""
+    """An index of `credits`, as `removed_by` and `returned_by` are."""
     means: int = 0
     text: bytes = b""
     neighbours: tuple[bytes, bytes] | None = None
-    replaced: tuple[int, ...] = ()
     removed_by: int = 0
-    missing: tuple[int, ...] = ()
-    depth: int = -1
     is_missed: bool = False
-    is_layout: bool = False
-    is_moved: bool = False
+    missed_in: int = 0
+    depth: int = -1
     was_discarded: bool = False
+    returned_by: int = 0
+    set_aside_in: bytes = b""
+    was_taken_back: bool = False
+
+
+class StoredSpelling(Struct, array_like=True, omit_defaults=True):
+    """`edits.line.Spelling`, with lines by their numbers and credits by their indexes."""
+
+    lines: list[int]
+    by: int = 0
+    was: list[int] = []
+    touched_by: int = 0
 
 
 class StoredFile(Struct):
@@ -98,18 +109,23 @@ class StoredFile(Struct):
     entry: Entry | None
     text_entry: Entry | None
     lines: list[StoredLines]
+    gaps: list[tuple[int, list[int]]]
+    """For present lines, the absent ones that stand just before them in the weave."""
+    before_conflict: list[int]
+    statements: list[list[StoredSpelling]]
     credits: list[Credits]
     replacements: list[tuple[bytes, Replaced]]
     moved: Moved | None
     displaced: tuple[bytes, Replaced] | None
     mode: Mode | None
     means: int
-    taken_by_git: tuple[bytes, str]
+    taken_by_git: tuple[str, list[bytes]]
     was_reindented: bool
     renamed_away: Entry | None
     copy: bytes | None
     went_to: bytes | None
-    removals_in: list[tuple[bytes, list[int]]]
+    versions: list[tuple[bytes, int]]
+    revisited_by: Credits
     names: list[bytes]
     needed: list[Entry | None]
     """The versions without which a hunk could not be shown or undone."""

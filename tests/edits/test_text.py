@@ -23,11 +23,11 @@ class Story:
         self.file, self.change = TrackedFile(path, Contents(), **options), 0
         self.write(text)
 
-    def write(self, text, actor="user", means=Means.HAND):
+    def write(self, text, actor="user", means=Means.HAND, turn=None):
         self.change += 1
         run, data = Run(self.change, actor), text.encode()
         is_tracked = actor != "user" and means is Means.HAND
-        credit = (Credit(self.change, run, self.change),) if is_tracked else ()
+        credit = (Credit(self.change, run, turn or self.change),) if is_tracked else ()
         entry = Entry(1, FILE, len(data), 0, self.file.contents.add(data))
         self.file.take(entry, Writer(Author(self.change, b"", run), means, credit, actor))
         return self

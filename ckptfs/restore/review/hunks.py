@@ -183,7 +183,7 @@ def keep(items: Sequence[Item]) -> None:
     if file.replaced and file.replaced in marks:
         file.keep_whole()
         return
-    file.text.keep(hunk for item in items for hunk in item.in_text)
+    file.text.keep(line for item in items for hunk in item.in_text for line in hunk.lines)
     if file.moved and file.moved in marks:
         file.moves = None
     if file.mode and file.mode in marks:
@@ -194,7 +194,7 @@ def with_other_ends(items: Sequence[Item]) -> list[Item]:
     """Add the items without which these cannot be undone, or would lose lines that only moved."""
     file, chosen = items[0].file, {item.id for item in items}
     lines_moved = (line for item in items for hunk in item.in_text for line in hunk.new)
-    moved = {key_of(line.text) for line in lines_moved if line.is_moved and has_word(line.text)}
+    moved = {key_of(line.text) for line in lines_moved if line.returned_by and has_word(line.text)}
     frees_the_name = file.displaced and any(item.mark is file.displaced for item in items)
     if not (moved or frees_the_name):
         return list(items)

@@ -54,7 +54,7 @@ def test_any_mix_of_keep_and_undo_leaves_the_kept_hunks_and_the_persons_lines(mo
             for section in random.sample(sections, 2):
                 if section.is_open and section.now and random.random() < 0.3:
                     section.settled = section.now = [fresh("person")]
-                else:
+                elif section.now or not section.is_open:  # Beside a removal, sides look alike.
                     side = random.choice([section.before, section.after, section.anchor])
                     side[random.randint(0, len(side)) :] = [fresh("person")]
             write()

@@ -166,7 +166,7 @@ def undo_commands(desk, model, commands, **selection):
     may_go, may_come = _reversible(commands)
     # `--by` means the actor's latest session, which may have begun after what retention dropped.
     brought, taken = _reversible([command for command in commands if not command.forgotten])
-    may_go, may_come = may_go | brought, may_come | taken
+    may_go, may_come = may_go | brought | _brought_against_others(model, commands), may_come | taken
     if "by" in selection:
         edits = [edit for command in commands if not command.forgotten for edit in command.edits]
         may_go, written = may_go | written, written & {key for e in edits for key in e.written}
@@ -203,6 +203,18 @@ def _reversible(commands):
         {key for key in first if first[key] > 0 or net[key] > 0},
         {key for key in first if first[key] < 0 or net[key] < 0},
     )
+
+
+def _brought_against_others(model, commands):
+    """Returns what these commands brought back after somebody else had edited it away."""
+    own, edited_away, found = {id(command) for command in commands}, set(), set()
+    for command in model.commands:
+        if id(command) in own:
+            found |= command.came & edited_away
+        else:
+            edited_away.update(key for edit in command.edits for key in edit.removed)
+        edited_away -= command.came
+    return found
 
 
 def _owed(model, edits):

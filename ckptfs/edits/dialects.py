@@ -61,7 +61,7 @@ def _as_one_string(strings: re.Match[bytes]) -> bytes:
     return b'%s"%s"' % (prefix, re.sub(rb"""(\\\\)|\\?["']""", lambda m: m[1] or b"'", text))
 
 
-def respelt(path: bytes, text: bytes) -> bytes:
+def normalised(path: bytes, text: bytes) -> bytes:
     """Choose one spelling wherever the file's language has several. Strings keep their text."""
     if _PYTHON_FILE.search(path):
         text = _STRINGS_IN_A_ROW.sub(_as_one_string, text)
