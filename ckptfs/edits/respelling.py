@@ -55,7 +55,8 @@ def make_latest(line: Line) -> None:
 
 def is_uniform(old: Sequence[Line], within: Iterable[Line], writer: Writer) -> bool:
     """Whether some lines, which `within` has with the absent ones, can be marked as one."""
-    if any(line.by != old[0].by for line in old) or any(line.is_missed for line in within):
+    has_removal = any(line.is_missed and line.is_original for line in within)
+    if has_removal or any(line.by != old[0].by for line in old):
         return False
     marked = {line.spelling for line in old if line.spelling and line.spelling.by}
     return not writer.credit or all(set(old).issuperset(each.lines) for each in marked)
@@ -149,9 +150,8 @@ def _mark(current: Spelling, following: Spelling, writer: Writer, *, is_known: b
     """A turn that goes to another spelling and back leaves both marked as they were."""
     was, credit = current.was if current.by else current.lines, writer.credit
     if not credit or is_same_turn(current.lines[0].by, credit):
-        if texts_of(was) == texts_of(following.lines) or not (
-            is_known or writer.means is Means.GIT
-        ):
+        is_made_from_it = not is_known and writer.means is not Means.GIT
+        if is_made_from_it or texts_of(was) == texts_of(following.lines):
             following.by, following.was = current.by, current.was
         elif writer.means is Means.HAND and following.lines[0].means is Means.UNDO:
             following.by = ()  # The reformatting was undone, and a person has chosen to make it.

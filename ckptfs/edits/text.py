@@ -21,7 +21,7 @@ from ckptfs.lines import CONFLICT_START, Edit, Lines
 from ckptfs.store.reviews import Credits
 
 NOBODY = Author(0, b"")
-_SPARE_LINES = 2000
+_SPARE_LINES = 500
 """How much a weave may grow, beyond doubling, before it is thinned."""
 
 

@@ -110,38 +110,45 @@ class TrackedFile:
 
     def take(self, new: Entry | None, writer: Writer, donor: Donor | None = None) -> None:
         """Go on to the next version."""
-        old = self.entry
-        if self.taken_by_git[0] != writer.turn:
-            self.taken_by_git = writer.turn, []
-        taken = self.taken_by_git[1]
-        if new and writer.credit and bytes_of(new) in taken and not self.text.finds_clashes:
-            # An agent that puts back what its own git took away has only moved it.
-            writer = writer._replace(credit=(), means=Means.GIT)
+        if bytes_of(self.entry) != bytes_of(new):
+            writer = self._as_move_if_put_back(new, writer)
         if writer.credit and new:
             self._take_mode(new, writer.credit)
-        if bytes_of(old) != bytes_of(new):
-            is_named = writer.means is Means.GIT and (self.moved or self.displaced) and new
-            if is_named and old and not renames.is_similar(self.contents, old, new):
-                self.renamed_away = old
-            lost, deletion = self.displaced, self.replaced
-            is_redone = old is None and self.means is writer.means is Means.UNDO
+        if bytes_of(self.entry) != bytes_of(new):
+            lost, replaced = self.displaced, self.replaced
+            is_named = writer.means is Means.GIT and (self.moved or lost) and new
+            if is_named and self.entry and not renames.is_similar(self.contents, self.entry, new):
+                self.renamed_away = self.entry
             self._take_bytes(new, writer, donor)
-            if lost and not (new or writer.credit) and writer.means is not Means.GIT:
-                self.replacements[ABSENT] = lost
-                self.moves = self.displacement = None
-            elif (
-                is_redone and deletion and not renames.is_similar(self.contents, deletion.was, new)
-            ):
-                self.displacement = self.path, deletion
-            if bytes_of(new) in taken:
-                del taken[taken.index(bytes_of(new)) :]
-            elif writer.means is Means.GIT and writer.turn and old:
-                taken[:] = [*taken, bytes_of(old)][-_MOST_REMEMBERED:]
+            self._follow_displaced(lost if self.entry else replaced, new, writer)
             self.means = writer.means
         if renames.is_similar(self.contents, self.renamed_away, new):
             self.renamed_away = None
         self.entry = new
         self.went_to = None if new else self.went_to
+
+    def _as_move_if_put_back(self, new: Entry | None, writer: Writer) -> Writer:
+        """An agent that puts back a version which git replaced in its turn has only moved it."""
+        turn, taken = self.taken_by_git
+        taken = taken if turn == writer.turn else []
+        if bytes_of(new) in taken:
+            taken = taken[: taken.index(bytes_of(new))]
+            writer = writer._replace(credit=(), means=Means.GIT) if writer.credit else writer
+        elif writer.means is Means.GIT and writer.turn and self.entry:
+            taken = [*taken, bytes_of(self.entry)][-_MOST_REMEMBERED:]
+        self.taken_by_git = writer.turn, taken
+        return writer
+
+    def _follow_displaced(self, lost: Replaced | None, new: Entry | None, writer: Writer) -> None:
+        """The loss of the file that had this name shows as a deletion while the name is free."""
+        if not lost or writer.credit or writer.means is Means.GIT:
+            return
+        if new is None:
+            self.replacements[ABSENT] = lost
+            self.moves = self.displacement = None
+        elif self.entry is None and self.means is writer.means is Means.UNDO:
+            is_back = renames.is_similar(self.contents, lost.was, new)
+            self.displacement = None if is_back else (self.path, lost)
 
     def _take_mode(self, new: Entry, credit: Credits) -> None:
         """The mode of a file that is replaced as a whole goes back with it."""

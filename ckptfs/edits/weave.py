@@ -80,6 +80,7 @@ class Weaving:
             self._places = [-1, *(n for n, line in enumerate(weave) if line.is_present), len(weave)]
         self._inserted: dict[int, list[Line]] = defaultdict(list)
         self._moved: set[Line] = set()
+        self._arriving: set[Line] = set()
 
     def _around(self, start: int, end: int) -> range:
         return range(self._places[start] + 1, self._places[end + 1])
@@ -102,6 +103,7 @@ class Weaving:
 
     def put(self, start: int, end: int, new: list[Line], places: dict[Line, int]) -> None:
         """Have `new` stand in place of some present lines. `places` are from `in_order`."""
+        self._arriving.update(new)
         whole = self._around(start, end)
         first, run = whole.start, list[Line]()
         for line in new:
@@ -141,12 +143,13 @@ class Weaving:
     def _place_of(self) -> dict[Line, int]:
         return {line: place for place, line in enumerate(self._weave)}
 
+    def _is_or_becomes_present(self, line: Line) -> bool:
+        return line.is_present or line in self._arriving
+
     def _taken_along(self, line: Line, previous: Line | None) -> list[Line]:
         """What was removed before a line that moves: all of it, unless a block starts there."""
         first = place = self._place_of.get(line, 0)
-        while first and not (
-            self._weave[first - 1].is_present or self._weave[first - 1] in self._moved
-        ):
+        while first and not self._is_or_becomes_present(self._weave[first - 1]):
             first -= 1
         gap = self._weave[first:place]
         if previous not in self._moved or previous not in self._place_of:

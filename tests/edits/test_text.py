@@ -64,6 +64,24 @@ def test_among_repeated_lines_undoing_every_hunk_in_any_order_gives_the_original
         assert (story.without([]), story.file.hunks()) == (original, []), seed
 
 
+@pytest.mark.parametrize("finds_clashes", [False, True])
+def test_among_repeated_lines_an_agents_edit_never_changes_what_undo_gives(finds_clashes):
+    for seed in range(300):
+        rng = random.Random(seed)
+        story = Story(repetitive(rng), b"f.txt", finds_clashes=finds_clashes)
+        versions = [story.without()]
+        for _ in range(8):
+            versions.append(rng.choice([repetitive(rng), rng.choice(versions)]))
+            if rng.random() < 0.5:
+                story.write(versions[-1], means=rng.choice([Means.HAND, Means.UNDO]))
+            else:
+                before = story.without()
+                assert story.write(versions[-1], "claude").without() == before, seed
+            text = story.file.text
+            assert [line for line in text.weave if line.is_present] == text.lines, seed
+            assert "".join(line.text.decode() for line in text.lines) == versions[-1], seed
+
+
 @pytest.mark.parametrize("first", [0, 200])
 def test_undoing_everything_leaves_the_persons_lines_through_stashes(first):
     for seed in range(first, first + 200):
