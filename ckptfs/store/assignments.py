@@ -60,9 +60,8 @@ def thread_of_run(db: sqlite3.Connection, run: int) -> str | None:
 
 
 def current(db: sqlite3.Connection, time_ns: int = NEVER - 1) -> list[Assignment]:
-    """List everybody who was at work at a time, or is now. The last to begin comes first."""
-    found = _select(db, "until_ns > ?1 AND since_ns <= ?1", time_ns)
-    return sorted(found, key=lambda each: -each.since_ns)
+    """List everybody who was at work at a time, or is now. The last heard from comes first."""
+    return _select(db, "until_ns > ?1 AND since_ns <= ?1 ORDER BY +rowid DESC", time_ns)
 
 
 def rest(db: sqlite3.Connection, worker: Assignment, time_ns: int) -> None:

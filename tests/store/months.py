@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ckptfs import Workspace
 from ckptfs.daemon import offline, writer
-from ckptfs.model import Run
+from ckptfs.model import Origin, Run
 from ckptfs.store import sessions
 from ckptfs.store.store import Store
 
@@ -56,9 +56,16 @@ class Project:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(data)
 
-    def command(self, *versions, actor="user", session=""):
+    def command(self, *versions, actor="user", session="", started_ns=0):
         """One command, which writes these sets of files one after the other."""
-        run = Run(time.time_ns(), actor, f"edit {' '.join(versions[0])}"[:80], session)
+        run = Run(
+            time.time_ns(),
+            actor,
+            f"edit {' '.join(versions[0])}"[:80],
+            session,
+            "",
+            Origin(started_ns),
+        )
         for files in versions:
             self.put(files)
             change = offline.sync(self.place, run)

@@ -1,5 +1,6 @@
 """What people can still do after retention: each rule of docs/retention.md, through the API."""
 
+import time
 from contextlib import suppress
 
 import pytest
@@ -232,6 +233,26 @@ def test_age_does_not_cut_through_turns_that_overlap(start):
     project.workspace.gc()
     assert project.turns() == {second: "longer", first: "long"}
     project.workspace.undo(turn=second)
+    assert project.read("b") == b"b\n"
+
+
+@pytest.mark.parametrize("hours_late", [0.5, 3])
+def test_a_late_write_keeps_its_turn_unless_it_is_hours_late(start, hours_late):
+    project = start(**SHORT)
+    turn = project.hook("prompt", "delegate", "one")
+    project.command({"a": b"1\n"}, actor="claude", session="one")
+    started_ns = time.time_ns()
+    project.hook("turn", "delegate", "one")
+    project.command({"mine": b"1\n"})
+    project.save()
+    project.wait(int(hours_late * HOUR))
+    project.command({"b": b"late\n"}, actor="claude", session="one", started_ns=started_ns)
+    project.save()
+    project.wait(DAY - HOUR // 4)
+    project.workspace.gc()
+    is_kept = hours_late < 1
+    assert project.turns() == ({turn: "delegate"} if is_kept else {})
+    project.workspace.undo(turn=turn if is_kept else None)
     assert project.read("b") == b"b\n"
 
 
