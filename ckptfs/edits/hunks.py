@@ -30,6 +30,11 @@ class TextHunk:
         return self.start + len(self.new)
 
     @property
+    def number(self) -> int:
+        """Tells it from an equal hunk of the same edit, wherever either has moved."""
+        return (self.new or self.originals[0][0])[0].number
+
+    @property
     def by(self) -> Credits:
         return joined(*self.credits)
 

@@ -33,7 +33,8 @@ def stored(file: TrackedFile, *, is_open: bool = False, whole: bool = False) -> 
 
     runs: list[StoredLines] = []
     for line, number in numbers.items():
-        has_marks = line.by or line.removed_by or line.returned_by
+        is_reformatted = line.spelling and line.spelling.by
+        has_marks = line.by or line.removed_by or line.returned_by or is_reformatted
         if line.is_present and not (has_marks or line.means or line.was_discarded):
             continue
         place = absent.get(line)

@@ -9,7 +9,7 @@ from ckptfs.edits.files import in_revealed_folders
 from ckptfs.edits.lineage import File, Lineage
 from ckptfs.edits.reversing import Merged, Reversal
 from ckptfs.git.copies import Copies
-from ckptfs.model import LOCAL, Change, ChangeKind, Entry, Point
+from ckptfs.model import LOCAL, Change, ChangeKind, Entry, Point, same
 from ckptfs.restore.only_copies import OnlyCopies
 from ckptfs.restore.plan import Goal, Plan
 from ckptfs.restore.rearrange import Rearrangement
@@ -127,7 +127,8 @@ class _Files:
         source, target = goal.path, goal.target
         merged = self._reversal.outcome(file.passages, current)
         own = (passage.edit.change for passage in file.passages if passage.is_reversed)
-        reason = self._only_copies.reason(own) if current else None
+        is_at_stake = current is not None and not same(merged.entry, current)
+        reason = self._only_copies.reason(own) if is_at_stake else None
         is_changed_since = merged.conflict and goal.wanted is None
         is_kept = current is not None and not current.not_kept
         if self._force and is_kept and (reason or is_changed_since):

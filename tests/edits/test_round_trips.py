@@ -5,7 +5,9 @@ Each word is a statement. With `_` after it, it has no spaces, and with `/` it i
 
 import pytest
 
+from ckptfs.edits import storing
 from ckptfs.edits.line import Means
+from ckptfs.restore.review.hunks import items_of
 from tests.edits.test_text import Story
 
 FORMS = {
@@ -102,6 +104,13 @@ def test_undoing_every_hunk_leaves_exactly_the_persons_text(script, expected, re
 def test_a_round_trip_does_not_make_a_hunk_the_other_agents():
     story = play("claude: a_ x c d; codex: a b c d; codex: a_ x c d", reloads=True)
     assert [{each.run.actor for each in hunk.by} for hunk in story.file.hunks()] == [{"claude"}]
+
+
+@pytest.mark.parametrize("script", ["claude: a b c_ d", "claude: a b c/ d; codex: a b d"])
+def test_a_hunk_keeps_its_id_when_its_row_is_stored(script):
+    file = play(script, reloads=False).file
+    stored = storing.loaded(file.path, storing.stored(file), file.contents)
+    assert [item.id for item in items_of(stored)] == [item.id for item in items_of(file)]
 
 
 def test_a_line_that_is_rewritten_for_ever_keeps_its_original_and_a_short_weave():

@@ -85,7 +85,7 @@ class Item:
         if mark and mark is self.file.displaced:
             what = "displaced"
         elif mark is None:
-            what = [((h.new or h.old)[0].number, h.old_text, h.new_text) for h in self.in_text]
+            what = [(h.number, h.old_text, h.new_text) for h in self.in_text]
         data = msgspec.msgpack.encode([self.file.path, (mark or self).by[-1].change, what])
         return id_prefix(self.file.path) + hashlib.blake2b(data).hexdigest()[:_OWN_DIGITS]
 
