@@ -28,6 +28,7 @@ _INDENTED = re.compile(
     rb"\.(?:py[iwx]?|ya?ml|nim|hs|elm|fs|coffee|pug|haml|sass|gd|mk)$|(?:^|/)(?:GNU)?[Mm]akefile$"
 )
 _INDENT = re.compile(rb"[ \t]*(?:- +)*")
+_WRAP = re.compile(rb"(?<=[(\[,])\s*\n|\n(?=[ \t]*[)\]])")
 _QUOTE = b'"'
 _CLOSERS = (b")", b"]", b"}", b">")
 _BINDING = {
@@ -65,6 +66,11 @@ class Span(NamedTuple):
 
 def key_of(line: bytes) -> bytes:
     return loosely_spelt(line.removeprefix(BOM_UTF8)).translate(None, _LAYOUT).lower()
+
+
+def unwrapped(text: bytes) -> bytes:
+    """With each statement that is wrapped at its brackets and commas on one line."""
+    return _WRAP.sub(b"", text)
 
 
 def has_word(text: bytes) -> bool:

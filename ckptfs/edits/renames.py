@@ -1,12 +1,11 @@
 """The one rule by which a file that went and a file that came are the same file, renamed."""
 
 import os
-import re
 import stat
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
 
-from ckptfs.edits.formatting import key_of
+from ckptfs.edits.formatting import key_of, unwrapped
 from ckptfs.model import Entry
 from ckptfs.store.content import EMPTY
 from ckptfs.store.contents import Contents
@@ -14,7 +13,6 @@ from ckptfs.store.contents import Contents
 _SIMILAR_ENOUGH = 0.5
 _MOST_PAIRS_COMPARED = 10_000
 _MOST_BYTES_COMPARED = 8 * 1024**2
-_WRAP = re.compile(rb"(?<=[(\[,])\s*\n|\n(?=[ \t]*[)\]])")
 
 _LineSets = list[set[bytes]]
 Files = Mapping[bytes, Entry]
@@ -92,7 +90,7 @@ def _similar_pairs(
 def _line_set(contents: Contents, entry: Entry) -> _LineSets:
     """A text's lines as they stand, and with its wrapped statements joined."""
     text = contents.text(entry) or b""
-    return [set(map(key_of, each.split(b"\n"))) - {b""} for each in (text, _WRAP.sub(b"", text))]
+    return [set(map(key_of, each.split(b"\n"))) - {b""} for each in (text, unwrapped(text))]
 
 
 def _likeness(first: _LineSets, second: _LineSets) -> float:

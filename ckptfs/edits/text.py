@@ -189,11 +189,13 @@ class TrackedText:
         theirs = [each for each in other.absent.oldest_first() if each.line.text not in known]
         self.absent.add([*theirs, *own])
         if other.has_marks:
-            for line in other.weave:
+            removals = {(line.text, line.removed_by) for line in self.weave if line.removed_by}
+            foreign = [t for t in other.weave if (t.text, t.removed_by) not in removals]
+            for line in foreign:
                 line.missed_in = 0
                 if line.text in known:
                     line.set_aside_in = b""
-            self.weave, self.has_marks = other.weave + self.weave, True
+            self.weave, self.has_marks = foreign + self.weave, True
             self.versions.adopt(content, missed, self.weave)
 
     def mark_all(self, credit: Credits) -> None:

@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from msgspec.structs import replace
 
 from ckptfs import lines
-from ckptfs.edits.formatting import has_word, key_of
+from ckptfs.edits.formatting import has_word, key_of, unwrapped
 from ckptfs.model import Entry, NotKept, ancestors, same
 from ckptfs.restore.plan import GIT_IGNORED, Goal, LeftAlone, Plan, PlanStep
 from ckptfs.restore.together import database_of
@@ -53,14 +53,14 @@ def _names(goal: Goal) -> list[bytes]:
 
 def _unfinished(goal: Goal, plan: Plan, now: Tree, planned: "_Planned") -> LeftAlone | None:
     path = os.fsdecode(goal.path)
-    current, final = now.get(goal.path), planned.get(goal.target)
+    current, final = None if goal.is_gone else now.get(goal.path), planned.get(goal.target)
     is_unmoved = goal.path != goal.target and current and goal.wanted and not final
     edit = _Edit(goal, plan.contents)
     if (is_unmoved and planned.get(goal.path)) or edit.is_in(final, current):
         item = LeftAlone(path, NOT_REACHED)
         return replace(item, hint=_next_step(item, goal))
     if same(current, final):
-        names = dict.fromkeys(filter(None, (goal.path, goal.edited_as)))
+        names = dict.fromkeys((goal.path, *goal.names))
         for copy in (copy for name in names for copy in plan.copies_in_git(name)):
             if edit.is_in(copy.entry, None):
                 return LeftAlone(path, copy.reason, copy.hint)
@@ -116,7 +116,9 @@ class _Edit:
 
     def _lines(self, entry: Entry | None) -> Counter[bytes] | None:
         text = self._contents.text(entry)
-        return None if text is None else Counter(filter(has_word, map(key_of, lines.split(text))))
+        if text is None:
+            return None
+        return Counter(filter(has_word, map(key_of, lines.split(unwrapped(text)))))
 
 
 class _Planned:

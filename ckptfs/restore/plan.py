@@ -54,8 +54,10 @@ class Goal(NamedTuple):
     """Each unbroken series of edits that is to go, oldest first: the file with it, and without."""
     earlier: str = ""
     """A REF at which the file was without them."""
-    edited_as: bytes | None = None
-    """The name that the last of them left the file with, which another branch may still use."""
+    names: tuple[bytes, ...] = ()
+    """The names that the file has had since the first of them, which a branch may still use."""
+    is_gone: bool = False
+    """Whether the file has been deleted, so that one at `path` is another."""
 
     @property
     def wanted(self) -> Entry | None:

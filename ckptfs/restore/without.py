@@ -121,7 +121,8 @@ class _Files:
         ]
         is_in_place = own[0][0].path_before in (None, source)
         earlier = f"v{own[0][0].since}" if is_in_place else ""
-        return Goal(source, target, spans, earlier, own[-1][-1].path_after)
+        names = (each.path_after for each in file.passages[file.passages.index(own[0][0]) :])
+        return Goal(source, target, spans, earlier, tuple(filter(None, names)), not file.exists)
 
     def _put(self, file: File, goal: Goal, current: Entry | None) -> None:
         source, target = goal.path, goal.target
