@@ -111,7 +111,7 @@ def _worst_first(row: Row) -> list[str]:
 
 
 def _changed(row: Row, room: int) -> str:
-    """The symbols give way first, then the lesser news, and the row's state only to the worst."""
+    """The symbols give way first, then the lesser news, and the row's state only to bad news."""
     state, (worst, *rest) = _state(row), _worst_first(row)
     text = output.safe(row.changed or ("no change" if row.kind == "turn" else ""))
     symbols = f" ({output.safe(row.symbols)})" if row.symbols else ""
@@ -119,7 +119,8 @@ def _changed(row: Row, room: int) -> str:
         symbols = ""
     if output.width(text + state) > room:
         more = _MORE if rest else ""
-        if min(output.width(worst + more + state), _needed(row)) > room:
+        wanted = output.width(worst) if _rank(worst) < len(_WORST_FIRST) else _LEAST_ROOM // 2
+        if min(wanted, _WIDEST_NEWS) + len(more + state) > room:
             state = " [undone]" if row.undone else ""
         left = room - len(more + state)
         text = _without_middle(worst, left)
