@@ -189,8 +189,9 @@ class TrackedText:
         theirs = [each for each in other.absent.oldest_first() if each.line.text not in known]
         self.absent.add([*theirs, *own])
         if other.has_marks:
-            removals = {(line.text, line.removed_by) for line in self.weave if line.removed_by}
-            foreign = [t for t in other.weave if (t.text, t.removed_by) not in removals]
+            # A file that has had the name before has copies of its lines on both sides.
+            removals = {(t.text, t.removed_by[:1]) for t in self.weave if t.removed_by}
+            foreign = [t for t in other.weave if (t.text, t.removed_by[:1]) not in removals]
             for line in foreign:
                 line.missed_in = 0
                 if line.text in known:
