@@ -85,7 +85,7 @@ class HookEvent:
         if self.kind in ("prompt", "notification"):
             return {"continue": True}
         if self.kind == "tool":
-            return {"permission": "allow"}  # Cursor blocks the tool if a hook says nothing.
+            return {}  # Cursor may block a tool if a hook prints nothing. This gives no verdict.
         return {"additional_context": f"Tell the user: {notice}"} if notice else None
 
     @property

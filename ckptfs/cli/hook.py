@@ -63,5 +63,5 @@ def _answer(event: HookEvent, directory: str | None) -> None:
         answer = event.served(serve(event, arguments))
     else:
         answer = event.proceed(hook.handle(event))
-    if answer:
+    if answer is not None:
         os.write(sys.stdout.fileno(), json.dumps(answer).encode() + b"\n")

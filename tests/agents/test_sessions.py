@@ -144,7 +144,7 @@ def test_cursor_running_claude_hooks_counts_once(mounted, workspace, home):
     session.agent = "claude"
     assert session.prompt("borrowed").play() == [{"continue": True}]
     workspace.setup("cursor")
-    assert session.prompt("twice").announce(command="make").play()[1] == {"permission": "allow"}
+    assert session.prompt("twice").announce(command="make").play()[1] == {}
     mounted.sync()
     assert [
         (e.summary, e.details["conversation"]["agent"]) for e in made_by(workspace, "prompt")
