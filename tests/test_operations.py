@@ -4,4 +4,4 @@ from ckptfs.protocol.client import name_of
 
 
 def test_the_recorder_has_what_hooks_ask_for_by_name():
-    assert {hook.START, hook.RECORD, hook.CLOSE} <= set(map(name_of, OPERATIONS))
+    assert {hook.RECORD, hook.CLOSE, hook.NOTE} <= set(map(name_of, OPERATIONS))

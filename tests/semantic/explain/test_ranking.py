@@ -70,22 +70,18 @@ def test_files_that_change_folder_together_are_one_item(explained):
     assert drafted(found) == ["Move 20 files in lib/ to src/"]
 
 
-@pytest.mark.parametrize(("confidence", "leads"), [(0.49, False), (0.7, True)])
-def test_an_unsure_intent_does_not_lead(explained, confidence, leads):
+@pytest.mark.parametrize(
+    ("confidence", "shown", "draft"),
+    [
+        (0.49, [], ["Update price in p.py"]),
+        (0.7, ["Intent: fix, 70% sure"], ["Fix price", "", "- Update price in p.py"]),
+    ],
+)
+def test_an_unsure_intent_is_left_out(explained, confidence, shown, draft):
     found = explained({"p.py": PRICE}, {"p.py": PRICE.replace("1 +", "2 +")})
     found.intent = Intent(kind="fix", confidence=confidence, evidence=[])
-    lines = list(render(found))
-    assert found.intent.likely == leads == lines[2].startswith("Intent: fix")
-    assert lines[-1].startswith("Intent: unclear") != leads
-    assert (
-        drafted(found)
-        == ["Fix price" if leads else "Update price in p.py"]
-        + [
-            "",
-            "- Update price in p.py",
-        ]
-        * leads
-    )
+    assert [line for line in render(found) if line.startswith("Intent")] == shown
+    assert drafted(found) == draft
 
 
 def test_no_bullet_is_repeated(explained):
