@@ -10,10 +10,12 @@ from ckptfs.attribution.identity import is_shell
 from ckptfs.git.state import GIT
 from ckptfs.ignore.classifier import Classifier
 from ckptfs.model import PathClass, is_under, join, parent_of
+from ckptfs.protocol.process import read_pids
 from ckptfs.recorder import processes
 from ckptfs.recorder.processes import Process
 from ckptfs.recorder.triggers import is_temporary
 from ckptfs.semantic.explain.roles import role_of
+from ckptfs.store import location
 from ckptfs.store.tree import Tree
 
 
@@ -102,11 +104,16 @@ class DataFolders:
 
     @cached_property
     def _uses(self) -> tuple[dict[bytes, set[Process]], dict[bytes, set[Process]]]:
-        """By path, the processes that stand in a folder, and those that may write to a file."""
+        """By path, the processes that stand in a folder, and those that may write to a file.
+
+        ckptfs's server does not count, though it holds open what others have lately written.
+        """
         working, writing = defaultdict(set), defaultdict(set)
+        stores = (place.store for place in location.mounts())
+        own = {os.getpid(), *(pid for store in stores for pid in read_pids(store).values())}
         for use in processes.uses(self._root) if self._root else ():
             path = os.fsencode(use.path[len(self._root) + 1 :])
-            if use.process.pid == os.getpid() or is_temporary(path):
+            if use.process.pid in own or is_temporary(path):
                 continue
             if use.kind == "cwd":
                 working[path].add(use.process)

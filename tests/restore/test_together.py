@@ -134,3 +134,13 @@ def test_a_roll_back_leaves_a_repository_that_was_worked_in_since(mounted):
     sh("git commit -q --allow-empty -m mine")
     assert "rolled back" in recover(mounted.place)[0]
     assert sh("git fsck --no-dangling 2>&1; git log --format=%s") == "mine\n2\n1\n"
+
+
+def test_the_mounts_own_server_keeps_no_data_folder(mounted):
+    """The server keeps a file open for a while after a program has written it."""
+    mounted.sh("mkdir deps; echo one >deps/Cargo.lock")
+    with Workspace(mounted.root) as workspace:
+        workspace.save()
+        mounted.sh("echo two >>deps/Cargo.lock", "claude")
+        assert workspace.undo(by="claude").left_alone == []
+    assert (mounted.root / "deps/Cargo.lock").read_text() == "one\n"
