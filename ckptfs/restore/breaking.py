@@ -55,12 +55,12 @@ def warn_of_breakage(workspace: OpenWorkspace, plan: Plan, now: Tree) -> None:
     changes = changes_of(plan, now)
     if not any(language_of(os.fsdecode(c.old_path or c.path)) for c in changes if c.old):
         return
-    analyser = workspace.part(Analyser)
-    analysis, before = analyser.analysis, analyser.source(now.point)
-    after = _Planned(before, changes, plan.contents)
     if len(changes) > MAX_FILES:
         plan.warnings.append(f"{_UNCHECKED}: it changes more than {MAX_FILES:,} files.")
         return
+    analyser = workspace.part(Analyser)
+    analysis, before = analyser.analysis, analyser.source(now.point)
+    after = _Planned(before, changes, plan.contents)
     edits = []
     for path, content in after.changed.items():
         name = os.fsencode(path)

@@ -21,7 +21,6 @@ from ckptfs.restore.undo import UndoPlanner
 from ckptfs.restore.warnings import warn_of_mid_writes
 from ckptfs.store import refs
 from ckptfs.store.row_ids import is_row_id
-from ckptfs.store.tree import Tree
 
 
 def restore(
@@ -102,9 +101,7 @@ def undo(
         )
         plan = planner.last_step(chosen[0].paths, expect) if is_bare else planner.selected(chosen)
         plan.accept_conflicts |= skip_conflicts
-        if dry_run:
-            _warn_of_breakage(workspace, plan, planning.now)
-        return planning.carry_out(plan, "undo", patch=patch)
+        return _carry_out_undo(workspace, planning, plan, dry_run=dry_run, patch=patch)
 
 
 def _one_by_one(
@@ -137,16 +134,17 @@ def redo(
         planner = UndoPlanner(store, planning.now, workspace.root, markers=markers, git=False)
         plan = planner.redo(expect)
         plan.accept_conflicts |= skip_conflicts
-        if dry_run:
-            _warn_of_breakage(workspace, plan, planning.now)
-        return planning.carry_out(plan, "undo", patch=patch)
+        return _carry_out_undo(workspace, planning, plan, dry_run=dry_run, patch=patch)
 
 
-def _warn_of_breakage(workspace: OpenWorkspace, plan: Plan, now: Tree) -> None:
-    """Loading the parsers takes longer than most undos do, so only a preview pays for it."""
-    from ckptfs.restore.breaking import warn_of_breakage
+def _carry_out_undo(
+    workspace: OpenWorkspace, planning: Planning, plan: Plan, *, dry_run: bool, patch: bool
+) -> Outcome:
+    if dry_run:  # Loading the parsers takes longer than most undos do, so only a preview pays.
+        from ckptfs.restore.breaking import warn_of_breakage
 
-    warn_of_breakage(workspace, plan, now)
+        warn_of_breakage(workspace, plan, planning.now)
+    return planning.carry_out(plan, "undo", patch=patch)
 
 
 def _check_ways(markers: bool, skip_conflicts: bool) -> None:
