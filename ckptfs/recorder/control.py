@@ -5,7 +5,6 @@ import json
 import logging
 import os
 import socket
-import struct
 import threading
 import time
 from collections.abc import Callable
@@ -18,6 +17,7 @@ from ckptfs import errors
 from ckptfs.errors import BadInput, CkptfsError
 from ckptfs.protocol import counters, process
 from ckptfs.protocol.counters import Op, gap_reason
+from ckptfs.protocol.peers import is_own_user
 from ckptfs.recorder import failures
 from ckptfs.recorder.loop import Loop
 from ckptfs.recorder.saving import Reached, SaveRequest
@@ -79,9 +79,8 @@ class Control:
         def send(kind: str, value: Any) -> None:
             connection.sendall(json.dumps([kind, value]).encode() + b"\n")
 
-        credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
         with connection, connection.makefile("rb") as reader, contextlib.suppress(ConnectionError):
-            if struct.unpack("iII", credentials)[1] != os.geteuid():
+            if not is_own_user(connection):
                 return
             try:
                 verb, arguments = json.loads(reader.readline(_MAX_REQUEST) or b'["", {}]')

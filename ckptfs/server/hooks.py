@@ -4,15 +4,14 @@ The server does this itself, so that a turn's edges do not depend on how far beh
 """
 
 import contextlib
-import os
 import socket
-import struct
 from collections.abc import Callable
 from functools import partial
 
 import msgspec
 
 from ckptfs.protocol import messages
+from ckptfs.protocol.peers import is_own_user
 from ckptfs.server.flushing import Flushing
 from ckptfs.server.open_versions import OpenVersions
 from ckptfs.server.relay import Relay
@@ -47,8 +46,7 @@ class Hooks:
     def _accept(self) -> None:
         with contextlib.suppress(OSError):
             connection = self._listener.accept()[0]
-            credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
-            if struct.unpack("iII", credentials)[1] == os.geteuid():
+            if is_own_user(connection):
                 self._relay.watch(connection.fileno(), partial(self._read, connection))
             else:
                 connection.close()
