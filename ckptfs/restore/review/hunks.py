@@ -9,13 +9,13 @@ from msgspec import Struct
 
 from ckptfs import lines
 from ckptfs.edits.formatting import has_word, key_of
+from ckptfs.edits.generated import is_generated
 from ckptfs.edits.hunks import TextHunk
 from ckptfs.edits.line import joined
 from ckptfs.edits.reversing import without_marks
 from ckptfs.edits.tracked_file import TrackedFile, bytes_of
 from ckptfs.lines import Lines
 from ckptfs.model import ChangeKind, Entry
-from ckptfs.restore.review.generated import is_generated
 from ckptfs.store.reviews import Credits, Mode, Moved, Replaced
 from ckptfs.wording import plural
 
