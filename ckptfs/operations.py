@@ -5,6 +5,7 @@ Each is `function(store, ...)`, and runs inside a transaction. A generator is co
 annotations.
 """
 
+from ckptfs.agents import comments as delivering
 from ckptfs.agents import recording, reminders
 from ckptfs.edits import upkeep
 from ckptfs.experiments.bisecting import verdicts
@@ -12,7 +13,17 @@ from ckptfs.health import live
 from ckptfs.recorder.jobs import Operation
 from ckptfs.restore.attributes import carry_attributes
 from ckptfs.sharing.line_writer import add_to_line
-from ckptfs.store import bookmarks, forks, purge, repair, retention, reviews, sessions
+from ckptfs.store import (
+    bookmarks,
+    comments,
+    forks,
+    keeps,
+    purge,
+    repair,
+    retention,
+    reviews,
+    sessions,
+)
 
 OPERATIONS: list[Operation] = [
     add_to_line,
@@ -21,8 +32,12 @@ OPERATIONS: list[Operation] = [
     bookmarks.revive,
     bookmarks.set_name,
     carry_attributes,
+    comments.add,
+    comments.remove,
+    delivering.due,
     forks.note_merge,
     forks.note_origin,
+    keeps.write,
     live.distrust,
     live.look,
     purge.purge,

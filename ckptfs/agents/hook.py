@@ -6,6 +6,7 @@ import json
 import os
 import time
 
+from ckptfs.agents.collecting import collect_comments
 from ckptfs.agents.events import HookEvent
 from ckptfs.attribution.identity import Identity, callers, clean_name, identify
 from ckptfs.errors import CkptfsError, Damaged, NotFound, NotMounted
@@ -92,7 +93,8 @@ def handle(event: HookEvent) -> str:
     try:
         me = sender(event)
         if event.can_tell_agent:
-            event.note = _note(event, place, me)
+            notes = _note(event, place, me), collect_comments(place, me, event.folders)
+            event.note = "\n\n".join(filter(None, notes))
         send(event, place, me)
     except (CkptfsError, OSError) as error:
         cause = getattr(error, "cause", f"{error}.")

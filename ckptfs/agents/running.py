@@ -30,14 +30,14 @@ def workers(store: Store) -> list[Assignment]:
 
     def is_alive(worker: Assignment) -> bool:
         session = sessions.get(store, worker.session)
-        if worker.process and not _is_running(worker.process):
+        if worker.process and not is_running(worker.process):
             return False
         return max(worker.since_ns, session.last_ns if session else 0) >= since_ns
 
     return list(filter(is_alive, assignments.current(store.db)))
 
 
-def _is_running(process: str) -> bool:
+def is_running(process: str) -> bool:
     pid = int(process.partition(".")[0])
     stat = read_proc(pid, "stat")
     return bool(stat) and Program(pid, stat).key == process

@@ -7,16 +7,19 @@ from collections.abc import Iterator
 from ckptfs.cli import diffs, output
 from ckptfs.cli.command import Arguments
 from ckptfs.cli.commands.restoring import print_outcome
-from ckptfs.errors import Refused
+from ckptfs.errors import BadInput, Refused
+from ckptfs.restore.review import commenting
 from ckptfs.restore.review.hunks import FileReview, Hunk, HunkTurn
 from ckptfs.workspace.review import ReviewMixin
 
 NOTHING = "Nothing to review."
-_ANSWERS = {"k": "keep", "u": "undo", "s": "skip", "b": "back", "q": "quit"}
+COMMENTED = "Left a comment on {}."
+_ANSWERS = {"k": "keep", "u": "undo", "s": "skip", "c": "comment", "b": "back", "q": "quit"}
 _HELP = """k  keep this hunk
 u  undo this hunk
 s  skip it, and leave it to review
 K, U, S  the same for this hunk and the rest of the file
+c  write a comment, which the agent is given at its next prompt
 b  go back one hunk
 q  quit, and carry out the answers so far
 Ctrl-C  quit, and change nothing"""
@@ -53,6 +56,12 @@ def shown(args: Arguments, file: FileReview, hunk: Hunk, label: str) -> Iterator
     yield from diffs.coloured(
         [os.fsencode(hunk.patch if is_mixed else hunk.patch.replace("\r\n", "\n"))]
     )
+    yield from (comment_line(hunk.turns[-1].actor, text) for text in hunk.comments)
+
+
+def comment_line(actor: str, text: str) -> str:
+    shown_text = output.safe(text, keep="\n").replace("\n", "\n  ")
+    return f"{output.style(f'Comment for {actor}:', 'bold', 'magenta')} {shown_text}"
 
 
 def agrees(workspace: ReviewMixin, ids: list[str], accepted: set[str]) -> bool:
@@ -69,15 +78,16 @@ def agrees(workspace: ReviewMixin, ids: list[str], accepted: set[str]) -> bool:
 
 def go_through(args: Arguments, files: list[FileReview]) -> int:
     hunks = [(file, hunk) for file in files for hunk in file.hunks]
+    comments: list[tuple[Hunk, str]] = []
     try:
-        answers = _ask_all(args, hunks)
+        answers = _ask_all(args, hunks, comments)
     except KeyboardInterrupt:
         print("\nNothing was kept or undone.")
         raise
     workspace = args.open(ReviewMixin)
     present = {hunk.id for file in workspace.review() for hunk in file.hunks}
     chosen: dict[str, list[str]] = {"k": [], "u": []}
-    code = 0
+    code = _leave_comments(workspace, comments)
     for (file, hunk), answer in zip(hunks, answers, strict=True):
         if answer in chosen and hunk.id in present:
             chosen[answer].append(hunk.id)
@@ -95,14 +105,43 @@ def go_through(args: Arguments, files: list[FileReview]) -> int:
     return code
 
 
-def _ask_all(args: Arguments, hunks: list[tuple[FileReview, Hunk]]) -> list[str]:
+def _leave_comments(workspace: ReviewMixin, comments: list[tuple[Hunk, str]]) -> int:
+    code = 0
+    for hunk, text in comments:
+        try:
+            outcome = workspace.review_comment(hunk.id, text)
+        except Refused as error:
+            output.warn(f"This comment was not stored: {text!r}. {error.cause}")
+            code = 1
+            continue
+        print(COMMENTED.format(output.safe(outcome.scope)))
+        for warning in outcome.warnings:
+            output.warn(warning)
+    return code
+
+
+def _ask_for_comment(hunk: Hunk, comments: list[tuple[Hunk, str]]) -> None:
+    print(output.style("Comment (empty for none): ", "bold", "blue"), end="", flush=True)
+    try:
+        if typed := output.read_answer().strip():
+            hunk.comments.append(commenting.checked(typed))
+            comments.append((hunk, typed))
+    except BadInput as error:
+        output.warn(error.cause)
+
+
+def _ask_all(
+    args: Arguments, hunks: list[tuple[FileReview, Hunk]], comments: list[tuple[Hunk, str]]
+) -> list[str]:
+    """Return the answer for each hunk. The comments that are typed are added to `comments`."""
     answers = [""] * len(hunks)
     accepted: set[str] = set()
     at = 0
     while at < len(hunks):
         file, hunk = hunks[at]
         print(*shown(args, file, hunk, f"({at + 1}/{len(hunks)})"), sep="\n")
-        answer = _ask(answers[at])
+        while (answer := _ask(answers[at])) == "c":
+            _ask_for_comment(hunk, comments)
         print()
         if answer == "q":
             break
@@ -123,7 +162,7 @@ def _ask_all(args: Arguments, hunks: list[tuple[FileReview, Hunk]]) -> list[str]
 
 
 def _ask(earlier: str) -> str:
-    question = "Keep, undo, skip, back or quit [k,u,s,K,U,S,b,q,?]"
+    question = "Keep, undo, skip, comment, back or quit [k,u,s,K,U,S,c,b,q,?]"
     question += f" (was: {_ANSWERS[earlier]})? " if earlier else "? "
     while True:
         print(output.style(question, "bold", "blue"), end="", flush=True)

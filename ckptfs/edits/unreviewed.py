@@ -37,16 +37,23 @@ def is_agent(run: Run | None) -> bool:
 class Unreviewed(Tracker):
     """Use it within one snapshot."""
 
-    def __init__(self, store: Store, root: str, until: Point | None = None) -> None:
+    def __init__(
+        self,
+        store: Store,
+        root: str,
+        until: Point | None = None,
+        earlier: tuple[int, dict[bytes, StoredFile]] | None = None,
+    ) -> None:
+        """With `earlier`, it starts from that change and those rows, and not the stored ones."""
         super().__init__(FileHistory(store, until), root)
         self.stamp = reviews.stamp(store)
-        self.position = reviews.position(store)
+        self.position = earlier[0] if earlier else reviews.position(store)
         self.head = self.history.until.change
         self.turns = Turns(store)
         self._significance = Significance(self.commands, root)
         self._commits = Commits(self.commands, root, self.position)
         self._commits_seen: dict[bytes, int] = {}
-        self._row = cache(lambda path: reviews.get(store, path))
+        self._row = earlier[1].get if earlier else cache(partial(reviews.get, store))
         self._since = cache(lambda path: self.history.since(path, self.position))
         self._mattering = cache(self._paths_that_matter)
         self._worth_storing: set[bytes] = set()

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from ckptfs.errors import CkptfsError, Damaged
 from ckptfs.model import LOCAL, NotKept
-from ckptfs.store import lineage, reclaim, reviews, scrubbing, thinning
+from ckptfs.store import comments, keeps, lineage, reclaim, reviews, scrubbing, thinning
 from ckptfs.store.content import EMPTY
 from ckptfs.store.steps import Steps, batches, finish, paced
 from ckptfs.store.store import Store
@@ -136,7 +136,8 @@ class Target:
             " WHERE node = ? AND (content IS NOT NULL OR not_kept = ?)",
             [(NotKept.PURGED, node, NotKept.DROPPED) for node in self.nodes],
         )
-        reviews.forget(store, [*paths, *self.findings.paths])
+        for table in (reviews, keeps, comments):
+            table.forget(store, [*paths, *self.findings.paths])
         self._erase_what_is_gone()
         store.advance_epoch()
 

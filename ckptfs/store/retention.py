@@ -9,7 +9,7 @@ from msgspec import Struct
 from ckptfs import config as settings
 from ckptfs.config import DAY, HOUR, MIB, Config
 from ckptfs.errors import Damaged
-from ckptfs.store import purge, reclaim, reviews, usage, weighing
+from ckptfs.store import comments, keeps, purge, reclaim, reviews, usage, weighing
 from ckptfs.store.dropping import Dropping
 from ckptfs.store.policy import CURRENT, EXPIRED, PINNED, Policy, Tier
 from ckptfs.store.steps import Steps, finish, paced
@@ -160,6 +160,8 @@ def _collect(
         if policy.expired_until or _may_lack_room(store, config):
             yield from before_dropping(store, policy.head)
         reviews.drop_closed(store, run.started_ns - int(config.keep_daily * 1e9))
+        keeps.drop_old(store, run.started_ns)
+        comments.drop_old(store, run.started_ns)
         report = yield from _apply(store, config, policy, run, dry_run=False)
         del policy
         usage.remember(store, run)

@@ -170,6 +170,31 @@ CREATE TABLE IF NOT EXISTS reviews (
 );
 CREATE INDEX IF NOT EXISTS reviews_open ON reviews (path) WHERE is_open;
 
+-- Recent Keeps, by file. `record` is the file's row of `reviews` from just before.
+CREATE TABLE IF NOT EXISTS keeps (
+    path BLOB NOT NULL,
+    number INTEGER NOT NULL,
+    change INTEGER NOT NULL,
+    time_ns INTEGER NOT NULL,
+    hunks TEXT NOT NULL,
+    record BLOB NOT NULL,
+    PRIMARY KEY (path, number)
+);
+
+-- Comments on hunks that their agents have not yet been given. No id is given twice.
+CREATE TABLE IF NOT EXISTS comments (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    hunk TEXT NOT NULL,
+    path BLOB NOT NULL,
+    start INTEGER NOT NULL,
+    patch TEXT NOT NULL,
+    version BLOB,
+    actor TEXT NOT NULL,
+    session TEXT NOT NULL,
+    text TEXT NOT NULL,
+    time_ns INTEGER NOT NULL
+);
+
 -- The number in each local command's id, in the order of their first changes. None is given twice.
 -- The migration fills it. While it is empty, readers work out the same numbers from `changes`.
 CREATE TABLE IF NOT EXISTS command_numbers (

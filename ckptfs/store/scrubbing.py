@@ -101,6 +101,8 @@ class Scrubber:
             ("checkpoints", "line, id", "message", self._value),
             ("checkpoints", "line, id", "details", self._json),
             ("sessions", "id", "details", self._json),
+            ("comments", "id", "text", self._value),
+            ("comments", "id", "patch", self._value),
             ("runs", "id", "command", self._command),
         ):
             marks = ", ".join("?" for _ in key.split(","))

@@ -64,12 +64,16 @@ def test_keep_undo_skip_whole_file_back_and_quit_on_a_terminal(mounted, claude):
         assert "(2/6)  f:9" in type_keys("u\n")
         assert "(1/6)" in type_keys("b\n", "(was: undo)")
         type_keys("k\n")
+        type_keys("c\n", "(empty for none): ")
+        type_keys("digits, please\n")
         type_keys("Undo\n")
         assert "(4/6)  g:2" in type_keys("s\n")
         assert "(6/6)  h:1  added" in type_keys("U\n")
         end = type_keys("q\n", "2 hunks left to review.")
     assert "Kept 1 hunk in f." in end and "Undid 3 hunks in f, g" in end
     assert edits(mounted) == ["f:two", "f:x", "h:new"]
+    waiting = "f:9  no longer to review\nComment for claude: digits, please\n"
+    assert waiting in mounted.ckptfs("review").stdout
     assert [(f["path"], len(f["hunks"])) for f in mounted.json("review")] == [("f", 1), ("h", 1)]
 
 
@@ -97,7 +101,7 @@ def test_ctrl_c_changes_nothing(mounted, claude):
 
 def test_without_a_terminal_it_lists_and_takes_ids(mounted, claude):
     hunk = mounted.json("review", "--", "g")[0]["hunks"][0]
-    assert " ".join(hunk) == "id actor turn prompt start lines patch turns row"
+    assert " ".join(hunk) == "id actor turn prompt start lines patch turns row comments"
     listing = mounted.ckptfs("review").stdout
     assert f"{hunk['id']}  g:2" in listing and listing.endswith("6 hunks to review in 3 files.\n")
     assert "Would undo 1 hunk in g" in mounted.ckptfs("review", "--undo", hunk["id"], "-n").stdout
@@ -108,6 +112,17 @@ def test_without_a_terminal_it_lists_and_takes_ids(mounted, claude):
         assert mounted.ckptfs("review", *wrong, check=False).returncode == 2
     assert "Keeping is for the person" in claude.sh("ckptfs review --keep-all", check=False).stderr
     assert mounted.ckptfs("review", "--keep-all", "--", "g").stdout == "Kept 1 hunk in g.\n"
+    assert (
+        mounted.ckptfs("review", "--unkeep", "latest").stdout == "To review again: 1 hunk in g.\n"
+    )
+    assert [
+        line.split() for line in mounted.ckptfs("review", "--stat").stdout.splitlines()[:3]
+    ] == [
+        ["modified", "f", "3", "hunks", "+3", "-3", "claude"],
+        ["modified", "g", "1", "hunk", "+1", "-1", "claude"],
+        ["added", "h", "1", "hunk", "+1", "claude"],
+    ]
+    mounted.ckptfs("review", "--keep-all", "--", "g")
     assert mounted.json("review", "--undo-all")["applied"]
     assert edits(mounted) == ["g:nine"]
     assert mounted.ckptfs("review").stdout == "Nothing to review.\n"

@@ -9,6 +9,7 @@ from functools import cache
 
 from ckptfs.agents import running
 from ckptfs.daemon import writer
+from ckptfs.edits import storing
 from ckptfs.edits.reversing import Merged, without_marks
 from ckptfs.edits.significance import HOOK
 from ckptfs.edits.unreviewed import Unreviewed, is_agent
@@ -29,7 +30,8 @@ from ckptfs.restore.review import hunks
 from ckptfs.restore.review.hunks import FileReview, Hunk, HunkTurn, Item
 from ckptfs.restore.together import Group, before_changes, with_side_files
 from ckptfs.restore.warnings import warn_of_packages
-from ckptfs.store import reviews
+from ckptfs.store import comments, keeps, reviews
+from ckptfs.store.keeps import Keep
 from ckptfs.store.reviews import Credit
 from ckptfs.store.row_ids import RowIds
 from ckptfs.store.store import Store
@@ -49,6 +51,7 @@ def review(workspace: OpenWorkspace, asked: Selection) -> list[FileReview]:
     with store.snapshot():
         unreviewed = Unreviewed(store, workspace.root)
         found = _listed(unreviewed, selected)
+        _add_comments(store, found)
         _warn_of_thinning(store, unreviewed.position)
         is_due = not (selected.paths or workspace.stale) and _is_worth_storing(unreviewed)
         progress = unreviewed.to_store() if is_due else None
@@ -56,6 +59,13 @@ def review(workspace: OpenWorkspace, asked: Selection) -> list[FileReview]:
         with suppress(CkptfsError, OSError):  # This only spares the next call some work.
             writer.perform(workspace.place, reviews.write, *progress)
     return found
+
+
+def _add_comments(store: Store, files: list[FileReview]) -> None:
+    listed = {hunk.id: hunk for file in files for hunk in file.hunks}
+    for comment in comments.waiting(store):
+        if comment.hunk in listed:
+            listed[comment.hunk].comments.append(comment.text)
 
 
 def read_without_hunks(workspace: OpenWorkspace, path: str, length: int) -> bytes | None:
@@ -152,14 +162,14 @@ def _turn(unreviewed: Unreviewed, ids: RowIds, credit: Credit) -> HunkTurn:
     return HunkTurn(credit.run.actor, turn.id, turn.prompt, ids.of_turn(turn.id))
 
 
-def _as_ids(given: str | Iterable[str]) -> list[str]:
+def as_ids(given: str | Iterable[str]) -> list[str]:
     ids = [given] if isinstance(given, str) else list(given)
     if not all(isinstance(each, str) for each in ids):
         raise BadInput("A hunk's id is text.", "`ckptfs review` lists them.")
     return list(dict.fromkeys(each.strip().lower() for each in ids))
 
 
-def _find(unreviewed: Unreviewed, ids: list[str]) -> list[list[Item]]:
+def find(unreviewed: Unreviewed, ids: list[str]) -> list[list[Item]]:
     """The hunks with these ids, by file."""
     found, missing = [], set(ids)
     prefixes = {each[: len(hunks.id_prefix(b""))] for each in ids}
@@ -176,13 +186,15 @@ def _find(unreviewed: Unreviewed, ids: list[str]) -> list[list[Item]]:
     return found
 
 
-def _scope(found: list[list[Item]]) -> str:
+def scope_of(found: list[list[Item]]) -> str:
     where = f" in {name_some(items[0].file.path for items in found)}" if found else ""
     return plural(sum(map(len, found)), "hunk") + where
 
 
 def keep(workspace: OpenWorkspace, given: str | Iterable[str]) -> Outcome:
-    return Outcome(applied=True, scope=_change_marks(workspace, _as_ids(given)))
+    ids = as_ids(given)
+    reverse = f"ckptfs review --unkeep {' '.join(ids)}" if ids else None
+    return Outcome(applied=True, scope=_change_marks(workspace, ids), reverse=reverse)
 
 
 def _change_marks(workspace: OpenWorkspace, kept: list[str]) -> str:
@@ -190,21 +202,25 @@ def _change_marks(workspace: OpenWorkspace, kept: list[str]) -> str:
         catch_up(workspace)
         with workspace.store.snapshot():
             unreviewed = Unreviewed(workspace.store, workspace.root)
-            found = _find(unreviewed, kept)
+            found = find(unreviewed, kept)
+            number, made = keeps.next_number(workspace.store), []
             for items in found:
+                file, ids = items[0].file, [item.id for item in items]
+                before = storing.stored(file, is_open=True)
+                made.append(Keep(number, file.path, unreviewed.head, ids, before))
                 hunks.keep(items)
-                unreviewed.changed(items[0].file)
+                unreviewed.changed(file)
             progress = unreviewed.to_store()
-        if writer.perform(workspace.place, reviews.write, *progress):
-            return _scope(found)
+        if writer.perform(workspace.place, keeps.write, *progress, made):
+            return scope_of(found)
 
 
 def undo(workspace: OpenWorkspace, given: str | Iterable[str], *, dry_run: bool) -> Outcome:
-    ids, store = _as_ids(given), workspace.store
+    ids, store = as_ids(given), workspace.store
     command = " ".join(["ckptfs review --undo", *ids])
     with Planning(workspace.place, store, command, dry_run=dry_run) as planning:
         unreviewed = Unreviewed(store, workspace.root, planning.now.point)
-        plan = _plan(unreviewed, planning.now, _find(unreviewed, ids))
+        plan = _plan(unreviewed, planning.now, find(unreviewed, ids))
         return planning.carry_out(plan, "undo")
 
 
@@ -263,7 +279,7 @@ def _plan(unreviewed: Unreviewed, now: Tree, chosen: list[list[Item]]) -> Plan:
             " undone. Nothing was changed.",
             "Keep it, or look for another version with `ckptfs history PATH`.",
         )
-    plan.scope, plan.goals = _scope(found), goals
+    plan.scope, plan.goals = scope_of(found), goals
     warn_of_packages(plan, now)
     plan.warnings += [*_at_work(unreviewed), *_shared(found)]
     plan.warnings += [

@@ -46,6 +46,8 @@ class Hunk(Struct):
     """Every turn that had a part in it, oldest first."""
     row: str | None = None
     """The id of the last row of the log that had a part in it."""
+    comments: list[str] = []
+    """The person's comments that its agent has not yet been given, oldest first."""
 
 
 class FileReview(Struct):
