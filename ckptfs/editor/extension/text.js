@@ -56,6 +56,7 @@ const messageOf = (error) => (error instanceof Error ? error.message : String(er
 function notify(level, text, actions = {}) {
   const shown = vscode.window[`show${level}Message`](unlinked(text), ...Object.keys(actions));
   Promise.resolve(shown)
+    .catch(() => undefined) // The window has closed, so saying so would fail again, for ever.
     .then((button) => button && actions[button]())
     .catch((error) => notify("Error", messageOf(error)));
 }
