@@ -14,8 +14,9 @@ from typing import Any
 
 import msgspec
 
-from ckptfs.editor import actions, protection, views
+from ckptfs.editor import protection, views
 from ckptfs.errors import CkptfsError
+from ckptfs.interactive import actions
 from ckptfs.semantic.explain.results import Explanation
 from ckptfs.workspace import Workspace
 

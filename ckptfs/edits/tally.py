@@ -12,7 +12,7 @@ SIGNS = {
     ChangeKind.DELETED: "-",
     ChangeKind.RENAMED: "→",
 }
-_MOST_NAMED = 2
+MOST_NAMED = 2
 
 
 def without_folders(found: list[FileChange]) -> list[FileChange]:
@@ -48,7 +48,7 @@ def phrases(found: list[FileChange], symbols: str = "") -> list[str]:
 
 
 def _name_or_count(found: list[FileChange], noun: str) -> list[str]:
-    if len(found) > _MOST_NAMED:
+    if len(found) > MOST_NAMED:
         return [f"{_signed_counts(found)} {noun}"]
     return list(map(_name, found))
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from ckptfs.errors import BadInput, NotFound
 from ckptfs.history.compare import Comparison
 from ckptfs.history.file_diffs import file_diffs
+from ckptfs.history.narrowing import to_paths
 from ckptfs.history.open_workspace import OpenWorkspace
 from ckptfs.history.own_edits import OwnEdits
 from ckptfs.history.patch import patch
@@ -18,7 +19,7 @@ from ckptfs.model import LOCAL, Change, ChangeKind, Point, is_under
 from ckptfs.store import refs
 from ckptfs.store.row_ids import is_row_id
 from ckptfs.store.store import Store
-from ckptfs.store.tree import Tree
+from ckptfs.store.tree import NEVER, Tree
 from ckptfs.wording import name_some
 
 _THINNED = "Retention has thinned this range, so the oldest of these edits may be missing."
@@ -107,12 +108,14 @@ def own_edits(workspace: OpenWorkspace, selected: Selected, *, all: bool = False
             ends = selected.after, min(selected.until, store.journal.head.change)
             old, new = (store.tree(Point(LOCAL, change)) for change in (min(ends), ends[1]))
             return Diff(Comparison(old, new, paths, everything=all, root=root))
-        made = selected.changes()
+        # The paths only choose among the files, so that each is as in the diff of them all.
+        made = replace(selected, paths=[]).changes()
         if selected.is_thinned and not made:
             raise thinned()
-        # A file may have had another name then.
-        names = {c.path for c in made if not any(is_under(c.path, path) for path in paths)}
-        edits = OwnEdits(store, made, paths and [*paths, *names], everything=all, root=root)
+        if made and paths:  # A file may have had another name then.
+            names = {change.path for change in to_paths(store, made, paths, NEVER)}
+            paths = [*paths, *(n for n in names if not any(is_under(n, path) for path in paths))]
+        edits = OwnEdits(store, made, paths, everything=all, root=root)
         return Diff(edits, [_THINNED] if selected.is_thinned else [])
 
 

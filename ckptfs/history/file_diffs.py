@@ -11,19 +11,19 @@ from ckptfs.model import Entry
 from ckptfs.store.times import format_moment
 
 
-def _type(entry: Entry) -> str:
+def type_of(entry: Entry) -> str:
     return "directory" if entry.is_dir else "link" if entry.is_symlink else "file"
 
 
-def _mode(entry: Entry) -> str:
+def mode_of(entry: Entry) -> str:
     return f"{stat.S_IMODE(entry.mode):o}"
 
 
 def tree_entry(path: bytes, entry: Entry) -> TreeEntry:
     return TreeEntry(
         path=os.fsdecode(path),
-        type=_type(entry),
-        mode=_mode(entry),
+        type=type_of(entry),
+        mode=mode_of(entry),
         size=entry.size,
         time=format_moment(entry.mtime_ns),
         not_kept=entry.not_kept or None,
@@ -46,9 +46,9 @@ def _file_diff(change: FileChange) -> FileDiff:
         path=os.fsdecode(change.path),
         change=change.kind.value,
         old_path=os.fsdecode(change.old_path) if change.old_path else None,
-        type=_type(sides[0]),
-        old_mode=_mode(old) if old else None,
-        mode=_mode(new) if new else None,
+        type=type_of(sides[0]),
+        old_mode=mode_of(old) if old else None,
+        mode=mode_of(new) if new else None,
         old_size=old.size if old else None,
         size=new.size if new else None,
         not_kept=next((entry.not_kept for entry in sides if entry.not_kept), None),

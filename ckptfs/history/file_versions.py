@@ -1,15 +1,20 @@
 """A file's versions and the deleted files, as the API gives them."""
 
 import os
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import islice
+
+from msgspec.structs import asdict
 
 from ckptfs.edits.file_history import FileHistory
 from ckptfs.errors import BadInput, NotFound
 from ckptfs.history import path_filter
 from ckptfs.history.open_workspace import OpenWorkspace
 from ckptfs.history.resolving import catch_up, tree_at
-from ckptfs.history.results import FileVersion
-from ckptfs.model import FIRST_COPY, LOCAL, ChangeKind, Version, is_under
+from ckptfs.history.results import DeletedFolder, FileVersion
+from ckptfs.model import FIRST_COPY, LOCAL, ChangeKind, Version, ancestors, is_under
 from ckptfs.recorder.triggers import is_temporary
 from ckptfs.store import versions
 from ckptfs.store.row_ids import RowIds
@@ -67,6 +72,39 @@ def _describe_deleted(store: Store, ids: RowIds, deletion: Version) -> FileVersi
     return found
 
 
+def _list_deleted(
+    store: Store, ids: RowIds, gone: list[Version], with_folders: bool
+) -> Iterator[FileVersion]:
+    folders = _deleted_folders(store, gone) if with_folders else {}
+    heading = {files[0]: folder for folder, files in folders.items() if len(files) > 1}
+    for version in gone:
+        if folder := heading.get(version):
+            # The folder is whole only before the first of its files went.
+            first = _describe_deleted(store, ids, folders[folder][-1])
+            first.path, first.size = os.fsdecode(folder), None
+            yield DeletedFolder(**asdict(first), files=len(folders[folder]))
+        yield _describe_deleted(store, ids, version)
+
+
+def _deleted_folders(store: Store, gone: list[Version]) -> dict[bytes, list[Version]]:
+    """Group files by the topmost folder that is gone, and that their own command deleted."""
+    journal = store.journal
+
+    @cache
+    def deleted_by(folder: bytes) -> int | None:
+        spans = versions.spans(store, folder)
+        row = journal.change(spans[-1][1]) if spans else None
+        return row.run if row and row.kind is ChangeKind.DELETED else None
+
+    found = defaultdict(list)
+    for version in gone:
+        above = [each for each in sorted(ancestors(version.path)) if deleted_by(each)]
+        row = journal.change(version.change) if above else None
+        if top := next((each for each in above if row and deleted_by(each) == row.run), None):
+            found[top].append(version)
+    return found
+
+
 def why_none(store: Store, path: bytes) -> NotFound:
     cause = f"No version of {os.fsdecode(path)} is kept"
     for folder, entry in store.tree().not_kept():
@@ -84,6 +122,7 @@ def history(
     *,
     deleted: bool,
     all: bool,
+    folders: bool,
     symbol: str | None,
     limit: int | None,
     at: str | int | None,
@@ -101,7 +140,7 @@ def history(
         ids = RowIds(store)
         if deleted:
             gone = _deleted(workspace, path or "", all)
-            return [_describe_deleted(store, ids, version) for version in gone[:limit]]
+            return list(islice(_list_deleted(store, ids, gone, folders), limit))
         files = FileHistory(store)
         if not files.under_name(inside):
             raise why_none(store, inside)

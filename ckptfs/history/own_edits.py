@@ -8,7 +8,7 @@ from ckptfs.edits.files import DELETED
 from ckptfs.edits.lineage import File, Lineage
 from ckptfs.edits.reversing import Merged, Reversal
 from ckptfs.history.compare import Comparison, file_changes
-from ckptfs.model import LOCAL, Change, Difference, Entry, Point
+from ckptfs.model import LOCAL, Change, Difference, Entry, Point, ancestors
 from ckptfs.store.contents import Contents
 from ckptfs.store.store import Store
 
@@ -41,7 +41,7 @@ class OwnEdits(Comparison):
         hidden = {edit.path: edit for edit in edits if edit.is_sparse and edit.kind is DELETED}
         edits = [edit for edit in edits if not edit.is_sparse]
         lineage = Lineage(store, edits, {change.id for change in changes})
-        for file in lineage.affected:
+        for file in _bearing_on(list(lineage.affected), paths):
             source = file.path()
             assert source is not None
             target = file.path(wanted=True) or source
@@ -86,3 +86,21 @@ class OwnEdits(Comparison):
             return merged.entry, current
         self._mixed.add(path)
         return self._reversal.state(own[0].since, own[0].path_before), current
+
+
+def _bearing_on(files: list[File], paths: Sequence[bytes]) -> list[File]:
+    """Pick the files at, above or below the paths, and those that share a name with one of them."""
+    if not paths or b"" in paths:
+        return files
+    names = {file: set(filter(None, (file.path(), file.path(wanted=True)))) for file in files}
+
+    def near(places: set[bytes]) -> list[File]:
+        around = places.union(*map(ancestors, places))
+        return [
+            file
+            for file, own in names.items()
+            if any(name in around or not places.isdisjoint(ancestors(name)) for name in own)
+        ]
+
+    moved = (names[file] for file in near(set(paths)) if len(names[file]) > 1)
+    return near(set(paths).union(*moved))

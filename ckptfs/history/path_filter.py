@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from ckptfs.history.open_workspace import OpenWorkspace, Path
-from ckptfs.model import is_under
+from ckptfs.model import LOCAL, is_under
 from ckptfs.store import versions
 
 
@@ -37,6 +37,9 @@ def meant_by(workspace: OpenWorkspace, typed: Sequence[Path]) -> list[bytes]:
         if path and not versions.under_name(store, path, tree.point):
             kept = [each for each, entry in tree.walk() if not entry.is_dir]
             kept += [each for each, _, _ in versions.deleted(store)]
-            named = list(filter(by_name(workspace, text), kept))
+            # A name that a file has lost by a rename is neither in the tree nor deleted.
+            former = versions.named_like(store, os.path.basename(text))
+            kept += [each for each, point, _ in former if point.line == LOCAL]
+            named = list(filter(by_name(workspace, text), dict.fromkeys(kept)))
         found += [path, *named]
     return found

@@ -110,8 +110,8 @@ def locate(workspace: OpenWorkspace, ref: str | int) -> Located:
         earlier: Checkpoint | None = later
     else:
         earlier = store.checkpoints.previous(later) if later else store.checkpoints.latest()
-    around = (refs.ref_of(store, each) if each else None for each in (earlier, later))
-    return Located(pinned, point.change, *around)
+    before, after = (refs.ref_of(store, each) if each else None for each in (earlier, later))
+    return Located(pinned, point.change, before, after, checkpoint.name if checkpoint else None)
 
 
 def split_range(text: str | int | None) -> tuple[str | None, str | None] | None:

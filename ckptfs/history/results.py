@@ -21,6 +21,8 @@ class Located(Struct):
     earlier: str | None
     """The nearest checkpoint at or before the point. `later` is the nearest at or after it."""
     later: str | None
+    name: str | None = None
+    """The name of the checkpoint, if the REF is one that has a name."""
 
 
 class Logged(Struct, kw_only=True):
@@ -99,6 +101,11 @@ class FileVersion(Struct, kw_only=True):
     """The first checkpoint made at or after this version."""
     size: int | None
     not_kept: str | None
+
+
+class DeletedFolder(FileVersion, kw_only=True):
+    files: int
+    """How many files the command deleted in it."""
 
 
 class TreeEntry(Struct, kw_only=True):

@@ -15,7 +15,7 @@ from ckptfs.restore.attributes import carry_attributes
 from ckptfs.restore.folder import Folder
 from ckptfs.restore.outcome import Outcome
 from ckptfs.restore.plan import Plan
-from ckptfs.restore.preview import patch_of
+from ckptfs.restore.preview import INSPECTOR, patch_of
 from ckptfs.restore.progress_log import ProgressLog, StartedPlan
 from ckptfs.restore.rolling_back import BuiltUpon
 from ckptfs.store.contents import Contents
@@ -73,6 +73,8 @@ class Planning:
     def carry_out(self, plan: Plan, action: str, *, patch: bool = False) -> Outcome:
         """Check the plan, then apply all of it or none of it."""
         remains = last_check.check(plan, self.now)
+        if inspect := INSPECTOR.get():
+            inspect(plan, self.now)
         outcome = Outcome(
             blocked=remains and not plan.steps,
             scope=plan.scope,

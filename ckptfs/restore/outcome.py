@@ -1,11 +1,7 @@
 """What a restore, undo or merge did, or would do."""
 
-from collections.abc import Callable
+from msgspec import Struct
 
-import xxhash
-from msgspec import Struct, structs
-
-from ckptfs.errors import Refused
 from ckptfs.history.results import ChangedPath
 from ckptfs.restore.plan import Conflict, LeftAlone
 
@@ -35,19 +31,3 @@ class Outcome(Struct, kw_only=True):
     """The command that takes this back."""
     resume: str | None = None
     """The command that resumes the restored conversation."""
-
-
-def preview_or_confirm(
-    action: Callable[[], Outcome], preview: Outcome, plan: str | None
-) -> dict[str, object]:
-    """Without a `plan`, return the preview and its plan. With one, do only what was shown."""
-    shown = ascii((preview.scope, preview.changes, preview.conflicts, preview.patch))
-    current = xxhash.xxh3_64_hexdigest(shown.encode())
-    if plan is None:
-        return structs.asdict(preview) | {"plan": current}
-    if plan != current:
-        raise Refused(
-            "The workspace has changed since the preview. Nothing was done.",
-            "Check a new preview, then confirm again.",
-        )
-    return structs.asdict(action())

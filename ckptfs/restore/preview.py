@@ -1,12 +1,31 @@
-"""A plan as changes to files, and as a patch."""
+"""A plan as changes to files and as a patch, and the last look at it before it is carried out."""
 
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from ckptfs.edits.files import FileChange
 from ckptfs.history.patch import patch
 from ckptfs.model import ChangeKind, Entry, is_under
 from ckptfs.restore.plan import Plan
 from ckptfs.store.tree import Tree
+
+Inspector = Callable[[Plan, Tree], None]
+INSPECTOR: ContextVar[Inspector | None] = ContextVar("inspector", default=None)
+
+
+@contextmanager
+def inspecting(inspector: Inspector) -> Iterator[None]:
+    """Show each plan that this thread makes to `inspector`, which may refuse it by raising.
+
+    It sees the very plan that is then applied, under the same lock.
+    """
+    token = INSPECTOR.set(inspector)
+    try:
+        yield
+    finally:
+        INSPECTOR.reset(token)
 
 
 def patch_of(plan: Plan, now: Tree) -> str:

@@ -10,8 +10,14 @@ from ckptfs.store.store import Store
 from ckptfs.store.thinning import drop_checkpoint
 
 
-def set_name(store: Store, ref: str, name: str | None) -> int:
+def set_name(store: Store, ref: str, name: str | None, expect: str | None = None) -> int:
     checkpoint = refs.resolve_checkpoint(store, ref)
+    if expect not in (None, checkpoint.name or ""):
+        now = f"been named {checkpoint.name!r}" if checkpoint.name else "lost its name"
+        raise Refused(
+            f"Checkpoint {ref} has since {now}. Nothing was changed.",
+            "Name it again to replace that.",
+        )
     if name is not None:
         check_name(name)
         holder = store.checkpoints.named(name, checkpoint.line)

@@ -1,17 +1,16 @@
 """What the page changes. With `preview`, nothing is."""
 
-import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any
 
 from msgspec.structs import asdict
 from starlette.responses import StreamingResponse
 
 from ckptfs.errors import NotFound, Refused
-from ckptfs.restore.outcome import Outcome, preview_or_confirm
+from ckptfs.interactive.actions import act
+from ckptfs.interactive.naming import rename
 from ckptfs.web import patches
 from ckptfs.web.query import Query
 from ckptfs.workspace import Workspace
@@ -24,43 +23,45 @@ _MOST_PATCHES = 300
 
 
 def restore(workspace: Workspace, query: Query) -> object:
-    """`renamed` is a later name of the file, which the restore takes away."""
-    ref, paths = query.text("ref"), [path] if (path := query.path()) else []
-    if (renamed := query.path("renamed")) and os.path.lexists(Path(workspace.root, renamed)):
-        paths.append(renamed)
-    action = partial(workspace.restore, ref, paths, all=query.flag("all"))
-    return as_previewed(action, action(dry_run=True), query)
+    paths = [path] if (path := query.path()) else []
+    options = {"ref": query.text("ref"), "paths": paths, "all": query.flag("all")}
+    return as_previewed(workspace, "restore", options, query)
+
+
+def restore_version(workspace: Workspace, query: Query) -> object:
+    options = {
+        "ref": query.text("ref"),
+        "path": query.file(),
+        "file": query.path("file"),
+        "with_name": query.flag("with_name"),
+    }
+    return as_previewed(workspace, "restore_version", options, query)
 
 
 def undo(workspace: Workspace, query: Query) -> object:
+    """`original` is the deleted file of which `path` is a copy."""
     selection = query.selection()
-    selection["paths"] = [path] if (path := query.path()) else []
-    action = partial(
-        workspace.undo,
-        **selection,
-        markers=query.flag("markers"),
-        skip_conflicts=query.flag("skip"),
-    )
-    preview = action(dry_run=True)
-    if len(preview.changes) <= _MOST_PATCHES:
-        preview = action(dry_run=True, patch=True)
-    is_named = query.flag("preview") and query.selection()
-    return as_previewed(action, preview, query) | {
+    is_named = query.flag("preview") and bool(selection)
+    selection["paths"] = list(filter(None, map(query.path, ("path", "original"))))
+    ways = {"markers": query.flag("markers"), "skip_conflicts": query.flag("skip"), "patch": True}
+    return as_previewed(workspace, "undo", selection | ways, query) | {
         "actors": workspace.show(**selection).actors if is_named else []
     }
 
 
 def as_previewed(
-    action: Callable[[], Outcome], preview: Outcome, query: Query
-) -> dict[str, object]:
+    workspace: Workspace, action: str, options: dict[str, Any], query: Query
+) -> dict[str, Any]:
+    """Preview an action with each file's patch, or carry out the plan that the query names."""
     if not query.flag("preview"):
-        return preview_or_confirm(action, preview, query.text("plan"))
-    parts = None if preview.patch is None else patches.by_path(preview.patch, preview.changes)
-    return preview_or_confirm(action, preview, None) | {"patch": None, "patches": parts}
+        return act(workspace, action, options | {"patch": False}, query.text("plan"))
+    found = act(workspace, action, options, most_patched=_MOST_PATCHES)
+    parts = None if found["patch"] is None else patches.by_path(found["patch"], found["changes"])
+    return found | {"patch": None, "patches": parts}
 
 
 def name(workspace: Workspace, query: Query) -> object:
-    return workspace.name(query.text("ref"), query.optional("name"))
+    return rename(workspace, query.text("ref"), query.optional("name"), query.optional("former"))
 
 
 def config(workspace: Workspace, query: Query) -> object:

@@ -60,6 +60,7 @@ def create_app(root: str) -> Starlette:
             route("explain", changes.explain, analysing),
             route("gist", changes.gist, marking),
             route("restore", actions.restore, writing),
+            route("restore-version", actions.restore_version, writing),
             route("undo", actions.undo, writing),
             route("review-keep", review.keep, writing),
             route("review-undo", review.undo, writing),

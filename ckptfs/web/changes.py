@@ -2,17 +2,14 @@
 
 from typing import Any
 
-import xxhash
 from msgspec.structs import asdict
 
 from ckptfs.errors import NotFound
-from ckptfs.history.diff import Diff
 from ckptfs.history.results import Located
-from ckptfs.history.rows import Row
+from ckptfs.interactive import files
 from ckptfs.web.query import Query
 from ckptfs.workspace import Workspace
 
-_MOST_FILES_COUNTED = 300
 _MOST_FILES_DRAWN = 8
 
 
@@ -22,7 +19,7 @@ def changes(workspace: Workspace, query: Query) -> object:
     shown = None if given else _checkpoint(workspace, end.ref)
     start = workspace.locate(shown["previous"] if shown else query.text("from"))
     older, newer = sorted((start, end), key=lambda each: each.change)
-    return _listed(workspace.compare(start.ref, end.ref, all=query.flag("all"))) | {
+    return asdict(files.between(workspace, start.ref, end.ref, query.flag("all"))) | {
         "from": start.ref,
         "to": end.ref,
         "checkpoint": shown,
@@ -39,36 +36,10 @@ def _mark(point: Located) -> dict[str, object]:
 
 def work(workspace: Workspace, query: Query) -> object:
     """List what a turn or a command did, and nothing that others did meanwhile."""
-    selection = query.selection()
-    compared = workspace.changes(**selection, all=query.flag("all"))
-    row = _row(workspace, selection, compared.comparison.new.point.change)
-    return _listed(compared) | {"row": row, "from": row.back_to, "to": row.up_to}
-
-
-def _row(workspace: Workspace, selection: dict[str, Any], last: int) -> Row:
-    for row in workspace.timeline(**selection, before=f"{last + 1}.0", limit=1).rows:
-        if row.kind != "turn" or "command" not in selection:
-            return row
-        for step in row.steps:
-            if step.selection and step.selection.command == selection["command"]:
-                return step
-    raise NotFound("No such work is on record.", "Choose a row of the timeline.")
-
-
-def _listed(compared: Diff) -> dict[str, Any]:
-    """A file's `version` stays the same for as long as its diff does."""
-    made = compared.comparison.changes
-    is_counted = len(made) <= _MOST_FILES_COUNTED
-    contents = (repr([side and side.content for side in (each.old, each.new)]) for each in made)
-    return {
-        "files": [
-            asdict(file) | {"version": xxhash.xxh3_64_hexdigest(content.encode())}
-            for file, content in zip(compared.files(stat=is_counted), contents, strict=True)
-        ],
-        "uncounted_above": None if is_counted else _MOST_FILES_COUNTED,
-        "unlisted": sum(compared.unlisted.values()),
-        "notes": compared.notes,
-    }
+    listing = files.of_row(workspace, query.selection(), query.flag("all"))
+    if (row := listing.row) is None:
+        raise NotFound("No such work is on record.", "Choose a row of the timeline.")
+    return asdict(listing) | {"from": row.back_to, "to": row.up_to}
 
 
 def _checkpoint(workspace: Workspace, ref: str) -> dict[str, Any]:
@@ -96,12 +67,12 @@ def explain(workspace: Workspace, query: Query) -> object:
 def gist(workspace: Workspace, query: Query) -> object:
     """Return the details that a row of the timeline loads once it is in view."""
     selection = query.selection()
-    files = workspace.changes(**selection).files(stat=True)
+    listed = files.of_row(workspace, selection).files
     found = workspace.explain(**selection)
     return {
         "symbols": found.summary if found.symbols else "",
         "intent": found.intent.kind if found.files and found.intent.likely else None,
         "confidence": found.intent.confidence,
-        "added": sum(file.added or 0 for file in files),
-        "removed": sum(file.removed or 0 for file in files),
+        "added": sum(file.added or 0 for file in listed),
+        "removed": sum(file.removed or 0 for file in listed),
     }

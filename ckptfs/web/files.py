@@ -1,12 +1,12 @@
 """Two versions of one file, made ready to show."""
 
 import os
-from typing import NamedTuple
 
 from starlette.responses import Response
 
 from ckptfs import lines
 from ckptfs.errors import BadInput
+from ckptfs.interactive.files import Side, sides
 from ckptfs.libgit import pygit2
 from ckptfs.web.colouring import Colourer
 from ckptfs.web.query import Query
@@ -22,33 +22,25 @@ _IMAGE_TYPES = {
 _IMAGE_TYPES |= {".jpg": "image/jpeg", ".ico": "image/x-icon"}
 
 
-class _Side(NamedTuple):
-    data: bytes = b""
-    """The data has one byte more than the limit, if the file is longer."""
-    type: str | None = None
-    """The type is None where the file does not exist."""
-    mode: str | None = None
+def _sides(workspace: Workspace, query: Query, limit: int) -> tuple[Side, Side]:
+    """Return a file before and after a selection's own edits, or at the REFs `from` and `to`.
 
-
-def _sides(workspace: Workspace, query: Query, limit: int) -> tuple[_Side, _Side]:
-    """Return a file before and after a selection's own edits, or at the REFs `from` and `to`."""
+    A side has one byte more than the limit, if the file is longer.
+    """
     path, selection = query.file(), query.selection()
     if "turn" in selection or "command" in selection:
-        compared = workspace.changes(**selection, paths=[path], all=True)
-        old, new = compared.read(path, limit + 1)
-        file = next(file for file in compared.files() if file.path == path)
-        return _Side(old, file.type, file.old_mode), _Side(new, file.type, file.mode)
+        return sides(workspace, selection, path, query.optional("change") or "", limit + 1)
     before = _side_at(workspace, query.path("old_path") or path, query.optional("from"), limit)
     return before, _side_at(workspace, path, query.optional("to"), limit)
 
 
-def _side_at(workspace: Workspace, path: str, ref: str | None, limit: int) -> _Side:
+def _side_at(workspace: Workspace, path: str, ref: str | None, limit: int) -> Side:
     if ref is None:
-        return _Side()
+        return Side()
     entries = workspace.files(path, ref)
     if [entry.path for entry in entries] != [os.path.normpath(path)]:
-        return _Side(type="directory")
-    return _Side(workspace.read(path, ref, length=limit + 1), entries[0].type, entries[0].mode)
+        return Side(type="directory")
+    return Side(workspace.read(path, ref, length=limit + 1), entries[0].type, entries[0].mode)
 
 
 def _image_type(path: str) -> str | None:

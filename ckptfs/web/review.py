@@ -1,7 +1,5 @@
 """Agents' edits that wait for a verdict."""
 
-from functools import partial
-
 from msgspec.structs import replace
 
 from ckptfs.web import patches
@@ -28,5 +26,5 @@ def keep(workspace: Workspace, query: Query) -> object:
 
 
 def undo(workspace: Workspace, query: Query) -> object:
-    action = partial(workspace.review_undo, query.text("ids").split(","))
-    return as_previewed(action, action(dry_run=True), query)
+    options = {"ids": query.text("ids").split(","), "patch": True}
+    return as_previewed(workspace, "review_undo", options, query)

@@ -7,6 +7,7 @@ from msgspec.structs import asdict
 from ckptfs.config import WatchedConfig
 from ckptfs.history.results import LogEntry
 from ckptfs.history.rows import Row
+from ckptfs.interactive.files import recount
 from ckptfs.web.query import Query
 from ckptfs.workspace import Workspace
 
@@ -63,6 +64,7 @@ def timeline(workspace: Workspace, query: Query) -> object:
         before=None if top == _NEWEST else f"{top + 1}.0",
         limit=limit,
     )
+    recount(workspace, page.rows)
     head = None if top == _NEWEST else workspace.locate("now").change
     return {"rows": page.rows, "more": page.next is not None, "head": head}
 
@@ -99,7 +101,7 @@ def history(workspace: Workspace, query: Query) -> object:
 
 def deleted(workspace: Workspace, query: Query) -> object:
     found = workspace.history(
-        query.path(), deleted=True, all=query.flag("all"), limit=_MOST_LISTED + 1
+        query.path(), deleted=True, all=query.flag("all"), folders=True, limit=_MOST_LISTED + 1
     )
     return {"files": found[:_MOST_LISTED], "more": len(found) > _MOST_LISTED}
 

@@ -19,6 +19,7 @@ class HistoryMixin(Base):
         *,
         deleted: bool = False,
         all: bool = False,
+        folders: bool = False,
         symbol: str | None = None,
         limit: int | None = None,
         at: str | int | None = None,
@@ -29,12 +30,14 @@ class HistoryMixin(Base):
 
         With `deleted`, the files that are gone, each with the last REF that has it. `path` may then
         be a folder, a bare name or a glob; `all` adds `.git`, and editors' temporary files.
+        `folders` adds each folder that one command deleted, just before its files.
         """
         return file_versions.history(
             self._open,
             path,
             deleted=deleted,
             all=all,
+            folders=folders,
             symbol=symbol,
             limit=limit,
             at=at,

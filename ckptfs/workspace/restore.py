@@ -6,7 +6,7 @@ from typing import Unpack
 from ckptfs.history.open_workspace import Path
 from ckptfs.history.selection import Selecting, Selection, as_paths
 from ckptfs.model import Progress
-from ckptfs.restore import commands
+from ckptfs.restore import commands, one_version
 from ckptfs.restore.outcome import Outcome
 from ckptfs.workspace.base import Base
 
@@ -39,6 +39,24 @@ class RestoreMixin(Base):
             conversation=conversation,
             conversation_only=conversation_only,
             progress=progress,
+        )
+
+    def restore_version(
+        self,
+        ref: str | int,
+        path: str,
+        *,
+        file: str | None = None,
+        with_name: bool = False,
+        dry_run: bool = False,
+    ) -> Outcome:
+        """Give a file, under its present name, the version that was at `path` at `ref`.
+
+        It is the file that had that path then, or else the one that last had the path `file`.
+        With `with_name`, it also gets its old name back, if that is free.
+        """
+        return one_version.restore_version(
+            self._open, ref, path, file, with_name=with_name, dry_run=dry_run
         )
 
     def undo(

@@ -40,9 +40,13 @@ class SaveMixin(Base):
             name,
         )
 
-    def name(self, ref: str | int, name: str | None) -> Saved:
-        """Name a checkpoint, so that retention keeps it; None takes its name away."""
-        return Saved(writer.perform(self._open.place, bookmarks.set_name, str(ref), name), name)
+    def name(self, ref: str | int, name: str | None, *, expect: str | None = None) -> Saved:
+        """Name a checkpoint, so that retention keeps it; None takes its name away.
+
+        With `expect`, it refuses unless that is the present name, or is empty and there is none.
+        """
+        number = writer.perform(self._open.place, bookmarks.set_name, str(ref), name, expect)
+        return Saved(number, name)
 
     def delete(self, *refs: str | int) -> list[str]:
         """Remove all of these checkpoints or none. Their versions stay until retention's time."""

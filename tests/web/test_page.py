@@ -61,7 +61,6 @@ def test_restore_a_file_and_take_that_back(work, url, page):
 
     page.goto(f"{url}#/checkpoint?ref={changed}")
     press(page.locator('[data-path="restore/a"]'), "Restore before")
-    page.locator("dialog summary").click()
     expect(page.locator("dialog .code")).to_have_text(["new", "old"])
     assert a.read_text() == "new\n"
     confirm(page, "Restore")

@@ -27,13 +27,14 @@ export function nameDialog(entry) {
     "aria-label": "Name",
     spellcheck: "false",
   });
-  const rename = (name) => post("name", { ref: entry.ref, name }).then(announceChange);
+  const rename = (name, former) =>
+    post("name", { ref: entry.ref, name, former }).finally(announceChange);
   async function apply() {
     const name = field.value.trim();
-    await rename(name);
+    await rename(name, entry.name);
     notify(
       name ? `Checkpoint ${entry.ref} is named ${name}.` : `Checkpoint ${entry.ref} has no name.`,
-      () => rename(entry.name),
+      () => rename(entry.name, name),
     );
   }
   const content = [

@@ -141,6 +141,7 @@ async function content(file, options) {
     ...file.selection,
     path,
     old_path,
+    change,
     from: change !== "added" && file.from,
     to: change !== "deleted" && file.to,
     watching: true,

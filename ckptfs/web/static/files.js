@@ -5,7 +5,7 @@ import { $, fill, h, oneLine, watchNearness } from "./dom.js";
 import { kept } from "./live.js";
 import { button, changeMark, checkbox, count, empty, lineCounts, pathLabel } from "./parts.js";
 import { follow, link } from "./route.js";
-import { restoreDialog, undoDialog } from "./undoing.js";
+import { undoDialog, versionDialog } from "./undoing.js";
 
 const PAGE = 300;
 
@@ -39,12 +39,16 @@ function branches(folder, leaf) {
 }
 
 /** Restoring a file would take others' edits with it, so somebody's work is undone instead. */
-function tools({ path, old_path, change, type }, { from, to, selection, row }) {
+function tools({ path, old_path, change, type, undo_paths }, { from, to, selection, row }) {
   const tool = (label, title, onclick) => button(label, onclick, { class: "plain", title });
-  const restoring = (label, ref, ...paths) =>
-    tool(label, `Put this file back as it was at ${ref}`, () => restoreDialog(ref, ...paths));
+  const restoring = (label, ref, name) =>
+    tool(label, `Put this file back as it was at ${ref}`, () =>
+      versionDialog({ ref, path: name, with_name: Boolean(old_path) }),
+    );
   const undoing = () =>
-    undoDialog(`Undo work by ${row.actor} in ${oneLine(path)}`, [["", { ...selection, path }]]);
+    undoDialog(`Undo work by ${row.actor} in ${oneLine(path)}`, [
+      ["", { ...selection, path, original: undo_paths[1] }],
+    ]);
   const isLocal = !to.includes(":");
   return h(
     "span.tools",
@@ -52,9 +56,8 @@ function tools({ path, old_path, change, type }, { from, to, selection, row }) {
     selection
       ? tool("Undo", `Undo only these edits, by ${row.actor}`, undoing)
       : [
-          change !== "added" &&
-            restoring("Restore before", from, old_path ?? path, old_path && path),
-          change !== "deleted" && restoring("Restore after", to, path, old_path),
+          change !== "added" && restoring("Restore before", from, old_path ?? path),
+          change !== "deleted" && restoring("Restore after", to, path),
         ],
   );
 }
@@ -187,9 +190,9 @@ export function filesPanel(changes, parameters, signal) {
       "div.toolbar",
       filter,
       h("span.muted", count(files.length, "file")),
-      changes.uncounted_above
-        ? h("span.muted", `Lines are not counted above ${changes.uncounted_above} files`)
-        : lineCounts(total("added"), total("removed")),
+      changes.is_counted
+        ? lineCounts(total("added"), total("removed"))
+        : h("span.muted", `Lines are not counted above ${PAGE} files`),
       showAll,
       layoutSwitch(),
     ),

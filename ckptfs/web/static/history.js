@@ -9,6 +9,7 @@ import {
   bytes,
   changeMark,
   checkbox,
+  count,
   empty,
   inPages,
   moment,
@@ -17,7 +18,7 @@ import {
   tint,
 } from "./parts.js";
 import { amend, go, link, selectionOfRow } from "./route.js";
-import { restoreDialog } from "./undoing.js";
+import { restoreDialog, versionDialog } from "./undoing.js";
 
 const SLIDING_MS = 80;
 const MOST_TICKS = 200;
@@ -48,7 +49,7 @@ export async function fileView({ path, of, at, whole }, signal) {
     "Restore this version…",
     () => {
       const version = versions[slider.valueAsNumber];
-      restoreDialog(version.ref, version.path);
+      versionDialog({ ref: version.ref, path: version.path, file: !of && path });
     },
     { class: "primary", "data-key": "r" },
   );
@@ -68,11 +69,11 @@ export async function fileView({ path, of, at, whole }, signal) {
       version.row
         ? h("a", { href: link("work", selectionOfRow(version.row)) }, version.row)
         : version.checkpoint &&
-          h(
-            "a",
-            { href: link("checkpoint", { ref: version.checkpoint }) },
-            `checkpoint ${version.checkpoint}`,
-          ),
+            h(
+              "a",
+              { href: link("checkpoint", { ref: version.checkpoint }) },
+              `checkpoint ${version.checkpoint}`,
+            ),
       version.command && h("code.command", { title: version.command }, version.command),
     );
   }
@@ -160,7 +161,9 @@ export async function deletedView({ path, all }, signal) {
   const row = (file) =>
     h(
       "div.item",
-      h("a.path", { href: link("file", { path: file.path }) }, oneLine(file.path)),
+      file.files
+        ? h("b.path", `${oneLine(file.path)}/ `, h("span.muted", count(file.files, "file")))
+        : h("a.path", { href: link("file", { path: file.path }) }, oneLine(file.path)),
       h("code.command.muted", { title: file.command }, file.command),
       actor(file.actor),
       h("span.muted", moment(file.time)),

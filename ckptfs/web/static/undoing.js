@@ -31,30 +31,41 @@ function plannedPath(change, diff, open) {
   return details;
 }
 
+/** The name that a path has now, if the plan also renames one of its folders. */
+function presentName({ path, old_path }, { changes }) {
+  const folder = changes.findLast((one) => one.old_path && path.startsWith(`${one.path}/`));
+  return old_path ?? (folder ? folder.old_path + path.slice(folder.path.length) : path);
+}
+
 function diffOf(change, plan, action, parameters) {
-  if (action !== "restore") {
+  if (!action.startsWith("restore")) {
     const patch = plan.patches && Object.hasOwn(plan.patches, change.path);
     return patch && (() => patchView(plan.patches[change.path]));
   }
+  // A version comes from the name that the file had then, if it is the one that has another now.
+  const path = action === "restore-version" && plan.changes.length === 1 && parameters.path;
+  const names = { path: path || change.path, old_path: presentName(change, plan) };
   return (details) =>
     fileDiff(
-      { ...change, from: "now", to: parameters.ref },
+      { ...change, ...names, from: "now", to: parameters.ref },
       { scroller: details.closest(".body"), layout: "unified" },
     );
 }
 
 /** What is left for the user to do, if anything. */
-function remainder({ changes, conflicts, left_alone }, { markers }) {
-  const written = new Set(markers ? changes.map((change) => change.path) : []);
-  const marked = conflicts.filter((one) => written.has(one.path));
-  const skipped = conflicts.filter((one) => !written.has(one.path));
+function remainder({ changes, conflicts, left_alone }) {
+  const [marked, partly, skipped] = ["markers", "partly", "skipped"].map((result) =>
+    conflicts.filter((one) => one.result === result),
+  );
   const words = [
     marked.length && ` Conflict markers are in ${somePaths(marked)}.`,
+    partly.length && ` The lines that clash stay in ${somePaths(partly)}.`,
     skipped.length && ` Skipped ${somePaths(skipped)}.`,
   ];
   const content = conflicts.length > 0 && [
     note("warn", `${count(changes.length, "path")} changed, but not all is done.`),
     reasons("Need attention: these now hold conflict markers", marked),
+    reasons("Partly undone: these lines stay, and the rest of each file went back", partly),
     reasons("Skipped: these are as they were", [...skipped, ...left_alone]),
   ];
   return { words: words.filter(Boolean).join(""), content };
@@ -62,9 +73,9 @@ function remainder({ changes, conflicts, left_alone }, { markers }) {
 
 export async function previewPlan(action, parameters) {
   const plan = await post(action, { ...parameters, preview: true });
-  const isRestore = action === "restore";
+  const isRestore = action.startsWith("restore");
   const isBlocked = plan.conflicts.length > 0 && !parameters.markers && !parameters.skip;
-  const isOpen = !isRestore && plan.changes.length <= MOST_OPEN;
+  const isOpen = action !== "restore" && plan.changes.length <= MOST_OPEN;
   const item = (change) => plannedPath(change, diffOf(change, plan, action, parameters), isOpen);
   const content = [
     h(
@@ -82,9 +93,7 @@ export async function previewPlan(action, parameters) {
       ? [
           h("h3", `${count(plan.changes.length, "path")} would change`),
           inPages(h("div.list.planned-paths"), plan.changes, item),
-          action === "undo" &&
-            !plan.patches &&
-            h("p.muted", "There are too many to show their diffs."),
+          !isRestore && !plan.patches && h("p.muted", "There are too many to show their diffs."),
         ]
       : !isBlocked && note("neutral", "Nothing would change."),
     reasons("Left alone", plan.left_alone),
@@ -93,7 +102,7 @@ export async function previewPlan(action, parameters) {
     const outcome = await post(action, { ...parameters, plan: plan.plan });
     if (!outcome.applied) throw new Failure("A new edit conflicts with this. Nothing was changed.");
     const { row, changes } = outcome;
-    const left = remainder(outcome, parameters);
+    const left = remainder(outcome);
     notify(
       isRestore
         ? `Restored ${somePaths(changes)} to ${outcome.scope}.${left.words}`
@@ -106,14 +115,22 @@ export async function previewPlan(action, parameters) {
   return { content, apply: !isBlocked && plan.changes.length ? apply : null };
 }
 
-/** `renamed` is a later name of the file, which it is to lose. */
-export function restoreDialog(ref, path = null, renamed = null) {
+export function restoreDialog(ref, path = null) {
   const [all, label] = option("Also overwrite git-ignored files");
   confirmAction({
     title: path ? `Restore ${oneLine(path)}` : `Restore everything to ${ref}`,
     verb: "Restore",
     options: !path && label,
-    preview: () => previewPlan("restore", { ref, path, renamed, all: all.checked }),
+    preview: () => previewPlan("restore", { ref, path, all: all.checked }),
+  });
+}
+
+/** `version` is {ref, path}, and perhaps `file` and `with_name`, as `restore_version` has them. */
+export function versionDialog(version) {
+  confirmAction({
+    title: `Restore a version of ${oneLine(version.file || version.path)}`,
+    verb: "Restore",
+    preview: () => previewPlan("restore-version", version),
   });
 }
 
@@ -126,7 +143,7 @@ export function undoDialog(title, choices) {
     "select",
     h("option", { value: "stop" }, "change nothing"),
     h("option", { value: "markers" }, "write conflict markers"),
-    h("option", { value: "skip" }, "skip those files"),
+    h("option", { value: "skip" }, "leave those lines, and undo the rest"),
   );
   const chosen = () => choices[radios.findIndex((radio) => radio.checked)][1];
   return confirmAction({
