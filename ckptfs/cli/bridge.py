@@ -18,7 +18,10 @@ from ckptfs.store import location
 
 MAX_REQUEST = 1024**2
 MAX_REPLY = 64 * 1024**2
-_NOT_READING = {"save": ["conversation"], "review": ["keep", "keep_all", "undo", "undo_all"]}
+_NOT_READING = {
+    "save": ["conversation"],
+    "review": ["keep", "keep_all", "undo", "undo_all", "unkeep", "comment", "uncomment"],
+}
 
 
 class _Reply(io.BytesIO):
