@@ -9,6 +9,7 @@ from ckptfs.cli import output
 from ckptfs.cli.output import WIDEST_TITLE
 from ckptfs.history.results import Logged
 from ckptfs.history.rows import Row
+from ckptfs.wording import and_more
 
 _LEAST_ROOM = 16
 _USUAL_NEWS = 24
@@ -52,6 +53,15 @@ def row_lines(
     return groups
 
 
+def effect_lines(row: Row) -> list[str]:
+    """Say what a row destroyed. In a turn, each sentence starts with the command that did it."""
+    by = {each.sentence: step.id for step in row.steps[::-1] for each in step.effects}
+    found = [f"{by.get(each.sentence, row.id)} {each.sentence}" for each in row.effects]
+    if row.more_effects:
+        found.append(and_more(row.more_effects))
+    return [f"      {output.style('!', 'red')} {output.safe(line)}" for line in found]
+
+
 def _of_row(row: Row) -> _Line:
     actors = row.actor.split(", ") if row.actor else []
     who = ",".join(map(output.actor, actors[:2]))
@@ -83,6 +93,7 @@ def _title(line: _Line, room: int) -> str:
 
 def _state(row: Row) -> str:
     states = {
+        "destructive": row.destructive and not row.undone,
         "under way": row.ended is None,
         "interrupted": row.interrupted,
         "undone": row.undone,

@@ -61,6 +61,8 @@ class Commands:
         return self._by_row(row.run).get((change, path)) if row else None
 
     def _open_objects(self, root: str, git_dir: bytes) -> Objects:
+        if self.store.plain_root is not None:  # The recorder never goes through its own mount.
+            root = f"/proc/self/fd/{self.store.plain_root}"
         objects = Objects(root, git_dir)
         self.store.until_snapshot_ends.callback(objects.close)
         return objects

@@ -73,12 +73,12 @@ class Summaries:
     def rows(self, part: Part) -> list[Change]:
         return [row for row in self._commands.rows(part.run) if part.first <= row.id <= part.last]
 
-    def _edits(self, part: Part) -> list[FileEdit]:
+    def edits(self, part: Part) -> list[FileEdit]:
         return [e for e in self._commands.edits(part.run) if part.first <= e.change <= part.last]
 
     def _changes(self, part: Part) -> list[FileChange]:
         """The files that a person would want to hear of."""
-        return self._significance.of_command(self._commands.run(part.run), self._edits(part))
+        return self._significance.of_command(self._commands.run(part.run), self.edits(part))
 
     def _of(self, *parts: Part) -> Summary:
         """Of one command, or of several together."""
@@ -111,7 +111,7 @@ class Summaries:
         shown = {
             path for part in parts for c in self.changes(part) for path in (c.path, c.old_path)
         }
-        net = self._significance.net(in_order(map(self._edits, parts)))
+        net = self._significance.net(in_order(map(self.edits, parts)))
         git = dict.fromkeys(words for part in parts for words in self.of(part).git)
         return summary_of([change for change in net if change.path in shown], list(git))
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from glob import glob
 from typing import TYPE_CHECKING, NamedTuple
@@ -80,6 +81,21 @@ class Objects:
             return []
         found = self._repository[commit.decode()].peel(pygit2.Commit)
         return [str(parent).encode() for parent in found.parent_ids]
+
+    def commits_only_in(self, tip: bytes, others: set[bytes]) -> list[bytes]:
+        """The commits that lead up to `tip` and to none of `others`, newest first."""
+        from ckptfs.libgit import pygit2
+
+        if self.tree(tip) is None:
+            return []
+        walker = self._repository.walk(tip.decode(), pygit2.enums.SortMode.TOPOLOGICAL)
+        for other in others:
+            with suppress(pygit2.GitError, KeyError, ValueError):
+                walker.hide(other.decode())
+        try:
+            return [str(commit.id).encode() for commit in walker]
+        except (pygit2.GitError, KeyError):  # A shallow clone lacks its oldest commits' parents.
+            return [] if tip in others else [tip]
 
     def paths_between(self, old: bytes | None, new: bytes | None) -> set[bytes] | None:
         """The paths in which two commits differ; None if either cannot be read."""

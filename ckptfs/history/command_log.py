@@ -6,7 +6,9 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from ckptfs.edits.commands import Commands
+from ckptfs.edits.destruction import Destruction
 from ckptfs.edits.files import FileChange
+from ckptfs.edits.losses import Losses
 from ckptfs.edits.summary import Part, Summaries, Summary
 from ckptfs.git.folders import repository_of
 from ckptfs.history.checkpoint_changes import is_under_any
@@ -54,6 +56,8 @@ class CommandLog:
         self.ids = RowIds(store)
         self.turns = self.ids.turns
         self.summaries = Summaries(self._commands, root, paths)
+        usual = Summaries(self._commands, root) if paths else self.summaries
+        self.destruction = Destruction(self._commands, usual, self.turns, root)
         self.of_run = cache(self._of_run)
         self.of_turn = cache(self._of_turn)
         self._may_touch_paths = cache(self._names_paths)
@@ -90,6 +94,11 @@ class CommandLog:
         run, turn = self._commands.run(number), self.turns.of_run(number)
         plan = self._commands.plan(number)
         return Command(self.ids.of_command(number), run, turn, part, summary, plan, started, ended)
+
+    def losses(self, steps: Sequence[Command]) -> Losses:
+        """What some commands destroyed together, without what one of them brought back."""
+        parts = [step.part for step in steps]
+        return self.destruction.lasting(parts, max((part.last for part in parts), default=0))
 
     def rows(self, command: Command) -> list[Change]:
         return self.summaries.rows(command.part)

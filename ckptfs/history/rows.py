@@ -8,8 +8,8 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from ckptfs.attribution.destructive import is_destructive
 from ckptfs.edits import tally
+from ckptfs.edits.losses import DestructiveEffect
 from ckptfs.edits.summary import MOST_FILES, Summary, summary_of
 from ckptfs.errors import Damaged
 from ckptfs.history import checkpoint_changes
@@ -48,7 +48,9 @@ class Row(Logged, Struct, kw_only=True):
     prompt: str | None = None
     command: str | None = None
     destructive: bool = False
-    """Whether one of its command lines is known to destroy files, as `rm -rf` is."""
+    effects: list[DestructiveEffect] = []
+    """The gravest of what the row destroyed, by the rule in `ckptfs.edits.destruction`."""
+    more_effects: int = 0
     interrupted: bool = False
     news: list[str] = []
     """The phrases that `changed` is made of."""
@@ -85,10 +87,12 @@ class Row(Logged, Struct, kw_only=True):
     def row_id(self) -> str:
         return self.id
 
-    def in_brief(self) -> dict[str, object]:
+    def in_brief(self, *, effects: bool = False) -> dict[str, object]:
         """The row as `log --steps --json` and MCP give it."""
-        keys = ("id", "actor", "session", "prompt", "command", "changed", "destructive")
-        steps = [step.in_brief() for step in self.steps]
+        keys = ["id", "actor", "session", "prompt", "command", "changed", "destructive"]
+        if effects and self.effects:
+            keys += ["effects", "more_effects"]
+        steps = [step.in_brief(effects=effects) for step in self.steps]
         return {key: getattr(self, key) for key in keys} | {"steps": steps}
 
 
@@ -224,7 +228,9 @@ class Rows:
         holder = self._store.checkpoints.first_holding(last)
         held = self._store.checkpoints.ids_between(first - 1, holder.change if holder else last)
         row.checkpoints = [each for each in held if not holder or each <= holder.id]
-        row.destructive = any(is_destructive(step.run.command) for step in steps)
+        losses = self._log.losses(steps)
+        row.effects, row.more_effects = [loss.shown() for loss in losses.listed], losses.unlisted
+        row.destructive = bool(row.effects)
         verdicts = [holder and holder.details.get("verdict"), *(s.verdict for s in row.steps)]
         row.verdict = FIRST_BAD if FIRST_BAD in verdicts else None
         row.unsaved = last > self._saved

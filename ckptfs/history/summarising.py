@@ -16,7 +16,10 @@ def main(directory: str, after: int) -> None:
     with Store(directory) as store, store.snapshot():
         log = CommandLog(store, location.attached_root(directory) or "")
         log.summaries.forget_old()
-        commands = log.newest_first(after, store.journal.head.change, lambda run: True)
+        log.destruction.forget_old()
+        commands = list(log.newest_first(after, store.journal.head.change, lambda run: True))
+        for command in commands:
+            log.destruction.of(command.part)
         for turn in {command.turn.id for command in commands if command.turn}:
             log.summaries.of(*(command.part for command in log.mattering_in(turn)))
 

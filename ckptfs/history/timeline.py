@@ -168,6 +168,11 @@ class _Walk:
         around = [c.run for c in self._store.journal.changes(mark.change - 1, mark.change + 1)]
         return around[1:] == around[:1]
 
+    def is_destructive(self, items: list[_Item]) -> bool:
+        first = items[0]
+        steps = self.log.mattering_in(first.id) if isinstance(first, Turn) else items[::-1]
+        return bool(self.log.losses([it for it in steps if isinstance(it, Command)]).listed)
+
     def row(self, items: list[_Item], symbols: SymbolSummary | None) -> Row:
         first = items[0]
         if isinstance(first, Turn):
@@ -246,6 +251,7 @@ def timeline(
     before: str | None,
     wait: bool,
     symbols: SymbolSummary | None,
+    destructive: bool,
 ) -> Timeline:
     place = re.fullmatch(r"([0-9]{1,18})\.([0-9]{1,18})", before or "")
     if before is not None and not place:
@@ -255,6 +261,8 @@ def timeline(
         walk = _Walk(workspace, selected, since, until, grep)
         start = (int(place[1]), int(place[2])) if place else (NEVER - 1, 0)
         groups = _grouped(walk.log, walk.items(start))
+        if destructive:
+            groups = (group for group in groups if walk.is_destructive(group[1]))
         page = list(islice(groups, max(limit, 0)))
         is_last = not page or next(groups, None) is None
         rows = [walk.row(items, symbols) for _, items in page]

@@ -62,12 +62,13 @@ def list_rows(
     turn: Turn = None,
     turns: bool = False,
     checkpoints: bool = False,
+    destructive: bool = False,
     limit: Limit = 30,
     offset: Offset = 0,
 ) -> Reply:
     """List what was done, newest first: a row for each turn, command or save, with its steps.
     Filter by a path, an actor, a session, a time such as 2h, a turn, or text in prompts, messages
-    and commands. With turns or checkpoints, list only those."""
+    and commands. With turns, checkpoints or destructive rows, list only those."""
     paths = [path] if path else []
     filters: dict[str, Any] = {"by": by, "session": session, "since": since, "turn": turn}
     filters |= {"grep": grep, "limit": offset + min(limit, 200) + 1}
@@ -77,7 +78,8 @@ def list_rows(
         listed = workspace.turns(paths, **filters)
         found = {"turns": [{"id": it.row} | _some(it, _TURN_FIELDS) for it in listed]}
     else:
-        found = {"rows": list(map(_listed_row, workspace.timeline(paths, **filters).rows))}
+        rows = workspace.timeline(paths, destructive=destructive, **filters).rows
+        found = {"rows": list(map(_listed_row, rows))}
     reply = page(found, offset, limit)
     reply.pop("totals", None)  # The log was not read to its end.
     return reply
@@ -90,7 +92,7 @@ def _some(result: object, keys: tuple[str, ...]) -> Reply:
 def _listed_row(row: Row) -> Reply:
     """A save is known only by its name and message."""
     keys = ("undone",) if row.kind in ("turn", "command") else ("name", "title")
-    return row.in_brief() | {"time": row.ended or row.started} | _some(row, keys)
+    return row.in_brief(effects=True) | {"time": row.ended or row.started} | _some(row, keys)
 
 
 def diff(

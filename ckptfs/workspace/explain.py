@@ -31,7 +31,7 @@ class ExplainMixin(Base):
         `ref` is another name for `a`.
         """
         asked = Selection(None, paths=as_paths(paths), **selecting)
-        return explain.explain(self._open, ref if a is None else a, b, asked)
+        return explain.explain(self._open, ref if a is None else a, b, asked, losses=True)
 
     def deps(self, path: str, at: str | int | None = None, *, symbol: str | None = None) -> Deps:
         """Say what a file or folder imports, what depends on it, and how its symbols are used.

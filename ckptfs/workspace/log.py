@@ -59,6 +59,7 @@ class LogMixin(Base):
         limit: int = 50,
         before: str | None = None,
         symbols: bool = False,
+        destructive: bool = False,
         wait: bool = True,
         **whose: Unpack[Whose],
     ) -> Timeline:
@@ -77,6 +78,7 @@ class LogMixin(Base):
             before=before,
             wait=wait,
             symbols=on_demand.symbol_summaries(self._open) if symbols else None,
+            destructive=destructive,
         )
 
     def turns(

@@ -73,7 +73,7 @@ def test_unsaved_work_shows_at_once(mounted, workspace):
     workspace.save()
     mounted.sh("rm a", actor="claude")
     top = mounted.ckptfs("log").stdout.splitlines()[0]
-    assert top.split()[3:] == ["claude", "rm", "a", "-", "a", "[unsaved]"]
+    assert top.split()[3:] == ["claude", "rm", "a", "-", "a", "[destructive,", "unsaved]"]
 
 
 def test_builds_logs_and_databases_do_not_flood_it(mounted, workspace):

@@ -41,6 +41,7 @@ _Entry = tuple[list[str], Selection | None]
     LIMIT,
     flag("--steps", help="list the commands of each turn; with --json, give rows"),
     flag("-p", "--patch", help="print each row's changes"),
+    flag("--destructive", help="only rows that destroyed something, each with what that was"),
     flag("--turns", help="only turns"),
     flag("--checkpoints", help="list every checkpoint instead, as --json does"),
     option("--tag", metavar="T", help="list the checkpoints with this tag"),
@@ -58,19 +59,23 @@ def log(args: Arguments) -> None:
     of_checkpoints = args.checkpoints or args.tag is not None or args.line is not None
     if args.turns and of_checkpoints:
         raise UsageError("--turns does not go with --checkpoints, --tag or --line.")
+    if args.destructive and (args.turns or of_checkpoints):
+        raise UsageError("--destructive does not go with --turns, --checkpoints, --tag or --line.")
     if args.patch and args.json:
         raise UsageError("A patch is not JSON.", "Give either --patch or --json.")
     is_range = _is_range(args)
     paths = [args.path, *args.rest] if args.path and not is_range else args.rest
     filters = args.selecting | {"until": args.until, "grep": args.grep}
     filters["ref"] = args.path if is_range else None
+    if args.destructive:
+        filters["destructive"] = True
     workspace = args.open(LogMixin)
     if args.json and args.turns:
         output.print_json(workspace.turns(paths, limit=args.limit, **filters))
-    elif args.json and args.steps and not of_checkpoints:
+    elif args.json and (args.steps or args.destructive) and not of_checkpoints:
         limit = sys.maxsize if args.limit is None else args.limit
         rows = workspace.timeline(paths, limit=limit, **filters).rows
-        output.print_json([row.in_brief() for row in rows])
+        output.print_json([row.in_brief(effects=args.destructive) for row in rows])
     elif args.json:
         output.print_json(
             workspace.log(paths, limit=args.limit, tag=args.tag, line=args.line, **filters)
@@ -116,6 +121,9 @@ def _rows(args: Arguments, paths: list[str], filters: dict[str, Any]) -> Iterato
             last = workspace.last_step(wait=False) if is_plain else None
             headed = is_first and sys.stdout.isatty()
             lines = log_lines.row_lines(rows, steps=args.steps, last=last, headed=headed)
+            if args.destructive:
+                for own, row in zip(lines, rows, strict=True):
+                    own += log_lines.effect_lines(row)
             yield from zip(lines, (row.selection for row in rows), strict=True)
         if before is None:
             return
