@@ -202,6 +202,15 @@ class Change(NamedTuple):
     is_dir: bool
 
 
+class Attempt(NamedTuple):
+    """A change that an agent was refused, and the pattern that guards its path."""
+
+    action: str
+    """This is `write`, `create`, `delete`, `move`, `replace`, `link`, or `change` of attributes."""
+    path: bytes
+    pattern: bytes
+
+
 class Version(NamedTuple):
     """A path's entry from one change on; `entry` is None once it is deleted."""
 

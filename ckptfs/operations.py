@@ -2,7 +2,7 @@
 
 Each is `function(store, ...)`, and runs inside a transaction. A generator is committed at each
 `yield`, and recording goes on between its steps. Arguments and result travel as JSON, by their
-annotations.
+annotations. One that drops history, or can lead to that, is marked `for_the_person`.
 """
 
 from ckptfs.agents import comments as delivering
@@ -17,6 +17,7 @@ from ckptfs.store import (
     bookmarks,
     comments,
     forks,
+    guards,
     keeps,
     purge,
     repair,
@@ -37,6 +38,7 @@ OPERATIONS: list[Operation] = [
     delivering.due,
     forks.note_merge,
     forks.note_origin,
+    guards.change,
     keeps.write,
     live.distrust,
     live.look,

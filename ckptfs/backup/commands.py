@@ -15,9 +15,7 @@ from ckptfs.config import DAY
 from ckptfs.daemon import writer
 from ckptfs.errors import BadInput, CkptfsError, Damaged, Refused
 from ckptfs.history.open_workspace import OpenWorkspace
-from ckptfs.history.sessions import identify_caller
-from ckptfs.model import USER
-from ckptfs.protocol import client
+from ckptfs.protocol import client, peers
 from ckptfs.store import backup_state, location
 from ckptfs.store.backup_state import State
 from ckptfs.store.location import Location, is_within
@@ -46,7 +44,9 @@ def start(
     place = workspace.place
     client.check_store(place)
     if backup_state.is_on(place.store):
-        _refuse_agent(workspace, "change where backups go")
+        peers.this_process(place.store).require_person(
+            "change where backups go", ["backup", "REPO"]
+        )
     repository = settings.from_environment(address, workspace.path)
     _keep_apart(place, repository)
     restic.check_version(repository)
@@ -98,7 +98,7 @@ def stop(workspace: OpenWorkspace) -> BackedUp:
     store, shown = workspace.place.store, ""
     if not (backup_state.is_on(store) or backup_state.exists(store)):
         raise _not_on()
-    _refuse_agent(workspace, "turn backups off")
+    peers.this_process(store).require_person("turn backups off", ["backup", "--off"])
     with making.locked(store, _LOCK_PATIENCE):
         with suppress(Damaged):
             shown = repository.shown if (repository := settings.current(store)) else ""
@@ -129,13 +129,6 @@ def _not_on() -> BadInput:
         "This workspace is not being backed up.",
         "`ckptfs backup REPO` starts, with a folder on another disk or any restic repository.",
     )
-
-
-def _refuse_agent(workspace: OpenWorkspace, what: str) -> None:
-    if (actor := identify_caller(workspace).actor) != USER:
-        raise Refused(
-            f"An agent ({actor}) cannot {what}.", "Ask the user to run it in a terminal of theirs."
-        )
 
 
 def _keep_apart(place: Location, repository: Repository) -> None:

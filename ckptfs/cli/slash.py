@@ -1,15 +1,16 @@
 """`/checkpoint` inside an agent. The prompt hook serves it, with no model and no shell."""
 
-import io
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+import os
+import subprocess
 
 from ckptfs.agents import hook, recording
 from ckptfs.agents.events import HookEvent
+from ckptfs.attribution.identity import ACTOR_VARIABLE, AGENTS, SESSION_VARIABLE
 from ckptfs.cli import output
-from ckptfs.cli.dispatch import dispatch
 from ckptfs.daemon import writer
 from ckptfs.errors import CkptfsError
+from ckptfs.model import USER
+from ckptfs.protocol import process
 from ckptfs.store.location import Location
 from ckptfs.store.store import Store
 from ckptfs.workspace import Workspace
@@ -29,29 +30,12 @@ def serve(event: HookEvent, arguments: str) -> str:
             return _list(place)
         if name and not name.startswith("-"):
             if verb == "restore":
-                with _for_the_person(event, place):
-                    return _restore(place, name)
+                return _restore(place, name)
             if verb == "delete":
                 return _run(place, "delete", name)
     except (CkptfsError, OSError) as error:
         return output.safe(error, keep="\n")
     return USAGE
-
-
-@contextmanager
-def _for_the_person(event: HookEvent, place: Location) -> Iterator[None]:
-    """Keep what is done meanwhile out of any turn that is still going on."""
-
-    def send(kind: str) -> None:
-        event.kind, event.task = kind, "/ckpt"
-        with suppress(CkptfsError):  # With nothing mounted, no turn is going on.
-            hook.send(event, place, hook.sender(event))
-
-    send("aside")
-    try:
-        yield
-    finally:
-        send("task end")
 
 
 def _unquoted(text: str) -> str:
@@ -60,10 +44,20 @@ def _unquoted(text: str) -> str:
 
 
 def _run(place: Location, *words: str) -> str:
-    printed = io.StringIO()
-    with redirect_stdout(printed), redirect_stderr(printed):
-        dispatch(["-C", place.root, *words])
-    return printed.getvalue().rstrip()
+    """The person typed this, so it runs as `user`, in no session, though the agent started it."""
+    sessions = {
+        name for it in AGENTS.values() for name in (it.session_variable, it.worker_variable)
+    }
+    dropped = {*sessions, SESSION_VARIABLE}
+    environment = {name: value for name, value in os.environ.items() if name not in dropped}
+    done = subprocess.run(
+        process.python("ckptfs", "-C", place.root, *words),
+        env=environment | {ACTOR_VARIABLE: USER},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    )
+    return os.fsdecode(done.stdout).rstrip()
 
 
 def _save(event: HookEvent, place: Location, name: str) -> str:

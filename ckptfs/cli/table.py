@@ -5,6 +5,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "mount": ("mounting", "start keeping every version of a folder's files"),
         "run": ("mounting", "mount if needed, and run a command inside as one session"),
         "status": ("status", "say whether the folder is protected, and what is not"),
+        "guard": ("guard", "keep agents from changing certain paths"),
         "unmount": ("mounting", "stop; the files and their history stay"),
     },
     "Look back": {

@@ -11,8 +11,8 @@ import msgspec
 from ckptfs import config
 from ckptfs.daemon.mounting import clear_dead_mount
 from ckptfs.errors import NotFound
-from ckptfs.model import Run
-from ckptfs.protocol import counters
+from ckptfs.model import Attempt, Run
+from ckptfs.protocol import counters, peers
 from ckptfs.recorder import jobs
 from ckptfs.recorder.control import save_request
 from ckptfs.recorder.recorder import Recorder
@@ -58,6 +58,17 @@ def sync(place: Location, run: Run | None) -> int:
         return store.journal.head.change
 
 
+def note_denied(place: Location, run: Run, attempts: list[Attempt]) -> None:
+    with _writable(place) as store:
+        if store.plain_root is not None:
+            recorder = _swept(store, store.plain_root, run)
+            store.begin()
+            recorder.replay.prepare_for_outside()
+            for attempt in attempts:
+                recorder.replay.head.note_attempt(attempt)
+            recorder.commit()
+
+
 def save(
     place: Location,
     arguments: dict[str, Any],
@@ -79,5 +90,6 @@ def save(
 
 
 def perform(place: Location, operation: jobs.Operation, arguments: dict[str, Any]) -> Any:
+    peer = peers.this_process(place.store)
     with _writable(place) as store:
-        return jobs.run(store, jobs.steps_of(store, operation, arguments))
+        return jobs.run(store, jobs.steps_of(store, operation, arguments, peer))

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Generator, Iterator, Sequence
     from typing import Any, Concatenate, ParamSpec, TypeVar, overload
 
-    from ckptfs.model import Progress, Run, Trigger
+    from ckptfs.model import Attempt, Progress, Run, Trigger
     from ckptfs.store.location import Location
     from ckptfs.store.store import Store
 
@@ -99,6 +99,20 @@ def command(place: Location, text: str) -> Iterator[int]:
                 client.request(place, "sync", {"thread": thread})
         finally:
             _unmounted_runs.pop(thread, None)
+
+
+def note_denied(place: Location, text: str, attempts: list[Attempt]) -> None:
+    """Give a row to what this thread's command has refused to do. Call it within `command`."""
+    import msgspec
+
+    thread = _thread.get_native_id()
+    try:
+        request = {"thread": thread, "command": text, "denied": msgspec.to_builtins(attempts)}
+        client.request(place, "sync", request)
+    except NotMounted:
+        from ckptfs.daemon import offline
+
+        offline.note_denied(place, _own_run(place, thread, text), attempts)
 
 
 def _own_run(place: Location, thread: int, text: str) -> Run:

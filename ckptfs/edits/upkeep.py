@@ -14,12 +14,14 @@ from contextlib import suppress
 import msgspec
 
 from ckptfs.store import location, retention, reviews
+from ckptfs.store.reserved import for_the_person
 from ckptfs.store.steps import STEP_SECONDS, Steps
 from ckptfs.store.store import Store
 
 _PATIENCE = 600.0
 
 
+@for_the_person("drop old history", lambda: ["gc"])
 def gc(store: Store) -> Generator[None, None, retention.GcReport]:
     """The operation behind `ckptfs gc`."""
     return (yield from retention.gc(store, bring_up_to_date))

@@ -66,6 +66,21 @@ class Patterns:
                 best = min(best, ranks[match.lastindex - 1])
         return not self._patterns[best].negated if best < len(self._patterns) else None
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._patterns
+
+    def may_exclude_below(self, directory: bytes) -> bool:
+        """Whether a pattern could match any path inside this directory."""
+        inside = directory + b"/" if directory else b""
+        return any(
+            not p.anchored
+            or inside.startswith(p.literal_start)
+            or p.literal_start.startswith(inside)
+            for p in self._patterns
+            if not p.negated
+        )
+
     def brings_back_below(self, directory: bytes) -> bool:
         """Whether a `!` pattern spells out a path inside this directory."""
         inside = directory + b"/"

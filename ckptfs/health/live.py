@@ -17,8 +17,8 @@ from xxhash import xxh3_128_digest
 from ckptfs.daemon import writer
 from ckptfs.errors import NotFound
 from ckptfs.model import CHECKPOINTS_DIR, OUTSIDE, Entry, join, parent_of
+from ckptfs.protocol import placeholders
 from ckptfs.protocol.records import inode_of
-from ckptfs.recorder import placeholders
 from ckptfs.restore.folder import Folder
 from ckptfs.store.content import Piece, cut, hash_of, name_of
 from ckptfs.store.inode_index import UNSURE, InodeIndex

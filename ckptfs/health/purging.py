@@ -14,6 +14,7 @@ from ckptfs.health import purged_copies
 from ckptfs.health.room import line_for
 from ckptfs.history.open_workspace import OpenWorkspace, Path
 from ckptfs.model import Trigger
+from ckptfs.protocol import peers
 from ckptfs.store import lineage
 from ckptfs.store import purge as history
 from ckptfs.store.location import Location
@@ -49,6 +50,9 @@ def purge(
             "Name the files or folders to purge, not the whole workspace.",
             "`ckptfs workspaces --forget DIR` deletes all of a workspace's history.",
         )
+    if not dry_run:  # The recorder would refuse too, but only after `.ckptignore` has changed.
+        words = ["purge", *(["--ignore"] if ignore else []), "--", *map(os.fsdecode, paths)]
+        peers.this_process(place.store).require_person("purge history", words)
     writer.sync(place)
     also = _shown_by_history(store, paths)
     findings = history.preview(store, paths, also)

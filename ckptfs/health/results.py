@@ -37,6 +37,8 @@ class Status(Struct, kw_only=True):
     largest: list[Large] = []
     backup: Standing | None = None
     forked_from: str | None
+    guards: list[str] = []
+    """The patterns of the paths that no agent may change."""
     pending: list[str]
     problems: list[str]
     """Why the workspace is not protected. They head `warnings` too."""

@@ -21,7 +21,7 @@ from ckptfs.model import ChangeKind, NotKept
 from ckptfs.protocol import client
 from ckptfs.recorder import processes
 from ckptfs.recorder.mount_views import mounted_later
-from ckptfs.store import forks
+from ckptfs.store import forks, guards
 from ckptfs.store.location import Location
 from ckptfs.store.packs import REPAIR_HINT
 from ckptfs.store.store import Store
@@ -98,6 +98,7 @@ def status(workspace: OpenWorkspace) -> Status:
         largest=largest,
         backup=backup,
         forked_from=f"{origin.root}:{origin.ref}" if origin else None,
+        guards=list(map(os.fsdecode, guards.patterns(store))),
         pending=live.get("pending", []),
         problems=problems,
         warnings=list(dict.fromkeys(warnings)),

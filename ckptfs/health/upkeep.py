@@ -10,6 +10,7 @@ from ckptfs.edits import upkeep
 from ckptfs.health.live import compare
 from ckptfs.history.open_workspace import OpenWorkspace
 from ckptfs.model import Progress
+from ckptfs.protocol import peers
 from ckptfs.store import catalog, location, retention
 from ckptfs.store.repair import repair as heal
 from ckptfs.store.retention import GcReport
@@ -78,6 +79,8 @@ def forget(
     place = catalog.select(os.fspath(which), workspace.path)
     described = _describe(place)
     if not dry_run:
+        words = ["workspaces", "--forget", place.store]
+        peers.this_process(place.store).require_person("forget a history", words, in_root=False)
         workspace.close()
         catalog.forget(place)
     return described

@@ -19,6 +19,7 @@ from ckptfs.history.rows import Row
 from ckptfs.mcp import paging
 from ckptfs.mcp.paging import Reply, page
 from ckptfs.model import USER
+from ckptfs.restore.guarded import FOR_A_MODEL
 from ckptfs.wording import name_some
 from ckptfs.workspace import Workspace
 
@@ -382,6 +383,7 @@ class _Host:
         return call
 
     def _run(self, tool: Callable[..., Reply], arguments: dict[str, Any]) -> Reply:
+        FOR_A_MODEL.set(True)
         try:
             workspace = self._idle.pop()
         except IndexError:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import _socket
 import json
 import os
+import sys
 import time
 
 from ckptfs import errors
@@ -74,6 +75,17 @@ def check_store(place: Location) -> None:
             continue
 
 
+def proof_of_writing(store: str) -> list[int]:
+    """Open the store's lock file for writing, if this process may. The list is empty otherwise.
+
+    Only trying tells: under Landlock, access(2) calls everything writable.
+    """
+    try:
+        return [os.open(os.path.join(store, "lock"), os.O_WRONLY | os.O_CREAT, 0o600)]
+    except OSError:
+        return []
+
+
 def _connect(place: Location, timeout: float | None) -> _socket.socket:
     deadline = time.monotonic() + min(timeout or _RESTART_PATIENCE, _RESTART_PATIENCE)
     directory = os.open(place.store, os.O_PATH)
@@ -107,7 +119,9 @@ def request(
     check_store(place)
     message = json.dumps([verb, arguments or {}]).encode() + b"\n"
     for _ in range(_ATTEMPTS if verb in _REPEATABLE else 1):
-        if answer := _exchange(_connect(place, timeout), message, progress):
+        connection = _connect(place, timeout)
+        proofs = proof_of_writing(place.store) if verb == "perform" else []
+        if answer := _exchange(connection, message, proofs, progress):
             return answer[0]
     raise errors.CkptfsError(
         "The recorder stopped before it answered.", "Check `ckptfs log`, then try again."
@@ -132,10 +146,17 @@ def tell_server(place: Location, message: dict[str, Any], timeout: float) -> Non
         os.close(directory)
 
 
-def _exchange(connection: _socket.socket, message: bytes, progress: Progress | None) -> list[Any]:
+def _exchange(
+    connection: _socket.socket, message: bytes, proofs: list[int], progress: Progress | None
+) -> list[Any]:
     """The result in a list, which is empty if the recorder died first."""
     try:
-        connection.sendall(message)
+        passed = [
+            (_socket.SOL_SOCKET, _socket.SCM_RIGHTS, n.to_bytes(4, sys.byteorder)) for n in proofs
+        ]
+        sent = connection.sendmsg([message], passed)
+        if sent < len(message):
+            connection.sendall(message[sent:])
         received = b""
         while block := connection.recv(1 << 20):
             *lines, received = (received + block).split(b"\n")
@@ -151,4 +172,6 @@ def _exchange(connection: _socket.socket, message: bytes, progress: Progress | N
         pass
     finally:
         connection.close()
+        for descriptor in proofs:
+            os.close(descriptor)
     return []

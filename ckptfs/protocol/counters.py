@@ -33,6 +33,10 @@ INTENT = 13
 """The length of the record at `INTENT_AT`, or 0."""
 INTENDED_AFTER = 14
 """While the spool still ends here, that record's operation is under way."""
+OPERATED = 15
+"""When the recorder last ran an operation, which may have changed the guards."""
+PAGES_DROPPED = 16
+"""The token of the last failed write whose bytes the kernel no longer has cached."""
 REQUESTS = 64
 """One count per FUSE opcode starts here."""
 INTENT_AT = 2048

@@ -2,6 +2,7 @@
 
 from msgspec import Struct, msgpack
 
+from ckptfs.model import Attempt
 from ckptfs.protocol.records import Place
 
 MAX_MESSAGE = 128 * 1024
@@ -28,6 +29,8 @@ class Seal(_Message, tag=1):
     command: str | None = None
     new_segment: bool = False
     is_save: bool = False
+    denied: list[Attempt] = []
+    """The new command has refused these changes itself, because they are guarded."""
 
 
 class Revalidate(_Message, tag=2):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from ckptfs.model import Run, Stamp
+from ckptfs.model import Attempt, Run, Stamp
 
 ROOT = 1
 INODE_LIMIT = 1 << 62
@@ -197,6 +197,14 @@ class Barrier(_Record, tag=13):
     claimed_run: int
 
 
+class Denied(_Record, tag=18):
+    """A command was refused a change of a guarded path."""
+
+    time_ns: int
+    run: int
+    attempt: Attempt
+
+
 Record = (
     Segment
     | Started
@@ -216,4 +224,5 @@ Record = (
     | Preserved
     | DirectoryTimes
     | Barrier
+    | Denied
 )

@@ -7,17 +7,18 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
 
 import msgspec
 
 from ckptfs import errors
 from ckptfs.errors import BadInput, CkptfsError
-from ckptfs.protocol import counters, process
+from ckptfs.model import Attempt
+from ckptfs.protocol import counters, peers, process
 from ckptfs.protocol.counters import Op, gap_reason
-from ckptfs.protocol.peers import is_own_user
 from ckptfs.recorder import failures
 from ckptfs.recorder.loop import Loop
 from ckptfs.recorder.saving import Reached, SaveRequest
@@ -56,10 +57,10 @@ class Control:
         self._server = loop.server
         self._listener = listener
         self._started = time.monotonic()
+        loop.shared[counters.OPERATED] = time.monotonic_ns()  # The last may have died in one.
         self._verbs: dict[str, Callable[..., Any]] = {
             "save": self._save,
             "sync": self._sync,
-            "perform": self._perform,
             "pending": self._pending,
             "status": self._status,
         }
@@ -80,13 +81,16 @@ class Control:
             connection.sendall(json.dumps([kind, value]).encode() + b"\n")
 
         with connection, connection.makefile("rb") as reader, contextlib.suppress(ConnectionError):
-            if not is_own_user(connection):
+            if not peers.is_own_user(connection):
                 return
             try:
-                verb, arguments = json.loads(reader.readline(_MAX_REQUEST) or b'["", {}]')
-                if verb not in self._verbs:
+                start, proofs, _, _ = socket.recv_fds(connection, 1, 1)
+                peer = peers.at_other_end(connection, self._loop.store.directory, proofs)
+                verb, arguments = json.loads(start + reader.readline(_MAX_REQUEST) or b'["", {}]')
+                verbs = self._verbs | {"perform": partial(self._perform, peer)}
+                if verb not in verbs:
                     raise BadInput(f"Unknown request {verb!r}.", "Remount after upgrading ckptfs.")
-                send("result", self._verbs[verb](send, **arguments))
+                send("result", verbs[verb](send, **arguments))
             except ConnectionError:
                 raise
             except CkptfsError as error:
@@ -178,6 +182,7 @@ class Control:
         wipe_spool: bool = False,
         thread: int = 0,
         command: str | None = None,
+        denied: Sequence[Any] = (),
     ) -> dict[str, int]:
         if not (rescan or wipe_spool or thread or self._loop.sweeps.schedule.expects_outside_edits):
             self._server.flush_mapped_pages()
@@ -187,17 +192,19 @@ class Control:
             self._barrier(send, {}, rescan=False, wait=False, claim=thread)
             return {}
         text = command and command.encode(errors="replace").decode()
+        attempts = msgspec.convert(denied, list[Attempt])
         reached = self._barrier(
-            send, {}, rescan, claim=thread, command=text, new_segment=wipe_spool
+            send, {}, rescan, claim=thread, command=text, new_segment=wipe_spool, denied=attempts
         )
         assert reached is not None
         return {"change": reached.change, "run": reached.claimed_run}
 
-    def _perform(self, send: Send, name: str, arguments: dict[str, Any]) -> Any:
-        steps = self._loop.jobs.steps_of(name, arguments)
+    def _perform(self, peer: peers.Peer, send: Send, name: str, arguments: dict[str, Any]) -> Any:
+        steps = self._loop.jobs.steps_of(name, arguments, peer)
         try:
             return self._await(self._loop.jobs.start(steps), send, lambda: None)
         finally:
+            self._loop.shared[counters.OPERATED] = time.monotonic_ns()
             self._server.refresh_view(names_too=True)
 
     def _pending(self, send: Send) -> list[str]:

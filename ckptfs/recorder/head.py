@@ -5,8 +5,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ckptfs.ignore.classifier import Classifier, is_rule_file, rule_scope
-from ckptfs.model import FIRST_COPY, LOCAL, Change, ChangeKind, Entry, NotKept, Point, join
+from ckptfs.model import FIRST_COPY, LOCAL, Attempt, Change, ChangeKind, Entry, NotKept, Point, join
 from ckptfs.protocol.records import ROOT, Place
+from ckptfs.store import guards
 from ckptfs.store.inode_index import NO_STAMP, InodeIndex
 from ckptfs.store.store import Store
 from ckptfs.store.tree import NEVER
@@ -147,6 +148,12 @@ class Head:
                 self._forget_directories()
             same = old.mode == new.mode and old.content == new.content
             self._record(ChangeKind.TOUCHED if same else ChangeKind.MODIFIED, path, old, new)
+
+    def note_attempt(self, attempt: Attempt) -> None:
+        """A refused command gets its id, its turn and its place in the log by touching the root."""
+        root = self.tree.entry(self.tree.root)
+        self._record(ChangeKind.TOUCHED, b"", root, root)
+        guards.add_attempt(self.store, self.change, self.run, attempt)
 
     def set_directory_time(self, directory: Directory, mtime_ns: int) -> None:
         """Set a folder's mtime as part of the newest change, unless a checkpoint has that."""

@@ -10,16 +10,25 @@ import msgspec
 
 from ckptfs.errors import BadInput
 from ckptfs.protocol import client
+from ckptfs.protocol.peers import Peer
+from ckptfs.store.reserved import RESERVED
 from ckptfs.store.store import Store
 
 Operation = Callable[..., Any]
 Steps = Generator[Any, None, Any]
 
 
-def steps_of(store: Store, function: Operation, arguments: dict[str, Any]) -> Steps:
-    """The operation as a generator, whose result is ready for JSON."""
+def steps_of(
+    store: Store, function: Operation, arguments: dict[str, Any], peer: Peer | None = None
+) -> Steps:
+    """The operation as a generator, whose result is ready for JSON.
+
+    One that is reserved for the person is refused unless `peer` shows that the person is asking.
+    """
     hints = get_type_hints(function)
     typed = {key: msgspec.convert(value, hints.get(key, Any)) for key, value in arguments.items()}
+    if (reserved := RESERVED.get(function)) and (words := reserved.words(**typed)):
+        (peer or Peer(store.directory, 0, may_write=False)).require_person(reserved.what, words)
     with store.packs.hold():
         result = function(store, **typed)
         if isinstance(result, GeneratorType):
@@ -54,10 +63,10 @@ class Jobs:
         self._operations = {client.name_of(operation): operation for operation in operations}
         self._wake = wake
 
-    def steps_of(self, name: str, arguments: dict[str, Any]) -> Steps:
+    def steps_of(self, name: str, arguments: dict[str, Any], peer: Peer | None = None) -> Steps:
         if name not in self._operations:
             raise BadInput(f"{name} is not a store operation.", "Remount after upgrading ckptfs.")
-        return steps_of(self._store, self._operations[name], arguments)
+        return steps_of(self._store, self._operations[name], arguments, peer)
 
     def start(self, steps: Steps) -> Future[Any]:
         """Queue an operation. Any thread may call this."""

@@ -7,16 +7,10 @@ import stat
 
 from msgspec import msgpack
 
-from ckptfs.protocol.records import Item, Place
+from ckptfs.protocol.placeholders import KEY, stored
+from ckptfs.protocol.records import Item
 from ckptfs.recorder.past import PastTree
 from ckptfs.store.store import Store
-
-_KEY = "recorder_placeholders"
-
-
-def stored(store: Store) -> dict[int, Place]:
-    """Give each placeholder's place, by its inode."""
-    return msgpack.decode(store.get_meta(_KEY, b"\x80"), type=dict[int, Place])
 
 
 class Placeholders:
@@ -26,7 +20,7 @@ class Placeholders:
         self._past = past
 
     def save(self) -> None:
-        self._store.set_meta(_KEY, msgpack.encode(self.places))
+        self._store.set_meta(KEY, msgpack.encode(self.places))
 
     def hide(self, parent: int, name: bytes, item: Item) -> bool:
         """Whether this is a placeholder that is still as the sandbox made it."""

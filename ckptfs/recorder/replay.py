@@ -138,6 +138,9 @@ class Replay:
         if isinstance(record, records.Sealed):
             head.run, head.time_ns = record.run, record.time_ns
             self.sweeper.end_version(record.item.inode, record)
+        elif isinstance(record, records.Denied):
+            head.run, head.time_ns = record.run, record.time_ns
+            head.note_attempt(record.attempt)
         elif isinstance(record, records.Settled):
             skipping.apply_rules(self.sweeper, settled=True)
             for inode in record.rescan:

@@ -1,16 +1,14 @@
 """The commands that the server has announced, until and after their first change."""
 
-import stat
 from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from ckptfs.model import UNKNOWN, Change, Run
+from ckptfs.protocol import placeholders
 from ckptfs.protocol.records import RUNS_REMEMBERED, AtName, Made
 from ckptfs.recorder.checkpointer import Checkpointer
 from ckptfs.store.journal import Journal
-
-_CLAUDES_FOLDERS = (b".claude", b".cc-writes")
 
 
 class Runs:
@@ -29,14 +27,8 @@ class Runs:
             self._journal.add_run(run)
 
     def makes_placeholder(self, record: AtName) -> bool:
-        """A sandbox makes mount points, and Claude Code itself an empty folder for its sandbox."""
-        run = self.seen.get(record.run)
-        if not (run and run.origin and isinstance(record, Made)):
-            return False
-        if run.origin.is_sandbox:
-            return not stat.S_ISLNK(record.item.mode)
-        is_agent_itself = bool(run.process) and not run.origin.started_ns
-        return is_agent_itself and record.name in _CLAUDES_FOLDERS
+        run = self.seen.get(record.run) if isinstance(record, Made) else None
+        return run is not None and placeholders.is_made(run, record.name, record.item.mode)
 
     def to_remember(self, writing: set[int]) -> list[Run]:
         """List those that a new recorder would have to admit: the writing ones, and the last."""

@@ -9,7 +9,7 @@ from ckptfs.daemon import writer
 from ckptfs.daemon.mounting import clear_dead_mount
 from ckptfs.errors import CkptfsError, Refused
 from ckptfs.model import LOCAL, Point, Progress, Trigger
-from ckptfs.restore import last_check, progress_log
+from ckptfs.restore import guarded, last_check, progress_log
 from ckptfs.restore.apply import Applier, busy_paths
 from ckptfs.restore.attributes import carry_attributes
 from ckptfs.restore.folder import Folder
@@ -26,6 +26,7 @@ from ckptfs.wording import name_some
 
 _LOCK_PATIENCE = 5.0
 _LONGEST_COMMAND = 500
+_MOST_ATTEMPTS_NOTED = 10
 
 
 class Planning:
@@ -87,9 +88,15 @@ class Planning:
             patch=patch_of(plan, self.now) if patch else None,
         )
         self._reading.close()
+        forbidden = guarded.forbidden(self._place, self._store, plan.steps)
         if self._dry_run:
+            if forbidden:
+                outcome.warnings.append(f"This would be refused: {guarded.describe(forbidden)}.")
             if _exists(self._place) and (busy := _busy(self._place, plan)):
                 outcome.warnings.append(f"This would be refused: {busy}.")
+        elif forbidden:
+            writer.note_denied(self._place, self._command, forbidden[:_MOST_ATTEMPTS_NOTED])
+            raise guarded.refusal(forbidden)
         elif plan.conflicts and not plan.accept_conflicts:
             outcome.changes = []
         elif busy := _busy(self._place, plan):
@@ -201,7 +208,7 @@ def _rolled_back_on_failure(place: Location, store: Store) -> Iterator[None]:
         yield
     except BaseException as error:
         try:
-            aftermath = _recover(place, store)
+            aftermath = _recover(place, store, is_own=True)
         except CkptfsError as second:
             aftermath = [second.cause, second.hint]
         if aftermath and isinstance(error, CkptfsError):
@@ -215,7 +222,7 @@ def _conclude(place: Location, summary: str, details: dict[str, Any]) -> int:
     return after
 
 
-def _recover(place: Location, store: Store) -> list[str]:
+def _recover(place: Location, store: Store, *, is_own: bool = False) -> list[str]:
     progress = ProgressLog.find(place.store)
     if progress is None:
         return []
@@ -225,6 +232,12 @@ def _recover(place: Location, store: Store) -> list[str]:
             if not _exists(place):
                 progress_log.discard(place.store)
                 return []
+            taken = [] if is_own or progress.is_applied else started.steps[: progress.begun]
+            if forbidden := guarded.forbidden(place, store, taken):
+                raise Refused(
+                    f"`{started.command}` was interrupted, and {guarded.describe(forbidden)}.",
+                    "Ask the user to run `ckptfs status`, which rolls it back.",
+                )
             return [_finish_or_roll_back(place, store, progress)]
     except OSError as error:
         raise CkptfsError(

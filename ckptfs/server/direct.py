@@ -170,9 +170,13 @@ class Direct:
         data = self._request[wire.WRITE_DATA : length]
         mapped = bool(write_flags & wire.WRITE_FROM_CACHE)
         self._caller.drops_setid = bool(write_flags & wire.WRITE_DROPS_SETID)
-        count = (self._view if inode & VIEW else self._live).write(
-            inode, offset, data, flags, mapped
-        )
+        tree = self._view if inode & VIEW else self._live
+        try:
+            count = tree.write(inode, offset, data, flags, mapped)
+        except OSError as error:
+            if not (mapped or inode & VIEW):
+                self._live.uncache_failed_write(inode, offset, error)
+            raise
         return wire.SIZE_REPLY.pack(wire.SIZE_REPLY.size, 0, unique, count)
 
     def _getxattr(self, unique: int, inode: int, length: int) -> bytes:

@@ -37,18 +37,23 @@ def _start_writing_back(descriptor: int) -> None:
 class LiveTree(LiveFiles):
     def mknod(self, parent: int, name: bytes, mode: int, device: int) -> Found:
         """Make a node. The kernel falls back to this for `open(O_CREAT)`, and sends no release."""
+        place = Place(parent, name)
         if stat.S_ISREG(mode):
-            return self._make(parent, name, lambda at: os.open(name, _CREATE, mode, dir_fd=at))
-        return self._make(parent, name, lambda at: os.mknod(name, mode, device, dir_fd=at))
+            return self._make(place, mode, lambda at: os.open(name, _CREATE, mode, dir_fd=at))
+        return self._make(place, mode, lambda at: os.mknod(name, mode, device, dir_fd=at))
 
     def mkdir(self, parent: int, name: bytes, mode: int) -> Found:
-        return self._make(parent, name, lambda at: os.mkdir(name, mode & 0o7777, dir_fd=at))
+        place = Place(parent, name)
+        return self._make(place, stat.S_IFDIR, lambda at: os.mkdir(name, mode & 0o7777, dir_fd=at))
 
     def symlink(self, parent: int, name: bytes, target: bytes) -> Found:
-        return self._make(parent, name, lambda at: os.symlink(target, name, dir_fd=at))
+        place = Place(parent, name)
+        return self._make(place, stat.S_IFLNK, lambda at: os.symlink(target, name, dir_fd=at))
 
-    def _make(self, parent: int, name: bytes, create: Callable[[int], int | None]) -> Found:
-        caller = self._caller
+    def _make(self, place: Place, mode: int, create: Callable[[int], int | None]) -> Found:
+        if self._guarding.is_on():
+            self._guarding.before_making(place, mode)
+        caller, (parent, name) = self._caller, place
         run = self.versions.run_of(caller.thread) if self.versions.dirs.watches(parent) else 0
         directory = self.nodes.directory(parent)
         own_umask = os.umask(caller.umask)  # Not applied to the mode: a default ACL overrides it.
@@ -71,7 +76,7 @@ class LiveTree(LiveFiles):
             reused.parent, reused.name = parent, name
         self.nodes.cache(inode, descriptor, access)
         item = self._item(inode, descriptor, st)
-        self.versions.made(Place(parent, name), item, st, run, caller.thread)
+        self.versions.made(place, item, st, run, caller.thread)
         return self._found(parent, name, st)
 
     def _do(self, record: AtName, operation: Callable[[], Result]) -> Result:
@@ -129,6 +134,8 @@ class LiveTree(LiveFiles):
         return named
 
     def link(self, inode: int, parent: int, name: bytes) -> Found:
+        if self._guarding.is_on():
+            self._guarding.before_link(inode, Place(parent, name))
         node, versions = self.nodes.to_change(inode), self.versions
         inode = node.inode
         descriptor = self.nodes.descriptor(node)
@@ -184,6 +191,8 @@ class LiveTree(LiveFiles):
     def remove(self, parent: int, name: bytes, *, is_dir: bool = False) -> None:
         versions = self.versions
         named = self._existing(parent, name)
+        if self._guarding.is_on():
+            self._guarding.before_removal(Place(parent, name), named.node.inode, named.st)
         watched = versions.dirs.watches_removal(parent)
         run = versions.run_of(self._caller.thread) if watched else 0
         if watched:
@@ -210,6 +219,10 @@ class LiveTree(LiveFiles):
         target = self._existing(*new) if exchange else self._named(*new)
         moving = [source, target] if target and exchange else [source]
         folders = [named.node.inode for named in moving if stat.S_ISDIR(named.st.st_mode)]
+        if self._guarding.is_on():
+            ends = zip(moving, (old, new), (new, old), strict=False)
+            moves = [(start, end, named.node.inode in folders) for named, start, end in ends]
+            self._guarding.before_rename(moves, replaces=target is not None)
         watched = versions.dirs.before_move(old, new, holds_folder=bool(folders))
         run = versions.run_of(self._caller.thread) if watched else 0
         if watched and target and not exchange:

@@ -7,6 +7,7 @@ import contextlib
 import errno
 import os
 import stat
+import time
 from bisect import bisect_right
 from collections.abc import Iterator
 
@@ -16,6 +17,7 @@ from ckptfs.model import CHECKPOINTS_DIR
 from ckptfs.protocol import counters
 from ckptfs.protocol.records import ROOT, Item, item_of
 from ckptfs.server import wire
+from ckptfs.server.guarding import Guarding
 from ckptfs.server.nodes import LARGE, READ, WRITE, Keeper, Node, Nodes, proc_path, stale
 from ckptfs.server.open_versions import OpenVersion, OpenVersions
 from ckptfs.server.parking import Parking
@@ -26,6 +28,7 @@ from ckptfs.server.writers import MAPPED
 FIRST_OFFSET = 3
 """Follows `.` and `..`, and belongs to `.checkpoints`."""
 _MAX_LISTINGS = 32
+_UNCACHING_PATIENCE = 0.1
 _MISSING: Found = (wire.NO_ATTRIBUTES, 0, FOREVER, 0)
 _SETID = stat.S_ISUID | stat.S_ISGID
 _NOTHING = Settings(None, None, -1, -1, None, None, False)
@@ -45,6 +48,7 @@ class LiveFiles:
         self,
         nodes: Nodes,
         versions: OpenVersions,
+        guarding: Guarding,
         parking: Parking,
         caller: Caller,
         keeper: Keeper,
@@ -52,6 +56,7 @@ class LiveFiles:
     ) -> None:
         self.nodes = nodes
         self.versions = versions
+        self._guarding = guarding
         self._parking = parking
         self._caller = caller
         self._keeper = keeper
@@ -133,6 +138,8 @@ class LiveFiles:
         return node, descriptor, st
 
     def write(self, inode: int, offset: int, data: memoryview, flags: int, mapped: bool) -> int:
+        if self._guarding.is_on():
+            self._guarding.before_change(inode, "write", mapped=mapped)
         appending = bool(flags & os.O_APPEND) and not mapped
         node = self.nodes.to_change(inode)
         node, descriptor, st = self._open_for_writing(node, appending=appending)
@@ -152,7 +159,26 @@ class LiveFiles:
             if version:
                 versions.wrote(version, st)
 
+    def uncache_failed_write(self, inode: int, offset: int, failure: OSError) -> None:
+        """The kernel caches a write's bytes before it asks, and may go on showing them if refused.
+
+        The answer waits until they are gone, but not for long: the write may hold their page.
+        """
+        token = time.monotonic_ns()
+        self._keeper.notify([wire.invalidate_inode(inode)], counters.PAGES_DROPPED, token)
+
+        def wait() -> None:
+            deadline = time.monotonic() + _UNCACHING_PATIENCE
+            while self._shared[counters.PAGES_DROPPED] < token and time.monotonic() < deadline:
+                time.sleep(0.001)
+
+        with contextlib.suppress(OSError):
+            if offset < os.fstat(self.nodes.descriptor(self.nodes.get(inode))).st_size:
+                self._parking.fail_after(wait, failure)
+
     def setattr(self, inode: int, wanted: Settings) -> tuple[Attributes, int]:
+        if self._guarding.is_on() and inode not in self._truncating:
+            self._guarding.before_change(inode, "change" if wanted.size is None else "write")
         node = self.nodes.to_change(inode)
         if wanted.size is not None:
             st = self._truncate(node, wanted.size)
@@ -275,6 +301,8 @@ class LiveFiles:
 
     def setxattr(self, inode: int, name: bytes, value: bytes | None) -> None:
         """A value of None removes the attribute. An ACL is one too, and can change the mode."""
+        if self._guarding.is_on():
+            self._guarding.before_change(inode, "change")
         node = self.nodes.to_change(inode)
         descriptor = self.nodes.descriptor(node)
         before = os.fstat(descriptor)

@@ -21,7 +21,16 @@ class Parked(BaseException):
 
 
 class Waiting:
-    __slots__ = ("deadline", "interruptible", "outcome", "prepared", "request", "since", "unique")
+    __slots__ = (
+        "deadline",
+        "failure",
+        "interruptible",
+        "outcome",
+        "prepared",
+        "request",
+        "since",
+        "unique",
+    )
 
     def __init__(self, unique: int, request: bytes) -> None:
         self.unique = unique
@@ -32,6 +41,8 @@ class Waiting:
         """The deadline is set while the request waits for the recorder and not for a thread."""
         self.interruptible = False
         self.prepared = False
+        self.failure: OSError | None = None
+        """If this is set, the request is not served again, and gets this answer."""
 
 
 class Parking:
@@ -88,6 +99,12 @@ class Parking:
             self.drop_result()
             self.resumed.prepared = True
             self.in_thread(work, descriptor, keep_result=False)
+
+    def fail_after(self, work: Callable[[], object], failure: OSError) -> None:
+        self.resumed = self._park(interruptible=False)
+        self.drop_result()
+        self.resumed.failure = failure
+        self.call_in_thread(work, keep_result=False)
 
     def drop_result(self) -> None:
         """The request no longer needs what an earlier thread did for it."""

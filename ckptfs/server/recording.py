@@ -11,6 +11,7 @@ from ckptfs.config import Config
 from ckptfs.protocol import counters, spool
 from ckptfs.protocol.records import Changed, Moved, Removed, Written, item_of
 from ckptfs.server.directories import LiveTree
+from ckptfs.server.guarding import Guarding
 from ckptfs.server.nodes import Keeper, Nodes
 from ckptfs.server.open_versions import OpenVersions
 from ckptfs.server.parking import Parking
@@ -48,7 +49,10 @@ class Recording:
         self.versions = OpenVersions(
             self.undo_log, InodeIndex(store.db), writers, self.dirs, shared
         )
-        self.live = LiveTree(self.nodes, self.versions, parking, self.caller, keeper, shared)
+        self.guarding = Guarding(store, self.nodes, self.versions, self.caller, keeper, shared)
+        self.live = LiveTree(
+            self.nodes, self.versions, self.guarding, parking, self.caller, keeper, shared
+        )
 
     def _directory_mtime(self, inode: int) -> int | None:
         with contextlib.suppress(OSError):

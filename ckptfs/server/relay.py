@@ -170,6 +170,11 @@ class Relay:
                 parking.resumed = waiting = parking.ready.popleft()
                 if parking.waiting.pop(waiting.unique, None) is None:
                     continue
+                if waiting.failure:
+                    self._shared[counters.BUSY] += 1
+                    code = self.errno_for(waiting.failure)
+                    self._answer(REPLY.pack(REPLY.size, -code, waiting.unique))
+                    continue
                 self._request[: len(waiting.request)] = waiting.request
             elif self._take_request(now):
                 parking.resumed = None

@@ -201,4 +201,5 @@ class Server:
             for _ in stale_caches(self._nodes, notices):
                 await trio.lowlevel.checkpoint()
             self._recording.dirs.forget()
+            self._recording.guarding.forget()
             self._keeper.notify(notices, counters.REVALIDATED, token)

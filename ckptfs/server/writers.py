@@ -12,7 +12,7 @@ from ckptfs.attribution.masking import mask
 from ckptfs.attribution.open_files import has_open
 from ckptfs.model import UNKNOWN, Run
 from ckptfs.protocol import messages
-from ckptfs.protocol.records import RUNS_REMEMBERED, Record, RunSeen
+from ckptfs.protocol.records import RUNS_REMEMBERED, Denied, Record, RunSeen
 from ckptfs.server.nodes import Node
 
 MAPPED = -1
@@ -51,6 +51,9 @@ class Writers:
             run = self.attributor.divide(message.claim)
             run = structs.replace(run, id=new_run_id(), command=mask(message.command))
             self._claims[message.claim] = run
+            for attempt in message.denied:
+                self._announce(run)
+                self._write(Denied(time.time_ns(), run.id, attempt))
         else:
             self._claims.pop(message.claim, None)
         self._claims = {thread: it for thread, it in self._claims.items() if is_alive(thread)}
@@ -58,12 +61,15 @@ class Writers:
             self.attributor.saved()
         return run.id if run else 0
 
+    def identify(self, thread: int) -> Run:
+        return self._claims.get(thread) or self.attributor.resolve(thread)
+
     def resolve(self, thread: int) -> tuple[int, bool]:
         """A thread's run, and whether a checkpoint may later be wanted just before this change.
 
         That is so for a command's first change, and in `edit && git reset --hard` for git's.
         """
-        run = self._claims.get(thread) or self.attributor.resolve(thread)
+        run = self.identify(thread)
         if run.id in self._announced:
             threads = self._threads_of_destructive.get(run.id)
             if threads is None or thread in threads or len(threads) >= _MAX_STEPS:

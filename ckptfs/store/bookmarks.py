@@ -6,10 +6,16 @@ from ckptfs.errors import Damaged, Refused
 from ckptfs.model import LOCAL, Checkpoint
 from ckptfs.store import refs
 from ckptfs.store.checkpoints import check_name
+from ckptfs.store.reserved import for_the_person
 from ckptfs.store.store import Store
 from ckptfs.store.thinning import drop_checkpoint
 
 
+def _if_it_unnames(ref: str, name: str | None, **_: object) -> list[str] | None:
+    return ["name", ref, "--remove"] if name is None else None
+
+
+@for_the_person("take away the name that keeps a checkpoint", _if_it_unnames)
 def set_name(store: Store, ref: str, name: str | None, expect: str | None = None) -> int:
     checkpoint = refs.resolve_checkpoint(store, ref)
     if expect not in (None, checkpoint.name or ""):
@@ -32,6 +38,7 @@ def set_name(store: Store, ref: str, name: str | None, expect: str | None = None
     return checkpoint.id
 
 
+@for_the_person("delete checkpoints", lambda targets: ["delete", *targets])
 def delete(store: Store, targets: list[str]) -> list[str]:
     """All REFs are resolved first, so `latest latest~1` means two and one bad REF stops all."""
     found = [refs.resolve_checkpoint(store, ref) for ref in targets]
@@ -56,6 +63,7 @@ class Deleted(Struct):
     inherited_actors: list[str]
 
 
+@for_the_person("delete checkpoints", lambda ref: ["delete", ref])
 def delete_revivably(store: Store, ref: str) -> Deleted:
     checkpoint = refs.resolve_checkpoint(store, ref)
     line = checkpoint.line

@@ -52,8 +52,6 @@ def hear(store: Store, event: Event, time_ns: int, save: Callable[[], int]) -> i
             thread.uses_tool()
         case "task start":
             thread.begin(thread.delegated_turn(0), event.task)
-        case "aside":  # The person is using the agent's process, and is a worker on no turn.
-            thread.begin(0, event.task)
         case "task end":
             thread.finish(lambda worker: worker.task == event.task)
         case "start":  # An agent that was killed has left its workers behind.

@@ -11,8 +11,9 @@ from msgspec import Struct
 
 from ckptfs.errors import CkptfsError, Damaged
 from ckptfs.model import LOCAL, NotKept
-from ckptfs.store import comments, keeps, lineage, reclaim, reviews, scrubbing, thinning
+from ckptfs.store import comments, guards, keeps, lineage, reclaim, reviews, scrubbing, thinning
 from ckptfs.store.content import EMPTY
+from ckptfs.store.reserved import for_the_person
 from ckptfs.store.steps import Steps, batches, finish, paced
 from ckptfs.store.store import Store
 
@@ -138,6 +139,7 @@ class Target:
         )
         for table in (reviews, keeps, comments):
             table.forget(store, [*paths, *self.findings.paths])
+        guards.forget_attempts(store, [*paths, *self.findings.paths])
         self._erase_what_is_gone()
         store.advance_epoch()
 
@@ -165,6 +167,7 @@ def preview(store: Store, paths: list[bytes], also: Sequence[int] = ()) -> Findi
         return finish(Target(store, also).find(paths))
 
 
+@for_the_person("purge history", lambda paths, **_: ["purge", "--", *map(os.fsdecode, paths)])
 def purge(
     store: Store, paths: list[bytes], also: Sequence[int] = ()
 ) -> Generator[None, None, Findings]:

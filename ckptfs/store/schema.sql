@@ -242,3 +242,13 @@ CREATE TABLE IF NOT EXISTS assignments (
 );
 CREATE INDEX IF NOT EXISTS assignments_by_worker ON assignments (thread, task);
 CREATE INDEX IF NOT EXISTS assignments_by_end ON assignments (until_ns);
+
+-- What agents were refused for a guard's sake. Each has a change that touches the root folder.
+CREATE TABLE IF NOT EXISTS attempts (
+    change INTEGER PRIMARY KEY,
+    run INTEGER NOT NULL,
+    action TEXT NOT NULL,
+    path BLOB NOT NULL,
+    pattern BLOB NOT NULL
+);
+CREATE INDEX IF NOT EXISTS attempts_by_run ON attempts (run);

@@ -9,6 +9,7 @@ from ckptfs.workspace.doctor import DoctorMixin
 from ckptfs.workspace.explain import ExplainMixin
 from ckptfs.workspace.export import ExportMixin
 from ckptfs.workspace.gc import GcMixin
+from ckptfs.workspace.guard import GuardMixin
 from ckptfs.workspace.history import HistoryMixin
 from ckptfs.workspace.log import LogMixin
 from ckptfs.workspace.mount import MountMixin
@@ -32,6 +33,7 @@ class Workspace(
     ExplainMixin,
     ExportMixin,
     GcMixin,
+    GuardMixin,
     HistoryMixin,
     LogMixin,
     MountMixin,

@@ -49,6 +49,9 @@ def _status_lines(args: Arguments, status: Status) -> Iterator[str]:
         rows.append(("Undo", reach))
     if status.forked_from:
         rows.append(("Forked from", output.safe(status.forked_from)))
+    if status.guards:
+        most = len(status.guards) if args.verbose else _MOST_NAMED
+        rows.append(("Guarded", output.safe(name_some(status.guards, most))))
     if status.pending:
         rows.append(("Changed since", listing(status.pending)))
     by_reason = defaultdict(list)
