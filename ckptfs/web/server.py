@@ -21,6 +21,8 @@ from ckptfs.web.guard import Guard
 _ADDRESS = "127.0.0.1"
 _OWN_PORTS = range(20000, 30000)
 _LAST_PORT = 65535
+_LONGEST_REQUEST = 64 * 1024
+"""A comment travels in the address, where one of its characters may take twelve bytes."""
 
 
 def serve(
@@ -37,6 +39,7 @@ def serve(
     config.loglevel = "WARNING"
     config.include_server_header = False
     config.graceful_timeout = 1
+    config.h11_max_incomplete_size = _LONGEST_REQUEST
 
     async def run() -> None:
         with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:

@@ -103,7 +103,7 @@ export function exportDialog(label, chosen) {
     const paths = (title, items) =>
       items.length > 0 && [
         h("h3", title),
-        inPages(h("div.list"), items, (path) => h("div.item", pathLabel({ path })), 50),
+        inPages(h("div.list"), items, (path) => h("div.item", pathLabel({ path })), { size: 50 }),
       ];
     const content = [
       h(

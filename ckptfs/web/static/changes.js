@@ -1,22 +1,25 @@
 // A checkpoint, somebody's work, or two points compared: the heading, the actions and the tabs.
 
 import { deleteDialog, exportDialog, nameDialog } from "./actions.js";
-import { fill, h } from "./dom.js";
+import { $, fill, h } from "./dom.js";
 import { filesPanel } from "./files.js";
 import { kept, read } from "./live.js";
 import { actor, badges, button, loading, moment, note, problem } from "./parts.js";
+import { keepingPlace, onceScrolled } from "./place.js";
 import { amend, go, link, selectionOf } from "./route.js";
 import { restoreDialog, undoCheckpointDialog, undoRowDialog } from "./undoing.js";
 
 const MOST_LINKED = 12;
+const MOVING = /^\s*(latest|@)/i;
 
 const keyed = (label, key, onclick, more = {}) =>
   button(label, onclick, { "data-key": key, title: `Key: ${key}`, ...more });
 
-/** Gives the changes an address. The first screen follows the newest work until it is used. */
-function addressed(changes, view, fixed) {
+/** Gives the changes an address. A view follows the newest work or REF only until it is used. */
+function addressed(changes, signal, view, fixed) {
   changes.link = (more) => link(view, { ...fixed, ...more });
   changes.amend = (more) => amend({ ...fixed, ...more }, { as: "note", view });
+  onceScrolled($("#view"), signal, changes.amend);
 }
 
 const lazily =
@@ -44,17 +47,26 @@ function tabs(changes, parameters, signal) {
     ),
   );
 
-  function awaited(promise) {
-    const box = h("div", loading());
-    promise.catch(problem).then((content) => fill(box, content));
+  /** What such a panel shows stays until its next content is ready. */
+  function awaited(index, panel) {
+    const box = kept(signal, [index, changes.link()], () => h("div", loading()));
+    kept(
+      signal,
+      [index, changes.link(), changes.from, changes.to, changes.row?.checkpoints],
+      () => {
+        const coming = (box.coming = panel().catch(problem));
+        return coming.then(
+          (content) => box.coming === coming && keepingPlace($("#view"), () => fill(box, content)),
+        );
+      },
+    );
     return box;
   }
 
   function open(index) {
     buttons.forEach((one, other) => one.setAttribute("aria-selected", other === index));
     const panel = () => panels[index][2](changes, parameters, signal);
-    const key = [index, changes.link(), changes.from, changes.to, changes.row?.checkpoints];
-    built[index] ??= index ? kept(signal, key, () => awaited(panel())) : panel();
+    built[index] ??= index ? awaited(index, panel) : panel();
     fill(holder, built[index]);
   }
   open(
@@ -72,7 +84,7 @@ export async function workView(parameters, signal, mark) {
   const { row } = changes;
   const { session, checkpoints } = row;
   changes.selection = selection;
-  addressed(changes, "work", { ...selection, all: parameters.all });
+  addressed(changes, signal, "work", { ...selection, all: parameters.all });
   mark({ address: link("work", selection), ref: row.up_to, change: row.change });
   const title = row.prompt || row.title;
   const label = `${row.id} by ${row.actor}`;
@@ -123,7 +135,7 @@ export async function checkpointView(parameters, signal, mark) {
   const isSaved = entry.id !== null;
   const canUndo = !ref.includes(":") && entry.trigger !== "first copy";
   const commands = entry.commands.filter((command) => command !== entry.title);
-  addressed(changes, "checkpoint", { ref, all });
+  addressed(changes, signal, "checkpoint", { ref, all });
   mark({ ...changes.ends[0], address: link("checkpoint", { ref }) });
   return [
     h(
@@ -189,7 +201,9 @@ export async function compareView(parameters, signal, mark) {
   heading.append(form);
   try {
     const changes = await read(signal, "changes", { from, to, all });
-    addressed(changes, "compare", { from, to, all });
+    const still = (typed, ref) => (MOVING.test(typed) ? ref : typed);
+    const ends = { from: still(from, changes.from), to: still(to, changes.to) };
+    addressed(changes, signal, "compare", { ...ends, all });
     mark(...changes.ends.map((end) => ({ ...end, address: link("checkpoint", { ref: end.ref }) })));
     form.append(
       keyed(`Restore ${from}…`, "r", () => restoreDialog(changes.from)),

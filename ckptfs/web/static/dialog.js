@@ -53,7 +53,7 @@ export function confirmAction({ title, verb, options, preview, danger = false })
   const cancel = button("Cancel", () => dialog.close());
   const controls = h(
     "fieldset.options",
-    { onchange: (event) => event.target.type === "text" || update() },
+    { onchange: (event) => event.target.type.startsWith("text") || update() },
     options,
   );
   const form = h("form", { id, onsubmit }, controls, error, shown);

@@ -4,6 +4,7 @@ import { get, imageAddress } from "./api.js";
 import { layOut, renderRow } from "./diff-rows.js";
 import { $, fill, h, memory, watchNearness } from "./dom.js";
 import { button, bytes, count, loading, problem } from "./parts.js";
+import { rowFinders, textOfRow } from "./place.js";
 
 const BLOCK_ROWS = 60;
 const ROW_HEIGHT = 20;
@@ -37,8 +38,10 @@ function side(text) {
   return { lines: isOpenEnded ? lines : lines.slice(0, -1), isOpenEnded, colours: [] };
 }
 
-function textDiff(data, sources, { scroller, signal, layout: fixedLayout, unfolded = false }) {
-  const diff = { old: side(data.old), new: side(data.new), edits: data.edits, opened: new Set() };
+/** `opened` holds the folds that the reader has opened, which outlast one version of the diff. */
+function textDiff(data, sources, options) {
+  const { scroller, signal, layout: fixedLayout, unfolded = false, opened = new Set() } = options;
+  const diff = { old: side(data.old), new: side(data.new), edits: data.edits, opened };
   const element = h("div.diff", {
     "--digits": String(String(Math.max(diff.old.lines.length, diff.new.lines.length)).length),
   });
@@ -46,12 +49,33 @@ function textDiff(data, sources, { scroller, signal, layout: fixedLayout, unfold
   const painted = new Set();
   let layout;
 
+  const textOf = (row) => {
+    const which = row.only ?? (row.new === null ? "old" : "new");
+    return `${which} ${diff[which].lines[row[which]]}`;
+  };
+
+  function draw(row) {
+    const drawn = renderRow(diff, row, layout);
+    textOfRow.set(drawn, textOf(row));
+    return drawn;
+  }
+
+  rowFinders.set(element, (text) =>
+    [...rowsOf].flatMap(([block, rows]) => {
+      const reveal = (row) => () => {
+        if (!painted.has(block)) paint(block);
+        return block.children[rows.indexOf(row)];
+      };
+      return rows.filter((row) => !row.hidden && textOf(row) === text).map(reveal);
+    }),
+  );
+
   function paint(block) {
     const fold = (row) =>
       button(`Show ${count(row.hidden, "unchanged line")}`, () => unfold(row), { class: "fold" });
     fill(
       block,
-      rowsOf.get(block).map((row) => (row.hidden ? fold(row) : renderRow(diff, row, layout))),
+      rowsOf.get(block).map((row) => (row.hidden ? fold(row) : draw(row))),
     );
     block.style.height = "";
     painted.add(block);

@@ -3,7 +3,17 @@
 import { fileDiff, layoutSwitch } from "./diff.js";
 import { $, fill, h, oneLine, watchNearness } from "./dom.js";
 import { kept } from "./live.js";
-import { button, changeMark, checkbox, count, empty, lineCounts, pathLabel } from "./parts.js";
+import {
+  badge,
+  button,
+  changeMark,
+  checkbox,
+  count,
+  empty,
+  lineCounts,
+  pathLabel,
+} from "./parts.js";
+import { keepingPlace } from "./place.js";
 import { follow, link } from "./route.js";
 import { undoDialog, versionDialog } from "./undoing.js";
 
@@ -62,31 +72,60 @@ function tools({ path, old_path, change, type, undo_paths }, { from, to, selecti
   );
 }
 
-/** The first does not wait to be laid out: it is in view anyway. */
-function card(file, changes, signal, isFirst) {
+/**
+ * A file's card, which lasts while the file is listed. `update` gives it the file as it is now, and
+ * a diff that has changed stays until the new one is ready. A git-ignored file may hold secrets,
+ * so it starts closed.
+ */
+function card(signal, isFirst) {
   const scroller = $("#view");
-  const { from, to, selection } = changes;
-  const diff = () => fileDiff({ ...file, from, to, selection }, { scroller, signal });
-  const content = isFirst ? diff() : h("div.pending");
-  const watcher = watchNearness(scroller, (_, isNear) => {
-    if (!isNear) return;
-    watcher.disconnect();
-    content.replaceWith(diff());
+  const summary = h("summary");
+  const element = h("details.file", summary, h("div.pending"));
+  const opened = new Set();
+  let [shown, wanted, isNear] = [null, null, isFirst];
+  let replaced = new AbortController();
+
+  async function load() {
+    if (!isNear || !element.open || shown === wanted.version) return;
+    const isAgain = shown !== null;
+    shown = wanted.version;
+    const [former, own] = [replaced, (replaced = new AbortController())];
+    const diff = fileDiff(wanted, {
+      scroller,
+      opened,
+      signal: AbortSignal.any([signal, own.signal]),
+    });
+    if (!isAgain) return element.lastChild.replaceWith(diff);
+    await diff.ready;
+    if (own === replaced) keepingPlace(scroller, () => element.lastChild.replaceWith(diff));
+    former.abort();
+  }
+  const watcher = watchNearness(scroller, (_, near) => {
+    isNear = near;
+    load();
   });
-  const element = h(
-    "details.file",
-    { open: true, "data-path": file.path },
-    h(
-      "summary",
+  watcher.observe(element);
+  signal.addEventListener("abort", () => watcher.disconnect());
+  element.addEventListener("toggle", load);
+
+  function update(file, changes) {
+    const { from, to, selection } = changes;
+    if (!wanted) element.open = !file.ignored;
+    wanted = { ...file, from, to, selection };
+    element.dataset.path = file.path;
+    element.dataset.place = `${file.change === "deleted"} ${file.path}`;
+    fill(
+      summary,
       changeMark(file.change),
       pathLabel(file),
+      file.undo_paths[1] && h("span.muted", `moved from ${oneLine(file.undo_paths[1])}`),
+      file.ignored && badge("git-ignored"),
       lineCounts(file.added, file.removed),
       tools(file, changes),
-    ),
-    content,
-  );
-  if (!isFirst) watcher.observe(element);
-  return element;
+    );
+    load();
+  }
+  return { element, update };
 }
 
 export function filesPanel(changes, parameters, signal) {
@@ -112,6 +151,7 @@ export function filesPanel(changes, parameters, signal) {
   // While the view stays, so do the filter and the diffs that are as they were.
   const state = kept(signal, changes.link(), () => ({
     limit: PAGE,
+    listed: new Set([parameters.file]),
     filter: h("input", {
       type: "search",
       placeholder: "Filter files",
@@ -145,9 +185,11 @@ export function filesPanel(changes, parameters, signal) {
       changeMark(file.change),
       h("span", oneLine(file.path.split("/").at(-1))),
     );
-    const element = kept(signal, [changes.link(), file], () =>
-      card(file, changes, signal, !cards.firstChild),
-    );
+    // The first does not wait to be laid out: it is in view anyway.
+    const key = [changes.link(), file.path, file.change === "deleted"];
+    const { element, update } = kept(signal, key, () => card(signal, !cards.firstChild));
+    update(file, changes);
+    state.listed.add(file.path);
     places.set(file.path, { anchor, card: element });
     cards.append(element);
     return anchor;
@@ -159,7 +201,7 @@ export function filesPanel(changes, parameters, signal) {
       file.path.toLowerCase().includes(filter.value.toLowerCase()),
     );
     const shown = matching.filter(
-      (file, index) => index < state.limit || file.path === parameters.file,
+      (file, index) => index < state.limit || state.listed.has(file.path),
     );
     fill(cards);
     fill(tree, branches(folders(shown), leaf));
@@ -178,6 +220,7 @@ export function filesPanel(changes, parameters, signal) {
   }
   filter.oninput = () => {
     filter.defaultValue = filter.value;
+    state.listed.clear();
     show();
   };
   show();

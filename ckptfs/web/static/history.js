@@ -2,7 +2,7 @@
 
 import { fileDiff, layoutSwitch } from "./diff.js";
 import { $, fill, h, oneLine } from "./dom.js";
-import { read } from "./live.js";
+import { kept, read } from "./live.js";
 import {
   actor,
   button,
@@ -17,6 +17,7 @@ import {
   pathLabel,
   tint,
 } from "./parts.js";
+import { onceScrolled } from "./place.js";
 import { amend, go, link, selectionOfRow } from "./route.js";
 import { restoreDialog, versionDialog } from "./undoing.js";
 
@@ -43,8 +44,16 @@ export async function fileView({ path, of, at, whole }, signal) {
     slider.value = slider.valueAsNumber + by;
     slide();
   };
-  const older = button("←", move(-1), { "data-key": "[", "aria-label": "Older version" });
-  const newer = button("→", move(1), { "data-key": "]", "aria-label": "Newer version" });
+  const older = button("←", move(-1), {
+    class: "repeats",
+    "data-key": "[",
+    "aria-label": "Older version",
+  });
+  const newer = button("→", move(1), {
+    class: "repeats",
+    "data-key": "]",
+    "aria-label": "Newer version",
+  });
   const restore = button(
     "Restore this version…",
     () => {
@@ -105,12 +114,15 @@ export async function fileView({ path, of, at, whole }, signal) {
     fill(body, diff);
   }
 
+  const stay = () => amend({ at: versions[slider.valueAsNumber].ref }, { as: "note" });
+  onceScrolled($("#view"), signal, stay);
+
   function slide() {
     describe();
     clearTimeout(timer);
     timer = setTimeout(() => {
       if (signal.aborted) return;
-      amend({ at: versions[slider.valueAsNumber].ref }, { as: "note" });
+      stay();
       showDiff();
     }, SLIDING_MS);
   }
@@ -161,6 +173,7 @@ export async function deletedView({ path, all }, signal) {
   const row = (file) =>
     h(
       "div.item",
+      { "data-place": file.path },
       file.files
         ? h("b.path", `${oneLine(file.path)}/ `, h("span.muted", count(file.files, "file")))
         : h("a.path", { href: link("file", { path: file.path }) }, oneLine(file.path)),
@@ -183,7 +196,7 @@ export async function deletedView({ path, all }, signal) {
       ),
     ),
     files.length
-      ? inPages(h("div.list"), files, row)
+      ? inPages(h("div.list"), files, row, { reached: kept(signal, "reached", () => ({})) })
       : empty(
           "No deleted files",
           "Whatever is deleted appears here for as long as its history is kept.",

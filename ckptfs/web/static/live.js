@@ -85,8 +85,16 @@ function checkAll() {
   for (const [signal, part] of parts) {
     if (part.isBusy || part.isHeld()) continue;
     part.isBusy = true;
-    check(part, signal).finally(() => (part.isBusy = false));
+    part.checked = check(part, signal).finally(() => (part.isBusy = false));
   }
+}
+
+/** Resolves once every part shows what has been done from this page so far. */
+export async function redrawn() {
+  const checked = () => Promise.all([...parts.values()].map((part) => part.checked));
+  await checked();
+  checkAll();
+  await checked();
 }
 
 /** For a change that was made from this page. */

@@ -7,6 +7,7 @@ import { listenForKeys, showKeys } from "./keys.js";
 import { live, watch } from "./live.js";
 import { showDone } from "./notices.js";
 import { button, empty, loading, prose } from "./parts.js";
+import { notePlace } from "./place.js";
 import { current, follow, link, selectionOf } from "./route.js";
 import { showProtection, statusView } from "./status.js";
 import { entryFor } from "./timeline-row.js";
@@ -59,7 +60,8 @@ function viewKey() {
 async function draw(signal, isAgain) {
   const { view, parameters } = current();
   // Noted first: what is kept moves to the new drawing as that is built.
-  const top = isAgain ? pane.scrollTop : 0;
+  const goBack = isAgain ? notePlace(pane) : () => pane.scrollTo(0, 0);
+  const treeTop = isAgain && $(".tree")?.scrollTop;
   const focused = isAgain && pane.querySelector(":focus");
   let marked;
   const mark = (...marks) => (marked = timeline.select(marks, { reveal: !isAgain }));
@@ -72,15 +74,18 @@ async function draw(signal, isAgain) {
     content = empty(prose(error.message), prose(error.hint ?? ""), button("Try again", showView));
   }
   if (signal.aborted) return;
-  fill(pane, content).scrollTo(0, top);
+  fill(pane, content);
+  goBack();
+  if (treeTop) $(".tree")?.scrollTo(0, treeTop);
   const heir = focused && (focused.isConnected ? focused : document.getElementById(focused.id));
   if (heir) heir.focus({ preventScroll: true });
   pane.ariaBusy = null;
   await marked;
 }
 
-/** What is being typed must not be lost. */
-function isTyping() {
+/** What is being typed must not be lost, and a button that acts at once must stay what it is. */
+function isInUse() {
+  if (pane.querySelector(".at-once:enabled:hover")) return true;
   const field = pane.querySelector("input:read-write:focus");
   return Boolean(field) && field.value !== field.defaultValue;
 }
@@ -100,7 +105,7 @@ function showView() {
   );
   pane.ariaBusy = "true";
   setTimeout(() => !signal.aborted && pane.ariaBusy && fill(pane, loading()), 200);
-  const drawn = live(signal, (isAgain) => draw(signal, isAgain), isTyping);
+  const drawn = live(signal, (isAgain) => draw(signal, isAgain), isInUse);
   timeline.expectView(link(view, selectionOf(parameters)), drawn);
 }
 
@@ -127,10 +132,18 @@ function followLink(event) {
   follow(address);
 }
 
+/** The second click of a double one would act again, or on whatever has come to be there. */
+function dropSecondClick(event) {
+  if (event.detail < 2 || !event.target.closest("button:not(.repeats)")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
 document.documentElement.dataset.theme = memory.get("theme") ?? "";
 $("#theme").addEventListener("click", switchTheme);
 $("#help").addEventListener("click", showKeys);
 $("#done").addEventListener("click", showDone);
+addEventListener("click", dropSecondClick, { capture: true });
 addEventListener("click", followLink);
 addEventListener("hashchange", navigate);
 addEventListener("amended", () => (shown = viewKey()));

@@ -14,7 +14,7 @@ const byRank = (items) => items.toSorted((a, b) => a.rank - b.rank);
 const section = (title, items, render) =>
   items.length > 0 && [
     h("h2", title),
-    inPages(h("div.list"), items, (item) => h("div.item", render(item)), 40),
+    inPages(h("div.list"), items, (item) => h("div.item", render(item)), { size: 40 }),
   ];
 
 /** Three columns: files that use the changed ones, those, and what they newly or no longer import. */
@@ -128,7 +128,7 @@ export async function meaningPanel(changes, _, signal) {
     "div.meaning",
     h("h2.headline", prose(found.headline || found.summary)),
     found.highlights.length > 0 &&
-      inPages(h("div.list.highlights"), found.highlights, highlight, MOST_HIGHLIGHTS),
+      inPages(h("div.list.highlights"), found.highlights, highlight, { size: MOST_HIGHLIGHTS }),
     h(
       "div.verdicts",
       h(

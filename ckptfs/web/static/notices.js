@@ -45,6 +45,9 @@ export function notify(text, undo = null) {
   show(done[0]);
 }
 
+/** Says that something failed. Nothing was done, so it is not listed. */
+export const complain = (failure) => show({ failure: `${failure.message} ${failure.hint ?? ""}` });
+
 export function showDone() {
   const list = h("div.list.done");
   const draw = () =>

@@ -94,16 +94,20 @@ export const problem = (error) =>
   h("p.note", { "data-tone": "bad", role: "alert" }, prose(`${error.message} ${error.hint ?? ""}`));
 export const loading = () => h("p.loading", "Loading…");
 
-/** A long list, of which only the start is built until more is asked for. */
-export function inPages(container, items, render, size = 200) {
+/**
+ * A long list, of which only the start is built until more is asked for. Where it is drawn again,
+ * `reached` remembers the last path that was built, so that the list goes at least as far.
+ */
+export function inPages(container, items, render, { size = 200, reached = {} } = {}) {
   let shown = 0;
-  const more = button("", extend, { class: "more" });
-  function extend() {
+  const more = button("", () => extend(size), { class: "more repeats" });
+  function extend(number) {
     more.remove();
-    container.append(...items.slice(shown, (shown += size)).map(render));
+    container.append(...items.slice(shown, (shown += number)).map(render));
+    reached.path = items[Math.min(shown, items.length) - 1]?.path;
     more.textContent = `Show more (${(items.length - shown).toLocaleString()} left)`;
     if (shown < items.length) container.append(more);
   }
-  extend();
+  extend(Math.max(size, items.findIndex((item) => reached.path && item.path === reached.path) + 1));
   return container;
 }

@@ -1,6 +1,7 @@
 // Hunks in git's format, drawn as a file's diff is.
 
 import { h } from "./dom.js";
+import { rowFinders, textOfRow } from "./place.js";
 
 const TONES = { "-": "old", "+": "new", " ": "same" };
 
@@ -15,8 +16,14 @@ export function patchView(patch) {
     const number = (side) =>
       h(`span.number.${tone}`, { "data-number": [side, "same"].includes(tone) && at[side]++ });
     const text = line.slice(1).replace(/\r$/, "");
-    return h("div.diff-row", number("old"), number("new"), h(`span.code.${tone}`, text));
+    const element = h("div.diff-row", number("old"), number("new"), h(`span.code.${tone}`, text));
+    textOfRow.set(element, line);
+    return element;
   }
   const rows = patch.split("\n").filter(Boolean).map(row);
-  return h("div.diff", { "--digits": String(String(Math.max(at.old, at.new)).length) }, rows);
+  const diff = h("div.diff", { "--digits": String(String(Math.max(at.old, at.new)).length) }, rows);
+  rowFinders.set(diff, (text) =>
+    rows.filter((one) => textOfRow.get(one) === text).map((one) => () => one),
+  );
+  return diff;
 }

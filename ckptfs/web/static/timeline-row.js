@@ -131,7 +131,7 @@ function steps(turn) {
 const card = (row) =>
   h(
     "section.card",
-    { "data-kind": row.kind, ...tint(row.actor) },
+    { "data-kind": row.kind, "data-place": row.id, ...tint(row.actor) },
     h(
       "div.head",
       head(row),

@@ -3,6 +3,7 @@
 import { $, fill, h, watchNearness } from "./dom.js";
 import { live, read } from "./live.js";
 import { button, count, day, empty, loading, problem } from "./parts.js";
+import { notePlace } from "./place.js";
 import { amend, current, FILTERS, follow, go } from "./route.js";
 import { cardsFor, entryOf } from "./timeline-row.js";
 
@@ -37,12 +38,16 @@ export const readRows = (signal, { filters, top = null, limit = PAGE }) =>
     watching: true,
   });
 
-/** `top` is the change at which the window starts; without one it starts at the newest row. */
-function show(changes) {
+/**
+ * `top` is the change at which the window starts; without one it starts at the newest row.
+ * `isFollowing` says that the reader did not ask for this.
+ */
+function show(changes, isFollowing = false) {
   shown = { ...shown, ...changes };
   replaced.abort();
   const { signal } = (replaced = new AbortController());
-  return (drawn = live(signal, async () => {
+  return (drawn = live(signal, async (isAgain) => {
+    const former = page;
     try {
       page = await readRows(signal, shown);
     } catch (error) {
@@ -51,8 +56,23 @@ function show(changes) {
       return fill(list, problem(error));
     }
     if (shown.top !== null && shown.top >= page.head) return show({ top: null });
+    if ((isAgain || isFollowing) && hasLostRowsInView()) {
+      page = former;
+      // The window grows while it can, and then stays where it was.
+      const isFull = shown.limit >= MOST_ROWS;
+      return show(isFull ? { top: former.rows[0].change } : { limit: shown.limit + PAGE }, !isFull);
+    }
     render();
   }));
+}
+
+/** Whether newer rows have pushed those that are being read out of the window. */
+function hasLostRowsInView() {
+  const { bottom } = list.getBoundingClientRect();
+  const last = [...list.querySelectorAll(".head > .row")].findLast(
+    (row) => row.getBoundingClientRect().top < bottom,
+  );
+  return page.more && list.scrollTop > 0 && last && entryOf(last).change < page.rows.at(-1).change;
 }
 
 const grow = () => shown.limit < MOST_ROWS && show({ limit: shown.limit + PAGE });
@@ -92,10 +112,7 @@ function render() {
   const { rows, more } = page;
   const isFiltered = Object.keys(shown.filters).length > 0;
   const focused = list.contains(document.activeElement) ? document.activeElement : null;
-  const anchor =
-    (list.scrollTop > 0 || shown.top !== null) &&
-    [...list.querySelectorAll(".card")].find((card) => card.offsetTop >= list.scrollTop);
-  const offset = anchor ? anchor.offsetTop - list.scrollTop : 0;
+  const goBack = notePlace(list);
   const days = rows.map((row) => day(row.started));
   fill(
     list,
@@ -111,7 +128,7 @@ function render() {
         : empty("Nothing yet", "The first row appears when the first copy ends.")),
     fill(end, more && button("Show older", showOlder, { class: "more" })),
   );
-  if (anchor?.isConnected) list.scrollTop = anchor.offsetTop - offset;
+  goBack();
   focused?.focus({ preventScroll: true });
   endWatcher.unobserve(end);
   endWatcher.observe(end);

@@ -19,7 +19,7 @@ function reasons(title, items) {
       h("span.muted", prose(one.reason), one.line && ` (line ${one.line})`),
       one.hint && h("span.muted", prose(one.hint)),
     );
-  return items.length > 0 && [h("h3", title), inPages(h("div.list"), items, item, 50)];
+  return items.length > 0 && [h("h3", title), inPages(h("div.list"), items, item, { size: 50 })];
 }
 
 /** A path that would change. It opens to show how, if `diff` is given. */
