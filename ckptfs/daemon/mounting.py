@@ -10,7 +10,7 @@ import time
 from typing import IO, NamedTuple
 
 from ckptfs import config
-from ckptfs.daemon import fusermount, persistence
+from ckptfs.daemon import fusermount, mounter, persistence
 from ckptfs.daemon.admission import check_admitted
 from ckptfs.daemon.fusermount import check_fuse
 from ckptfs.errors import BadInput, CkptfsError, NotMounted, Refused
@@ -82,6 +82,7 @@ def mount(
         with _one_at_a_time():
             if not _mounted_at(root):  # There is no systemd, or else this will show what failed.
                 _start(place, allow_other)
+    mounter.note(place)
     return Mounted(place, False, _standing(place), earlier, is_new=not (known or earlier))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
-from ckptfs.daemon import mounting, persistence
+from ckptfs.daemon import mounter, mounting, persistence
 from ckptfs.daemon.admission import check_admitted
 from ckptfs.errors import BadInput, CkptfsError, NotFound
 from ckptfs.experiments import foreground
@@ -39,6 +39,7 @@ def mount(
     mounted = start(persist=persist)
     place = workspace.place = mounted.place
     if persist and mounted.already and _can_move_into_unit(place):
+        mounter.check_may_unmount(place, ["mount", place.root, "--persist"])
         mounting.unmount(place)
         mounted = start()
     persistence.set_wanted(place, True)
@@ -95,6 +96,8 @@ def _history_warnings(mounted: mounting.Mounted) -> Iterator[str]:
 def unmount(workspace: OpenWorkspace, *, force: bool, no_persist: bool) -> UnmountResult:
     place = workspace.place
     already = not place.mounted
+    words = ["unmount", place.root, "--no-persist"] if no_persist else ["unmount", place.root]
+    mounter.check_may_unmount(place, words)
     standing = [] if already else mounting.unmount(place, force=force)
     persistence.set_wanted(place, False)
     if no_persist:
