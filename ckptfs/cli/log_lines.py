@@ -22,7 +22,7 @@ _WORST_FIRST = [
         r"(deleted|replaced) the \S+ repository",
         r"(deleted|dropped|pruned|expired|removed|reset|cut off) ",
         r"- |([+~][\d,]+ )*-[\d,]+ ",
-        r"(rebased|amended|moved|changed git's) ",
+        r"(refused to|rebased|amended|moved|changed git's) ",
     )
 ]
 

@@ -13,7 +13,8 @@ from ckptfs.edits.summary import Part, Summaries, Summary
 from ckptfs.git.folders import repository_of
 from ckptfs.history.checkpoint_changes import is_under_any
 from ckptfs.history.selection import describe_run, plan_of, thinned
-from ckptfs.model import FIRST_COPY, Change, Checkpoint, PathClass, Run, is_under
+from ckptfs.model import FIRST_COPY, Attempt, Change, Checkpoint, PathClass, Run, is_under
+from ckptfs.store import guards
 from ckptfs.store.row_ids import RowIds
 from ckptfs.store.store import Store
 from ckptfs.store.tree import NEVER
@@ -35,11 +36,18 @@ class Command(NamedTuple):
     """Set for a restore, undo or merge."""
     started_ns: int
     ended_ns: int
+    attempts: list[Attempt]
+    """What it was refused, because it is guarded."""
 
     @property
     def position(self) -> int:
-        """Its last change that matters; 0 if none does."""
-        return self.part.last if self.plan else self.summary.position
+        """Its last change that matters, as a refused one does; 0 if none does."""
+        return self.part.last if self.plan or self.was_only_refused else self.summary.position
+
+    @property
+    def was_only_refused(self) -> bool:
+        """Such a command has a row, but nothing to undo."""
+        return bool(self.attempts) and not self.summary.position
 
     @property
     def described(self) -> str:
@@ -93,7 +101,8 @@ class CommandLog:
         started, ended = (row.time_ns if row else 0 for row in ends)
         run, turn = self._commands.run(number), self.turns.of_run(number)
         plan = self._commands.plan(number)
-        return Command(self.ids.of_command(number), run, turn, part, summary, plan, started, ended)
+        row, attempts = self.ids.of_command(number), guards.attempts(self._store, number)
+        return Command(row, run, turn, part, summary, plan, started, ended, attempts)
 
     def losses(self, steps: Sequence[Command]) -> Losses:
         """What some commands destroyed together, without what one of them brought back."""
@@ -113,7 +122,14 @@ class CommandLog:
 
     def _names_paths(self, run: int) -> bool:
         """Spares the work of judging a command that came nowhere near the paths."""
-        return not self.paths or any(map(self._is_asked, self._commands.rows(run)))
+        if not self.paths or self.tried_paths(run):
+            return True
+        return any(map(self._is_asked, self._commands.rows(run)))
+
+    def tried_paths(self, run: int) -> bool:
+        """Whether a command was refused a change of one of the paths."""
+        attempts = guards.attempts(self._store, run)
+        return any(is_under_any(attempt.path, self.paths) for attempt in attempts)
 
     def _is_asked(self, change: Change | FileChange) -> bool:
         is_moved_folder = change.is_dir and change.old_path
@@ -155,7 +171,7 @@ class CommandLog:
             if first <= command.position <= last and self.touches_paths(command):
                 plan = command.plan
                 is_bare = plan and "undid" in plan.details and self._covers_paths(plan)
-                if not (is_bare or self.is_undone(command)):
+                if not (is_bare or command.was_only_refused or self.is_undone(command)):
                     yield command
         if floor:
             raise thinned()

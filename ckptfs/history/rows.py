@@ -17,15 +17,23 @@ from ckptfs.history.command_log import Command, CommandLog
 from ckptfs.history.results import FIRST_BAD, ChangedPath, LogEntry, Logged
 from ckptfs.history.selection import Selection, start_of
 from ckptfs.history.titles import title_of
-from ckptfs.model import FIRST_COPY, LOCAL, USER, Checkpoint, Point, Trigger
+from ckptfs.model import FIRST_COPY, LOCAL, USER, Attempt, Checkpoint, Point, Trigger
 from ckptfs.store import refs
 from ckptfs.store.store import Store
 from ckptfs.store.times import format_moment
 from ckptfs.store.turns import Turn
-from ckptfs.wording import plural
+from ckptfs.wording import name_some, plural
 
 SymbolSummary = Callable[[Point, Point], str]
 _SHORTEST_MARK = 4
+
+
+class RefusedChange(Struct, frozen=True):
+    action: str
+    """This is `write`, `create`, `delete`, `move`, `replace`, `link`, or `change` of attributes."""
+    path: str
+    guard: str
+    """The pattern that guarded the path."""
 
 
 class Row(Logged, Struct, kw_only=True):
@@ -51,6 +59,8 @@ class Row(Logged, Struct, kw_only=True):
     effects: list[DestructiveEffect] = []
     """The gravest of what the row destroyed, by the rule in `ckptfs.edits.destruction`."""
     more_effects: int = 0
+    refused: list[RefusedChange] = []
+    """The first hundred changes that a guard stopped."""
     interrupted: bool = False
     news: list[str] = []
     """The phrases that `changed` is made of."""
@@ -92,6 +102,8 @@ class Row(Logged, Struct, kw_only=True):
         keys = ["id", "actor", "session", "prompt", "command", "changed", "destructive"]
         if effects and self.effects:
             keys += ["effects", "more_effects"]
+        if self.refused:
+            keys.append("refused")
         steps = [step.in_brief(effects=effects) for step in self.steps]
         return {key: getattr(self, key) for key in keys} | {"steps": steps}
 
@@ -233,8 +245,11 @@ class Rows:
         row.destructive = bool(row.effects)
         verdicts = [holder and holder.details.get("verdict"), *(s.verdict for s in row.steps)]
         row.verdict = FIRST_BAD if FIRST_BAD in verdicts else None
-        row.unsaved = last > self._saved
-        row.undone = all(map(self._log.is_undone, steps))
+        undoable = [step for step in steps if not step.was_only_refused]
+        row.unsaved = any(step.position > self._saved for step in undoable)
+        row.undone = bool(undoable) and all(map(self._log.is_undone, undoable))
+        row.selection = row.selection if undoable else None
+        _add_refusals(row, [attempt for step in steps for attempt in step.attempts])
         if symbols and 0 < sum(row.counts[kind] for kind in tally.SIGNS) <= MOST_FILES:
             others = self._store.journal.runs_on_normal_files(first - 1, last)
             if others <= {step.run.id for step in steps}:
@@ -248,6 +263,19 @@ def _describe(row: Row, summary: Summary) -> None:
         ChangedPath(os.fsdecode(path), kind.value, os.fsdecode(old_path) if old_path else None)
         for path, kind, old_path in summary.files
     ]
+
+
+def _add_refusals(row: Row, attempts: list[Attempt]) -> None:
+    if not attempts:
+        return
+    row.refused = [
+        RefusedChange(action, os.fsdecode(path), os.fsdecode(pattern))
+        for action, path, pattern in list(dict.fromkeys(attempts))[:MOST_FILES]
+    ]
+    actions = {each.action for each in row.refused}
+    paths = name_some(dict.fromkeys(each.path for each in row.refused), 2)
+    row.news = [*row.news, f"refused to {actions.pop() if len(actions) == 1 else 'change'} {paths}"]
+    row.changed = ", ".join(row.news)
 
 
 def mark_sessions(rows: Sequence[Row]) -> None:

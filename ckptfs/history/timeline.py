@@ -93,7 +93,7 @@ class _Walk:
     def _wants(self, step: Command) -> bool:
         return (
             self._selected.admits(step.position, step.run)
-            and self.log.touches_paths(step)
+            and (self.log.touches_paths(step) or self.log.tried_paths(step.run.id))
             and (self._says(step.run.command) or bool(step.turn and self._asks(step.turn)))
         )
 
