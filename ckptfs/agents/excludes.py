@@ -24,11 +24,7 @@ def rewrite(project: Project, agent: str, paths: list[str], *, remove: bool) -> 
         return None
     common, own = (os.path.realpath(os.path.join(project.root, each)) for each in (common, own))
     file = os.path.join(common, "info", "exclude")
-    try:
-        with open(file, "rb") as opened:
-            text = os.fsdecode(opened.read())
-    except FileNotFoundError:
-        text = ""
+    text = _read(file)
     # Worktrees share the file. Each workspace has its own block, so that it can leave alone.
     worktree = f" (worktree {os.path.basename(own)})" if own != common else ""
     folder = _pattern(prefix)
@@ -46,6 +42,23 @@ def rewrite(project: Project, agent: str, paths: list[str], *, remove: bool) -> 
     ending = "\r\n" if "\r\n" in text else "\n"
     text = text[:start] + "".join(line + ending for line in lines) + text[end:]
     return Rewrite(file, os.fsencode(text), changed) if changed else None
+
+
+def without_any(project: Project) -> Rewrite | None:
+    """Drop every block, whichever agent and worktree it is for."""
+    if (common := project.git("rev-parse", "--git-common-dir")) is None:
+        return None
+    file = os.path.realpath(os.path.join(project.root, common, "info", "exclude"))
+    text, count = re.subn(rf"(?m)^# ckptfs setup .*\n(?:/.*\n)*{_END}\r?$\n?", "", _read(file))
+    return Rewrite(file, os.fsencode(text), []) if count else None
+
+
+def _read(file: str) -> str:
+    try:
+        with open(file, "rb") as opened:
+            return os.fsdecode(opened.read())
+    except FileNotFoundError:
+        return ""
 
 
 def _pattern(folder: str) -> str:

@@ -38,18 +38,6 @@ def find_place(event: HookEvent) -> location.Location:
     return location.find(last)
 
 
-def is_duplicate(event: HookEvent) -> bool:
-    """Whether Cursor will send this event to its own hook too."""
-    for folder in event.folders if event.borrowed else ():
-        try:
-            with open(os.path.join(folder, ".cursor", "hooks.json"), "rb") as file:
-                if b" hook cursor" in file.read():
-                    return True
-        except OSError:
-            continue
-    return False
-
-
 def sender(event: HookEvent) -> Identity:
     me = identify(os.getpid(), agent=event.agent, session=event.session)
     return me._replace(session=me.session or event.agent)

@@ -29,19 +29,24 @@ class OddShape(Exception):
 @dataclass
 class Project:
     root: str
+    """This is empty for the user's own settings, which hold in every folder."""
     program: str
     """The path of `ckptfs`. An agent started from a desktop may not have it on its PATH."""
 
+    @property
+    def flags(self) -> list[str]:
+        return [] if self.root else ["--global"]
+
     def hook(self, agent: str) -> str:
         """Some agents block on any failure, even that of a program since uninstalled."""
-        return f"{shlex.quote(self.program)} hook {agent} 2>/dev/null || true"
+        return f"{shlex.join([self.program, 'hook', agent, *self.flags])} 2>/dev/null || true"
 
     @property
     def server(self) -> dict[str, Any]:
-        return {"command": self.program, "args": ["mcp"]}
+        return {"command": self.program, "args": ["mcp", *self.flags]}
 
     def tracks(self, path: str) -> bool:
-        return self.git("ls-files", "--error-unmatch", "--", path) is not None
+        return bool(self.root and self.git("ls-files", "--error-unmatch", "--", path))
 
     def git(self, *words: str) -> str | None:
         """What git prints, or None if it fails or is not installed."""

@@ -20,6 +20,7 @@ MAX_REQUEST = 1024**2
 MAX_REPLY = 64 * 1024**2
 _NOT_READING = {
     "save": ["conversation"],
+    "status": ["all"],
     "review": ["keep", "keep_all", "undo", "undo_all", "unkeep", "comment", "uncomment"],
 }
 

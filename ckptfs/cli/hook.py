@@ -9,7 +9,9 @@ import os
 import sys
 
 from ckptfs.agents import AGENTS
+from ckptfs.agents.duplicates import is_duplicate
 from ckptfs.agents.events import HookEvent
+from ckptfs.store import location
 
 MAX_INPUT = 16 * 1024**2
 _DEADLINE = 5
@@ -25,7 +27,10 @@ def run_hook(words: list[str], directory: str | None) -> int:
             words, directory = words[:at] + words[at + 2 :], words[at + 1]
         data = _read_input()
         if words[0].lower() in AGENTS and data:
-            _answer(HookEvent(words[0].lower(), json.loads(data)), directory)
+            event = HookEvent(words[0].lower(), json.loads(data))
+            event.folders = [directory] if directory else event.folders
+            if event.kind and (answer := _answer(event, data, "--global" in words)) is not None:
+                os.write(sys.stdout.fileno(), json.dumps(answer).encode() + b"\n")
     except BaseException:
         if os.environ.get("CKPTFS_DEBUG"):
             sys.excepthook(*sys.exc_info())
@@ -46,22 +51,19 @@ def _read_input() -> bytes:
     return b""
 
 
-def _answer(event: HookEvent, directory: str | None) -> None:
-    if not event.kind:
-        return
-    from ckptfs.agents import hook
-
-    if directory:
-        event.folders = [directory]
-    if hook.is_duplicate(event):
-        answer = event.proceed()
-    elif (arguments := event.command()) is not None:
+def _answer(event: HookEvent, data: bytes, is_global: bool) -> dict[str, object] | None:
+    arguments = event.command()
+    may_be_elsewhere = is_global and arguments is None
+    if may_be_elsewhere and not any(map(location.is_in_workspace, event.folders or ["."])):
+        return event.proceed()
+    if is_duplicate(event, data, is_global=is_global):
+        return event.proceed()
+    if arguments is not None:
         from ckptfs.cli.slash import serve
 
         gc.enable()
         _signal.alarm(0)  # The user asked for this, and a restore takes as long as it takes.
-        answer = event.served(serve(event, arguments))
-    else:
-        answer = event.proceed(hook.handle(event))
-    if answer is not None:
-        os.write(sys.stdout.fileno(), json.dumps(answer).encode() + b"\n")
+        return event.served(serve(event, arguments))
+    from ckptfs.agents import hook
+
+    return event.proceed(hook.handle(event))

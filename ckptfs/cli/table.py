@@ -48,6 +48,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "mcp": ("agents", "serve the history to an agent over MCP"),
         "shell-init": ("shell_init", "print shell code: tab completion, and staying in the mount"),
         "mode": ("actors", "show or set when checkpoints are made"),
+        "uninstall": ("every_workspace", "take ckptfs out of every workspace and agent"),
         "config": ("config", "show or change settings"),
     },
     "Look after the store": {

@@ -12,6 +12,8 @@ from ckptfs.store.location import Location
 
 _TARGET = "default.target"
 _ALLOW_OTHER = "--allow-other "
+_UNMOUNTED, _PAUSED, _ALLOWED_OTHER = "unmounted", "paused", "allowed-other"
+"""These are empty files in the store."""
 # The keeper is the main process. The unit stands back from a mount that runs without it, and once
 # its own has ended it unmounts nothing, as the folder may have been mounted again by then.
 _UNIT = """\
@@ -37,18 +39,48 @@ _PATIENCE = 360
 
 
 def set_wanted(place: Location, wanted: bool) -> None:
-    """The code of `shell-init` remounts only what was not unmounted on purpose."""
-    marker = Path(place.store, "unmounted")
-    if wanted:
-        marker.unlink(missing_ok=True)
-    else:
-        with suppress(FileNotFoundError):  # The store was deleted.
-            marker.touch()
+    """`shell-init` and `mount --all` mount only what was not unmounted on purpose."""
+    _mark(place, _UNMOUNTED, not wanted)
+    _mark(place, _PAUSED, False)
+
+
+def is_wanted(place: Location) -> bool:
+    return not Path(place.store, _UNMOUNTED).exists()
+
+
+def set_paused(place: Location) -> None:
+    """Note that `unmount --all` ended the mount, so that `mount --all` brings it back."""
+    _mark(place, _PAUSED, True)
+
+
+def is_paused(place: Location) -> bool:
+    return Path(place.store, _PAUSED).exists()
+
+
+def set_allowed_other(place: Location, allow_other: bool) -> None:
+    _mark(place, _ALLOWED_OTHER, allow_other)
+
+
+def allowed_other(place: Location) -> bool:
+    """Whether the last mount let other users in."""
+    return Path(place.store, _ALLOWED_OTHER).exists()
+
+
+def _mark(place: Location, name: str, is_set: bool) -> None:
+    with suppress(OSError):  # The store was deleted, or its disk is full.
+        if is_set:
+            Path(place.store, name).touch()
+        else:
+            Path(place.store, name).unlink()
+
+
+def _units_folder() -> Path:
+    settings = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    return Path(settings, "systemd/user")
 
 
 def _unit_path(place: Location) -> Path:
-    settings = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-    return Path(settings, "systemd/user", f"ckptfs-{os.path.basename(place.store)}.service")
+    return _units_folder() / f"ckptfs-{os.path.basename(place.store)}.service"
 
 
 def _link_path(unit: Path) -> Path:
@@ -120,13 +152,25 @@ def systemd_answers() -> bool:
     return _systemctl("show", "--property=Version")
 
 
-def remove_unit(place: Location) -> None:
-    unit = _unit_path(place)
-    if unit.exists():
+def units_of_home() -> list[Path]:
+    """List the units that mount this home's workspaces, also those whose store is gone."""
+    ours = _quote(f"CKPTFS_HOME={location.home()}")
+    units = sorted(_units_folder().glob("ckptfs-*.service"))
+    return [unit for unit in units if ours in unit.read_text(errors="replace")]
+
+
+def remove_unit(place: Location, *, stop: bool = True) -> None:
+    if (unit := _unit_path(place)).exists():
+        remove_unit_file(unit, stop=stop)
+
+
+def remove_unit_file(unit: Path, *, stop: bool) -> None:
+    """Stopping a unit unmounts its folder by force."""
+    if stop:
         _systemctl("stop", unit.name)
-        _link_path(unit).unlink(missing_ok=True)
-        unit.unlink()
-        _systemctl("daemon-reload")
+    _link_path(unit).unlink(missing_ok=True)
+    unit.unlink()
+    _systemctl("daemon-reload")
 
 
 def _quote(word: str) -> str:

@@ -1,6 +1,8 @@
 """The server process: the file system, and its ways of reaching the rest of ckptfs."""
 
+import contextlib
 import gc
+import logging
 import os
 import socket
 import subprocess
@@ -9,7 +11,10 @@ from typing import IO
 
 import trio
 
+from ckptfs.daemon import fusermount, persistence
 from ckptfs.daemon.pins_and_notices import KeeperLink
+from ckptfs.errors import CkptfsError
+from ckptfs.model import Trigger
 from ckptfs.protocol import client, process
 from ckptfs.server.server import Inheritance, Server
 from ckptfs.store.location import Location
@@ -29,6 +34,20 @@ class Services:
 
     def save(self, name: str) -> int:
         return int(client.request(self._place, "save", {"name": name}, timeout=_PATIENCE))
+
+    def detach(self) -> bool:
+        """Store the history and let go of the folder. Without the first, the mount stays."""
+        place, request = self._place, {"trigger": Trigger.UNMOUNT, "if_changed": True}
+        try:
+            client.request(place, "save", request, timeout=_PATIENCE)
+            fusermount.detach(place.root)
+        except (CkptfsError, OSError) as error:
+            logging.getLogger(__name__).warning("The emptied worktree stays mounted: %s", error)
+            return False
+        persistence.set_wanted(place, False)
+        with contextlib.suppress(OSError):
+            persistence.remove_unit(place, stop=False)
+        return True
 
     def _run(self, module: str, *arguments: str, stdin: bytes, stdout: IO[bytes] | int) -> bytes:
         return subprocess.run(

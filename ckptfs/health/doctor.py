@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from importlib import import_module
 
 from ckptfs import config
+from ckptfs.agents import connections
 from ckptfs.daemon.admission import check_admitted
 from ckptfs.daemon.fusermount import check_fuse
 from ckptfs.errors import CkptfsError, NotFound, Refused
@@ -45,11 +46,13 @@ def checks(workspace: OpenWorkspace) -> Iterator[Check]:
         place = location.find(workspace.path)
     except NotFound as error:
         yield Check("workspace", True, error.cause, error.hint)
+        yield _agents(None)
+        yield from (Check("warning", True, warning) for warning in connections.warnings(None))
         return
     yield _check("workspace", lambda: _workspace(place.root))
     settings = _check("settings", lambda: _settings(place.store))
     store = _check("store", lambda: _store(place))
-    yield from (settings, store)
+    yield from (settings, store, _agents(place.root))
     if store.ok:
         status = status_of(workspace)
         pids = ", ".join(f"{name} {pid}" for name, pid in status.pids.items())
@@ -66,6 +69,15 @@ def _check(name: str, look: Callable[[], str]) -> Check:
         return Check(name, False, error.cause, error.hint)
     except (OSError, sqlite3.Error) as error:
         return Check(name, False, str(error))
+
+
+def _agents(root: str | None) -> Check:
+    connected = [
+        f"{each.agent} ({os.fsdecode(each.folder) or 'global'})"
+        for each in connections.bearing_on(root)
+        if not each.fault()
+    ]
+    return Check("agents", True, ", ".join(connected) or "none is known to be connected")
 
 
 def _libraries() -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
+from ckptfs.agents import connections
 from ckptfs.daemon import mounter, mounting, persistence
 from ckptfs.daemon.admission import check_admitted
 from ckptfs.errors import BadInput, CkptfsError, NotFound
@@ -43,6 +44,8 @@ def mount(
         mounting.unmount(place)
         mounted = start()
     persistence.set_wanted(place, True)
+    if not mounted.already:
+        persistence.set_allowed_other(place, allow_other)
     warnings = [*recover(place), *_history_warnings(mounted)]
     if mounted.already:
         with suppress(CkptfsError, OSError):  # `status` says what is wrong with such a mount.
@@ -54,6 +57,7 @@ def mount(
         warnings.append(_OUTSIDE_UNIT if persistence.systemd_answers() else _NO_SYSTEMD)
     advice = [] if mounted.already else surroundings.advice(place.root, allow_other)
     if mounted.earlier and mounted.earlier.store == place.store:
+        connections.follow(mounted.earlier.root, place.root)
         advice.insert(0, f"This folder was {mounted.earlier.root}. Its history has followed it.")
     return MountResult(
         root=place.root,

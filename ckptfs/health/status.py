@@ -6,18 +6,16 @@ What only a workspace in trouble needs is imported then, so that the usual answe
 import os
 import shlex
 from collections.abc import Iterator
-from functools import cache
-from itertools import takewhile
 from typing import Any
 
+from ckptfs.agents import connections
 from ckptfs.backup.standing import backup_standing
 from ckptfs.config import WatchedConfig
-from ckptfs.daemon import writer
 from ckptfs.errors import CkptfsError, Damaged, NotMounted
 from ckptfs.health import room, running_version, worktrees
 from ckptfs.health.results import Status, Unkept
 from ckptfs.history.open_workspace import OpenWorkspace
-from ckptfs.model import ChangeKind, NotKept
+from ckptfs.model import NotKept
 from ckptfs.protocol import client
 from ckptfs.recorder import processes
 from ckptfs.recorder.mount_views import mounted_later
@@ -49,12 +47,12 @@ def status(workspace: OpenWorkspace) -> Status:
         return _without_store(place, f"{error.cause} {error.hint}")
     store = workspace.store
     notes = _recover(place)
-    live = _ask_recorder(place)
+    live = _ask_recorder(place, store)
     problems = live["problems"]
     warnings = [*problems, *notes, *live.get("warnings", ())]
     if "pids" in live:
         warnings += running_version.warnings(live)
-        warnings += [*_underneath(place, live["pids"]), *_emptied(place, store)]
+        warnings += [*_underneath(place, live["pids"]), *filter(None, [_emptied(place, store)])]
     elif problem := WatchedConfig(place.store).problem:
         warnings.append(f"The settings file has a mistake: {problem}")
     if inner := [os.path.relpath(point, place.root) for point in mounted_later(place.root)]:
@@ -82,6 +80,7 @@ def status(workspace: OpenWorkspace) -> Status:
         f"The git worktree {tree} is not protected. Run `ckptfs mount {shlex.quote(tree)}`."
         for tree in worktrees.unprotected(place.root)
     ]
+    warnings += connections.warnings(place.root)
     if backup := backup_standing(place):
         warnings += backup.warnings
     return Status(
@@ -130,14 +129,14 @@ def _without_store(place: Location, problem: str) -> Status:
     )  # fmt: skip
 
 
-def _ask_recorder(place: Location) -> dict[str, Any]:
+def _ask_recorder(place: Location, store: Store) -> dict[str, Any]:
     try:
         answer: dict[str, Any] = client.request(place, "status", timeout=_PATIENCE)
         return answer
     except NotMounted:
         from ckptfs.health import unmounted
 
-        return {"problems": list(unmounted.reasons(place))}
+        return {"problems": list(unmounted.reasons(place, _emptied(place, store)))}
     except CkptfsError as error:
         return {"problems": [f"{error.cause} {error.hint}"]}
     except OSError as error:
@@ -166,32 +165,16 @@ def _underneath(place: Location, own: dict[str, int]) -> Iterator[str]:
         )
 
 
-def _emptied(place: Location, store: Store) -> Iterator[str]:
-    """`rm -rf` and `git worktree remove` empty a mounted folder, and then fail to remove it."""
-    if not os.access(place.root, os.R_OK) or set(os.listdir(place.root)) - {".checkpoints"}:
-        return
-    writer.sync(place)
-    with store.snapshot():
-        changes = store.journal.changes(0, newest_first=True)
-        # The last deletions of an earlier restore or undo are no part of emptying the folder.
-        plan = cache(store.checkpoints.of_plan)
-        deletions = list(
-            takewhile(lambda c: c.kind is ChangeKind.DELETED and not plan(c.run), changes)
-        )
-        del changes
-        if not deletions:
-            return
-        run = store.journal.run(deletions[0].run)
-        full = deletions[-1].id - 1
-        holder = store.checkpoints.first_holding(full)
-    ref = holder.id if holder and holder.change == full else f"v{full}"
-    culprit = f" by `{run.command}`" if run and run.command else ""
-    was_worktree = any(change.path == b".git" and not change.is_dir for change in deletions)
-    yield (
-        f"The folder is empty: {'this git worktree' if was_worktree else 'everything'} was removed"
-        f"{culprit}, but a mounted folder itself cannot be. `ckptfs restore {ref}` brings the files"
-        " back; to be rid of the folder, run `ckptfs unmount` and remove it again."
-    )
+def _emptied(place: Location, store: Store) -> str | None:
+    try:
+        if set(os.listdir(place.root)) - {".checkpoints"}:
+            return None
+    except OSError as error:
+        if not isinstance(error, FileNotFoundError):
+            return None
+    from ckptfs.health import emptied
+
+    return emptied.explanation(place, store)
 
 
 def _not_kept_warnings(not_kept: list[Unkept]) -> Iterator[str]:

@@ -16,7 +16,7 @@ def _has_died(place: Location) -> bool:
     return has_remains and not client.is_running(place.store)
 
 
-def reasons(place: Location) -> Iterator[str]:
+def reasons(place: Location, emptied: str | None) -> Iterator[str]:
     with suppress(FileNotFoundError):
         yield Path(place.store, process.FAILURE_NAME).read_text(errors="replace").strip()
     is_there = place.mounted or os.path.isdir(place.root)  # A dead mount answers nothing.
@@ -27,6 +27,8 @@ def reasons(place: Location) -> Iterator[str]:
         )
     elif is_there:
         yield "It is not mounted, so new versions are not kept. Run `ckptfs mount`."
-    else:
+    elif not emptied:
         root = shlex.quote(place.root)
         yield f"The folder is gone. `ckptfs restore -C {root} latest` brings it back."
+    if emptied:
+        yield emptied

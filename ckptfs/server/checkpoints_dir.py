@@ -44,13 +44,15 @@ _MAX_ALIASES = 20_000
 
 
 class Services(Protocol):
-    """Slow things that the view asks of other processes. Each is called in a thread."""
+    """Slow things that the server asks of other processes. Each is called in a thread."""
 
     def save(self, name: str) -> int: ...
 
     def render(self, ref: str, form: str) -> IO[bytes]: ...
 
     def answer(self, request: bytes) -> bytes: ...
+
+    def detach(self) -> bool: ...
 
 
 class _Directory(NamedTuple):

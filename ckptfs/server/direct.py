@@ -14,6 +14,7 @@ from ckptfs.server import wire
 from ckptfs.server.checkpoints_dir import VIEW, View, refuse_in_view
 from ckptfs.server.directories import LiveTree
 from ckptfs.server.files import FIRST_OFFSET, Listed
+from ckptfs.server.leaving import Leaving
 from ckptfs.server.request import Caller, Settings
 from ckptfs.server.wire import ATTR_REPLY, BODY, ENTRY_REPLY, REPLY, Found
 
@@ -33,12 +34,20 @@ def _entry_reply(unique: int, found: Found) -> bytes:
 
 class Direct:
     def __init__(
-        self, live: LiveTree, view: View, caller: Caller, request: memoryview, *, xattrs: bool
+        self,
+        live: LiveTree,
+        view: View,
+        leaving: Leaving,
+        caller: Caller,
+        request: memoryview,
+        *,
+        xattrs: bool,
     ) -> None:
         self.lists_checkpoints = False
         self._caller = caller
         self._live = live
         self._view = view
+        self._leaving = leaving
         self._request = request
         self.handlers: dict[int, Handler] = {
             Op.LOOKUP: self._lookup,
@@ -112,13 +121,19 @@ class Direct:
 
     def _unlink(self, unique: int, parent: int, length: int) -> bytes:
         name = bytes(self._request[BODY : length - 1])
-        (self._view if parent & VIEW else self._live).remove(parent, name)
+        if parent == ROOT:
+            self._leaving.remove(name, is_dir=False)
+        else:
+            (self._view if parent & VIEW else self._live).remove(parent, name)
         return REPLY.pack(REPLY.size, 0, unique)
 
     def _rmdir(self, unique: int, parent: int, length: int) -> bytes:
         name = bytes(self._request[BODY : length - 1])
         refuse_in_view(parent, name)
-        self._live.remove(parent, name, is_dir=True)
+        if parent == ROOT:
+            self._leaving.remove(name, is_dir=True)
+        else:
+            self._live.remove(parent, name, is_dir=True)
         return REPLY.pack(REPLY.size, 0, unique)
 
     def _rename(

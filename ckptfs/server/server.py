@@ -18,6 +18,7 @@ from ckptfs.server.checkpoints_dir import TOP, Services, View
 from ckptfs.server.direct import Direct
 from ckptfs.server.flushing import Flushing
 from ckptfs.server.hooks import Hooks
+from ckptfs.server.leaving import Leaving
 from ckptfs.server.memory import RequestMemory
 from ckptfs.server.nodes import Keeper
 from ckptfs.server.operations import Operations
@@ -77,8 +78,9 @@ class Server:
         self._relay = relay = Relay(
             given.device, self._memory, parking, caller, shared, xattrs=settings.xattrs
         )
+        leaving = Leaving(live, caller, parking, services.detach, relay.stop)
         self._direct = direct = Direct(
-            live, view, caller, self._memory.request, xattrs=settings.xattrs
+            live, view, leaving, caller, self._memory.request, xattrs=settings.xattrs
         )
         relay.handlers = {int(opcode): handler for opcode, handler in direct.handlers.items()}
         self._operations = Operations(live, view, caller, relay.errno_for)

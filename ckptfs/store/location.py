@@ -125,6 +125,14 @@ def find(path: "str | os.PathLike[str]" = ".") -> Location:
     )
 
 
+def is_in_workspace(path: str) -> bool:
+    try:
+        find(path)
+    except NotFound:
+        return False
+    return True
+
+
 def attach(store: str, root: str) -> Location:
     """Record, atomically, that `store` belongs to `root`."""
     path = os.path.join(store, _ROOT_FILE)

@@ -6,6 +6,7 @@ from ckptfs.workspace.config import ConfigMixin
 from ckptfs.workspace.conversation import ConversationMixin
 from ckptfs.workspace.diff import DiffMixin
 from ckptfs.workspace.doctor import DoctorMixin
+from ckptfs.workspace.every_workspace import EveryWorkspaceMixin
 from ckptfs.workspace.explain import ExplainMixin
 from ckptfs.workspace.export import ExportMixin
 from ckptfs.workspace.gc import GcMixin
@@ -30,6 +31,7 @@ class Workspace(
     ConversationMixin,
     DiffMixin,
     DoctorMixin,
+    EveryWorkspaceMixin,
     ExplainMixin,
     ExportMixin,
     GcMixin,

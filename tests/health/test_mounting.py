@@ -7,7 +7,7 @@ import sys
 from ckptfs import Workspace
 from ckptfs.cli import main
 from ckptfs.protocol import client
-from tests.support import wait_for
+from tests.support import snapshot, wait_for
 
 
 def status(folder):
@@ -70,7 +70,9 @@ def test_status_names_what_is_not_kept(mounted):
     assert any("big" in warning and "max_file_size" in warning for warning in found["warnings"])
 
 
-def test_worktrees_are_named_until_mounted_and_explained_when_emptied(mounted, make_folder):
+def test_a_worktree_is_named_until_mounted_and_comes_back_once_emptied_or_removed(
+    mounted, make_folder
+):
     sibling = make_folder("sibling")
     mounted.repo()
     mounted.sh(f"git worktree add -q {sibling.root}")
@@ -81,12 +83,28 @@ def test_worktrees_are_named_until_mounted_and_explained_when_emptied(mounted, m
     sibling.sh("echo unsaved >b")
     sibling.sh("echo undone >>a")
     sibling.ckptfs("undo")
-    mounted.sh(f"git worktree remove --force {sibling.root}", check=False)
+    sibling.sh("find . -mindepth 1 -delete")
     [warning] = status(sibling)[1]["warnings"]
-    assert "this git worktree was removed" in warning
     restored = sibling.ckptfs("restore", warning.split("`ckptfs restore ")[1].split("`")[0])
     assert "Left alone" not in restored.stdout
     assert sorted(os.listdir(sibling.root)) == [".git", "a", "b"]
+
+    sibling.sh("mkdir -p d/e; echo last >d/e/f")
+    before = snapshot(sibling.root)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, cwd=sibling.root):
+        mounted.sh(f"git worktree remove --force {sibling.root}")
+        assert not (sibling.root.exists() or sibling.place.mounted)
+        [problem] = mounted.json("status", "-C", sibling.root, check=False)["problems"]
+        assert "this git worktree was removed" in problem
+        assert [each["state"] for each in mounted.json("status", "--all")] == ["gone", "protected"]
+        mounted.sh(problem.split("`")[-2])
+    assert snapshot(sibling.root) == before
+
+
+def test_a_folder_of_projects_stays_mounted_when_git_removes_its_last_one(mounted, make_folder):
+    main = make_folder("main").repo()
+    main.sh(f"git worktree add -q {mounted.root}/only; git worktree remove {mounted.root}/only")
+    assert os.listdir(mounted.root) == [] and status(mounted)[1]["protected"]
 
 
 def test_the_next_command_clears_a_dead_mount(mounted, capsys):

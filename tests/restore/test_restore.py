@@ -256,8 +256,8 @@ def test_worktrees_have_separate_histories_and_a_removed_one_comes_back(mounted,
     before, mark = snapshot(other.root), other.save("theirs")
     with pytest.raises(NotFound):
         Workspace(mounted.root).restore("theirs")
-    mounted.sh(f"git worktree remove --force {other.root}", check=False)
-    assert os.listdir(other.root) == []
+    mounted.sh(f"git worktree remove --force {other.root}")
+    assert not other.root.exists()
     Workspace(other.root).restore(mark)
     assert snapshot(other.root) == before
     assert (mounted.root / "a").read_text() == "ours\n"

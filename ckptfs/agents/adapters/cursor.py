@@ -19,7 +19,7 @@ def edits(project: Project) -> list[Edit]:
     hooks = {event: {"command": command, "timeout": limit} for event, limit in timeouts.items()}
     # Cursor may start a server in `~`, and ignores `cwd`. Unlike a path, its own name for the
     # project stays right in a copy or a fork.
-    server = project.server | {"args": ["mcp", "-C", "${workspaceFolder}"]}
+    server = project.server | {"args": ["mcp", *project.flags, "-C", "${workspaceFolder}"]}
     return [
         settings.Hooks(".cursor/hooks.json", "cursor", hooks, required={"version": 1}),
         settings.Entry(".cursor/mcp.json", ["mcpServers"], server),

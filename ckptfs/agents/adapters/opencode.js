@@ -1,10 +1,17 @@
 // Reports sessions, prompts and turns to `ckptfs hook opencode`. It never throws into opencode.
 import { spawnSync } from "node:child_process";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 
 const PROGRAM = "ckptfs";
+const FLAGS = [];
+
+// opencode loads a project's plugins from each folder up to the top of the worktree.
+function hasProjectPlugin(folder, top) {
+  if (existsSync(join(folder, ".opencode/plugins/ckptfs.js"))) return true;
+  return folder !== top && folder !== dirname(folder) && hasProjectPlugin(dirname(folder), top);
+}
 
 // Only what stays the same from turn to turn is kept, so that the file grows by appending.
 function asLines({ id, slug, projectID, directory, version, title }, messages) {
@@ -17,7 +24,8 @@ function asLines({ id, slug, projectID, directory, version, title }, messages) {
     .join("");
 }
 
-export const Ckptfs = async ({ directory, client }) => {
+export const Ckptfs = async ({ directory, worktree, client }) => {
+  if (FLAGS.includes("--global") && hasProjectPlugin(directory, worktree)) return {};
   const open = new Set();
   const working = new Set();
 
@@ -25,7 +33,8 @@ export const Ckptfs = async ({ directory, client }) => {
   function hook(event, session, fields = {}) {
     const payload = { hook_event_name: event, session_id: session, cwd: directory, ...fields };
     const input = JSON.stringify(payload);
-    const { stdout } = spawnSync(PROGRAM, ["hook", "opencode"], { input, timeout: 120000 });
+    const words = ["hook", "opencode", ...FLAGS];
+    const { stdout } = spawnSync(PROGRAM, words, { input, timeout: 120000 });
     const answer = JSON.parse(stdout?.toString() || "{}");
     if (answer.systemMessage) {
       const body = { message: answer.systemMessage, variant: "warning", duration: 15000 };

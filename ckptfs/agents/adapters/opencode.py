@@ -21,7 +21,8 @@ _ANY_ID = re.compile(rb'(?<=")(?:ses|msg|prt)_\w+(?=")')
 def edits(project: Project) -> list[Edit]:
     plugin = files(__package__).joinpath("opencode.js").read_text()
     plugin = plugin.replace('"ckptfs";', f"{json.dumps(project.program)};", 1)
-    server = {"type": "local", "command": [project.program, "mcp"]}
+    plugin = plugin.replace("FLAGS = [];", f"FLAGS = {json.dumps(project.flags)};", 1)
+    server = {"type": "local", "command": [project.program, "mcp", *project.flags]}
     # opencode runs any !`...` among the arguments that it puts into a template, and appends them
     # to one with no placeholder. This placeholder stays empty, and the plugin fills them in.
     command = (

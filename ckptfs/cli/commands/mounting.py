@@ -21,21 +21,27 @@ _FOLDER = option("folder", nargs="?", metavar="DIR", help="by default the curren
 _FORCE_MOUNT = flag("--force", help="mount although programs have files open for writing there")
 
 _UNDERNEATH = "in the folder underneath the mount"
+IN_OLD_MOUNT = "in the mount that has ended"
 _MOST_NAMED = 8
 
 
 @command(
     "mount",
     _FOLDER,
+    flag("--all", help="mount every workspace, but those that you unmounted one by one"),
     flag("--allow-other", help="let other users and containers in, with normal permissions"),
     flag("--persist", help="mount again at each login, through a systemd user unit"),
     _FORCE_MOUNT,
     example="ckptfs mount && cd .\nckptfs mount ~/shop --persist",
 )
-def mount(args: Arguments) -> None:
+def mount(args: Arguments) -> int:
     """Mount ckptfs over a folder, in place and in the background. From then on every
     version of every file is kept. The files stay plain files.
     """
+    if args.all:
+        if args.allow_other or args.persist:
+            raise UsageError("With --all, each workspace is mounted as it last was.")
+        return _for_all(args, is_mount=True)
     if args.folder is None:
         with suppress(NotFound):
             if not (known := location.find(args.directory)).mounted:
@@ -47,7 +53,28 @@ def mount(args: Arguments) -> None:
     output.report(args.json, mounted, _mount_lines)
     if not args.json:
         _print_remarks(mounted)
-        _print_standing(mounted.standing, _UNDERNEATH)
+        print_standing(mounted.standing, _UNDERNEATH)
+    return 0
+
+
+def _for_all(args: Arguments, *, is_mount: bool) -> int:
+    from ckptfs.cli.commands.every_workspace import report_states
+    from ckptfs.workspace.every_workspace import EveryWorkspaceMixin
+
+    if args.folder is not None:
+        raise UsageError("Give a folder or --all, not both.")
+    os.chdir("/")
+    workspace = args.open(EveryWorkspaceMixin)
+    if is_mount:
+        states = workspace.mount_all(force=args.force)
+        code = report_states(args, states, "mounted now", "No workspaces yet.")
+    else:
+        states = workspace.unmount_all(force=args.force, no_persist=args.no_persist)
+        code = report_states(args, states, "until `ckptfs mount --all`", "Nothing is mounted.")
+    if not args.json:
+        standing = [process for each in states for process in each.standing]
+        print_standing(standing, _UNDERNEATH if is_mount else IN_OLD_MOUNT)
+    return code
 
 
 def _step_aside(args: Arguments) -> None:
@@ -73,7 +100,7 @@ def _print_remarks(mounted: MountResult) -> None:
         output.note(advice)
 
 
-def _print_standing(standing: list[ProcessInfo], where: str) -> None:
+def print_standing(standing: list[ProcessInfo], where: str) -> None:
     # A shell that runs the code of `shell-init` steps across by itself.
     handled = (str(os.getpid()), os.environ.get("CKPTFS_SHELL_PID"))
     others = [process for process in standing if str(process.pid) not in handled]
@@ -87,21 +114,25 @@ def _print_standing(standing: list[ProcessInfo], where: str) -> None:
 @command(
     "unmount",
     _FOLDER,
+    flag("--all", help="unmount every workspace, until `mount --all`"),
     flag("--force", help="unmount although files are open, or something is mounted inside"),
     flag("--no-persist", help="also remove the unit that `mount --persist` installed"),
     example="ckptfs unmount && cd .",
 )
-def unmount(args: Arguments) -> None:
+def unmount(args: Arguments) -> int:
     """Save a checkpoint and unmount. A plain folder remains, and the history is kept."""
+    if args.all:
+        return _for_all(args, is_mount=False)
     _step_aside(args)
     unmounted = args.open(MountMixin).unmount(force=args.force, no_persist=args.no_persist)
     output.report(args.json, unmounted, _unmount_lines)
     if not args.json:
-        _print_standing(unmounted.standing, "in the mount that has ended")
+        print_standing(unmounted.standing, IN_OLD_MOUNT)
     for place in location.known():
         if place.root == unmounted.root and (backup := backup_standing(place)):
             for warning in backup.warnings:
                 output.warn(warning)
+    return 0
 
 
 def _unmount_lines(unmounted: UnmountResult) -> Iterator[str]:
@@ -143,4 +174,4 @@ def run(args: Arguments) -> int:
         return error.exit_code
     finally:
         if mounted:
-            _print_standing(mounted.standing, _UNDERNEATH)
+            print_standing(mounted.standing, _UNDERNEATH)

@@ -17,6 +17,7 @@ _MOST_NAMED = 5
 
 @command(
     "status",
+    flag("--all", help="one line for each workspace; exit 1 if one should be protected and is not"),
     flag("-v", "--verbose", help="list every path, and the timings and counts of operations"),
     example="ckptfs status\nckptfs status --json | jq .pending",
 )
@@ -24,6 +25,12 @@ def status(args: Arguments) -> int:
     """Say whether the workspace is protected, and name whatever is not.
     The exit code is 1 unless it is protected.
     """
+    if args.all:
+        from ckptfs.cli.commands.every_workspace import report_states
+        from ckptfs.workspace.every_workspace import EveryWorkspaceMixin
+
+        states = args.open(EveryWorkspaceMixin).status_all()
+        return report_states(args, states, "", "No workspaces yet. Start with `ckptfs mount`.")
     found = args.open(StatusMixin).status()
     output.report(args.json, found, partial(_status_lines, args))
     return 0 if found.protected else 1
