@@ -14,9 +14,9 @@ from typing import Any
 
 import msgspec
 
-from ckptfs.editor import protection, views
+from ckptfs.editor import placing, protection, views
 from ckptfs.errors import CkptfsError
-from ckptfs.interactive import actions
+from ckptfs.interactive import actions, files, naming
 from ckptfs.semantic.explain.results import Explanation
 from ckptfs.workspace import Workspace
 
@@ -32,17 +32,22 @@ def serve(render: Callable[[Explanation], Iterable[str]]) -> None:
         "state": protection.state,
         "mount": protection.mount,
         "review": views.review,
+        "place": placing.place,
         "timeline": views.timeline,
-        "changes": views.changes,
+        "of_row": views.of_row,
+        "between": files.between,
         "content": views.content,
         "explain": partial(views.explain, render),
         "blame": Workspace.blame,
         "history": Workspace.history,
         "save": Workspace.save,
-        "name": Workspace.name,
+        "name_of": naming.name_of,
+        "rename": naming.rename,
         "review_keep": Workspace.review_keep,
-        "preview": actions.act,
-        "apply": actions.act,
+        "review_unkeep": Workspace.review_unkeep,
+        "review_comment": Workspace.review_comment,
+        "review_uncomment": Workspace.review_uncomment,
+        "act": actions.act,
     }
 
     def call(request: dict[str, Any]) -> object:

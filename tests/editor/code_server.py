@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -36,6 +37,8 @@ SETTINGS = {
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "workbench.startupEditor": "none",
 }
+BUILT_IN = ("diff", "media-preview", "python", "theme-defaults", "theme-seti")
+"""Of the editor's own extensions, the tests need these. The others would slow each load."""
 STILL = """
 addEventListener("DOMContentLoaded", () => {
   const sheet = new CSSStyleSheet();
@@ -53,6 +56,12 @@ HTMLElement.prototype.focus = function (options) {
 """VS Code's `TreeView.doRefresh` focuses a list that it believes to have the focus, and learns of a
 loss only from a timer. A list that is drawn again before that timer has run would take the focus
 from the palette, a menu or an editor."""
+MARKED = """lines => {
+  const top = (element) => element.getBoundingClientRect().top;
+  const marks = [...lines.closest(".monaco-editor").querySelectorAll(".cgmr")].map(top);
+  const marked = [...lines.children].filter((line) => marks.includes(top(line)));
+  return marked.sort((a, b) => top(a) - top(b)).map((line) => line.textContent);
+}"""
 
 
 def on_path(home):
@@ -80,12 +89,21 @@ def serving(home):
     """Yields its address."""
     configure(home, "User", SETTINGS)
     configure(home, "Machine", {})
+    every, needed = next(Path(PROGRAM).parents[1].glob("*/*/lib/vscode/extensions")), home / "own"
+    for name in BUILT_IN:
+        shutil.copytree(every / name, needed / name)
     log = home / "code-server.log"
     options = "--auth none --bind-addr 127.0.0.1:0 --disable-telemetry --disable-update-check"
     with (
         log.open("w") as output,
         subprocess.Popen(
-            ["code-server", *options.split(), "--disable-proxy"],
+            [
+                "code-server",
+                *options.split(),
+                "--disable-proxy",
+                "--builtin-extensions-dir",
+                needed,
+            ],
             cwd=home,
             env=clean_environment(SHELL="/bin/bash", **on_path(home)),
             stdout=output,
@@ -108,6 +126,7 @@ class Window:
         self.box = page.locator(".quick-input-box input")
         self.original = page.locator(".editor.original")
         self.hover = page.locator(".monaco-hover:visible")
+        self.marks = page.locator(".glyph-margin-widgets .cgmr")
         self.terminal = page.locator(".xterm-rows:visible")
 
     def pick(self, text):
@@ -138,11 +157,23 @@ class Window:
     def cursor(self, line):
         return self.page.locator('[id="status.editor.selection"]', has_text=f"Ln {line},")
 
+    def tab(self, text):
+        return self.page.locator(".tab.active", has_text=text)
+
     def notice(self, text):
         return self.page.locator(".notifications-toasts .notification-list-item", has_text=text)
 
     def press(self, within, button):
         within.get_by_role("button", name=button, exact=True).click()
+
+    def enter(self, text):
+        self.box.fill(text)
+        self.box.press("Enter")
+        expect(self.box).to_be_hidden()
+
+    def marked(self):
+        """The text of each line that has a mark in the gutter."""
+        return self.text.evaluate(MARKED)
 
     def lenses(self, text):
         return self.page.locator(".codelens-decoration a:visible", has_text=text)

@@ -5,81 +5,16 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from ckptfs import Workspace
 from ckptfs.recorder import processes
 from tests.editor import code_server
-from tests.support import Folder, wait_for
+from tests.editor.conftest import CART
+from tests.support import BIN, wait_for
 from tests.turns import Agent
-from tests.web.browser import chromium
 from tests.web.conftest import home  # noqa: F401 - one for the whole module
 
 pytestmark = [pytest.mark.xdist_group("editor"), pytest.mark.timeout(600)]
 
-PATIENCE_MS = 60_000
-CART = '''"""The shopping cart."""
-
-TAX = 0.2
-
-
-class Cart:
-    def __init__(self):
-        self.items = []
-
-    def add(self, item, count=1):
-        self.items.append((item, count))
-
-    def clear(self):
-        print("clearing")
-        self.items.clear()
-
-    def total(self):
-        net = sum(item.price * count for item, count in self.items)
-        return net * (1 + TAX)
-'''
 CHECK = '        if count < 1:\n            raise ValueError("count must be positive")\n'
-
-
-@pytest.fixture(scope="module")
-def work(home, tmp_path_factory):  # noqa: F811
-    folder = Folder(tmp_path_factory.mktemp("editor") / "shop")
-    (folder.root / "cart.py").write_text(CART)
-    return folder
-
-
-@pytest.fixture(scope="module")
-def opened(home, work):  # noqa: F811
-    """The folder, not mounted, in an editor that `setup` has put the extension in."""
-    expect.set_options(timeout=PATIENCE_MS)
-    work.ckptfs("setup", "vscode", env=code_server.on_path(home))
-    with code_server.serving(home) as address, chromium(home) as browser:
-        page = browser.new_page(viewport={"width": 1280, "height": 720})
-        page.set_default_timeout(PATIENCE_MS)
-        page.set_extra_http_headers({"Accept-Encoding": "identity"})  # It spares seconds of gzip.
-        page.on("dialog", lambda dialog: dialog.accept())
-        page.add_init_script(code_server.STILL + code_server.KEEP_FOCUS)
-        page.goto(f"{address}?folder={work.root}")
-        yield code_server.Window(page)
-
-
-def trust(window):
-    window.page.get_by_role("button", name="Yes, I trust").click()
-
-
-@pytest.fixture
-def window(opened, work):
-    """Mounted, with the extension's views, and nothing open or left to review."""
-    if work.ckptfs("status", check=False).returncode:
-        trust(opened)
-        with opened.reloading():
-            opened.press(opened.notice("is not protected"), "Mount")
-    with Workspace(work.root) as workspace:
-        workspace.review_keep(hunk.id for file in workspace.review() for hunk in file.hunks)
-    opened.close_editors()
-    opened.clear_notices()
-    if not opened.rows("Checkpoints", "").count():
-        opened.status.click()
-        expect(opened.page.locator(".sidebar:focus-within")).to_contain_text("Checkpoints")
-    return opened
 
 
 def test_mounting_replaces_what_was_left_underneath(opened, work):
@@ -99,6 +34,7 @@ def test_mounting_replaces_what_was_left_underneath(opened, work):
     with window.reloading():
         window.press(window.notice("shop is not protected"), "Mount")
     assert work.json("status")["protected"]
+    expect(window.notice("another ckptfs")).to_have_count(0)
     wait_for(lambda: processes.underneath(str(work.root)) == ([], []))
     inside = {use.process.name for use in processes.uses(str(work.root))}
     assert "bash" in inside
@@ -118,10 +54,10 @@ def test_keep_one_hunk_and_undo_another(window, work):
     agent.stop()
     work.sh("sed -i 's/0.2/0.19/' cart.py")
     expect(window.status).to_contain_text("4 to review")
-    expect(window.rows("Review", "Validate counts")).to_contain_text("claude · 3 hunks")
+    expect(window.rows("Review", "claude · Validate counts")).to_contain_text("3 hunks")
     window.click_row(window.rows("Review", "2 hunks"), window.lenses("Keep"))
     expect(window.lenses("Keep")).to_have_count(3)
-    expect(window.page.locator(".glyph-margin-widgets .cgmr")).to_have_count(4)
+    expect(window.marks).to_have_count(4)
     window.photograph("review")
     window.line("round(net").get_by_text("round").hover()
     expect(window.hover).to_contain_text(re.compile(r"by claude · t\d+ · for “Validate counts"))
@@ -134,7 +70,7 @@ def test_keep_one_hunk_and_undo_another(window, work):
     window.photograph("diff")
     window.click_row(window.rows("Review", "2 hunks"), window.lenses("Keep"))
 
-    window.lenses("Keep").first.click()
+    window.lenses("Keep").first.dblclick()
     expect(window.status).to_contain_text("3 to review")
     expect(window.lenses("Keep")).to_have_count(2)  # The lines move up when a lens goes.
     window.line("def add").click()
@@ -144,12 +80,34 @@ def test_keep_one_hunk_and_undo_another(window, work):
     window.page.keyboard.press("Control+Alt+u")
     expect(window.status).to_contain_text("2 to review")
     expect(window.line("return net *")).to_be_visible()
+    expect(window.notice("No hunk")).to_have_count(0)
     assert path.read_text() == checked.replace("0.2", "0.19").replace(
         '        print("clearing")\n', ""
     )
     expect(window.lenses("Keep")).to_have_count(1)
     window.line("raise ValueError").get_by_text("raise").hover()
     expect(window.hover).to_contain_text(re.compile("Written by claude · .* · for “Validate"))
+    window.look_away()
+
+    window.lenses("Comment").click()
+    window.enter("Log it instead")
+    expect(window.lenses("Withdraw “Log it instead”")).to_be_visible()
+    assert "Log it instead" in work.ckptfs("--json", "review").stdout
+    window.lenses("Withdraw").click()
+    expect(window.lenses("Withdraw")).to_have_count(0)
+    window.page.locator(".pane-header", has_text="Review").hover()
+    window.press(window.page.locator(".pane-header"), "Keep All")
+    expect(window.status).not_to_contain_text("to review")
+    window.press(window.notice("Kept 2 hunks"), "Take Back")
+    expect(window.status).to_contain_text("2 to review")
+    window.run("ckptfs: Take Back the Last Keep")
+    expect(window.status).to_contain_text("3 to review")
+    window.run("ckptfs: Undo All in This File")
+    window.press(window.dialog, "Show Patch")
+    expect(window.text).to_contain_text(re.compile(r"-\s+if.count"))
+    window.press(window.notice("as in this patch"), "Undo")
+    expect(window.status).to_contain_text("1 to review")
+    assert path.read_text() == CART.replace("0.2", "0.19")
 
 
 def test_reformatting_is_one_hunk_and_two_turns_are_both_named(window, work):
@@ -162,7 +120,7 @@ def test_reformatting_is_one_hunk_and_two_turns_are_both_named(window, work):
     row = window.rows("Review", "folded.py").first
     window.click_row(row, window.lenses("Keep"))
     expect(window.lenses("claude: Raise · claude: Again")).to_be_visible()
-    expect(window.page.locator(".glyph-margin-widgets .cgmr")).to_have_count(1)
+    expect(window.marks).to_have_count(1)
     window.lenses("Reformatted in 2 places").click()
     expect(window.original).to_contain_text("v11=0")
     window.click_row(row, window.lenses("Undo"))
@@ -189,49 +147,109 @@ def test_an_unsaved_buffer_is_never_overwritten(window, work):
     window.line("THREE").click()
     window.page.keyboard.press("Control+s")
     expect(window.rows("Checkpoints", "").first).to_contain_text(
-        re.compile(r"c\d+.* · edited in code-server.*user.*notes.txt")
+        re.compile(r"c\d+ user · \w+ · notes.txt.*edited in code-server")
     )
     window.lenses("Undo").click()
     expect(window.line(re.compile("three"))).to_be_visible()
     assert path.read_text() == "one\nmine\ntwo\nthree\n"
 
 
+def test_marks_never_stand_on_the_persons_unsaved_lines(window, work):
+    work.sh("seq -f line%g 6 >draft.txt")
+    agent = Agent(work)
+    agent.turn("First", "sed -i s/line5/FIVE/ draft.txt")
+    window.click_row(window.rows("Review", "draft.txt"), window.cursor(5))
+    window.line("line1").click()
+    window.page.keyboard.type("\nmine1\nmine2")
+    agent.turn("Second", "sed -i '1a theirs1\\ntheirs2' draft.txt")
+    expect(window.lenses("claude's edit here differs from your unsaved text")).to_be_visible()
+    expect(window.lenses("Keep")).to_have_count(1)
+    wait_for(lambda: window.marked() == ["FIVE"])
+    window.line("mine2").click()
+    window.page.keyboard.press("Control+Alt+y")
+    expect(window.notice("The cursor is in no hunk")).to_be_visible()
+    window.run("File: Revert File")
+    wait_for(lambda: window.marked() == ["theirs1", "theirs2", "FIVE"])
+
+
+def test_images_binaries_modes_and_ignored_files(window, work):
+    work.sh("printf 'old\\0' | tee m1.png >m2.bin; touch m3.sh")
+    work.sh("echo .env >.gitignore; echo KEY=old >.env")
+    agent = Agent(work)
+    agent.turn("Repaint", "echo new | tee -a m1.png >>m2.bin; chmod +x m3.sh")
+    expect(window.rows("Review", "m3.sh")).to_contain_text("Mode changed from 644 to 755")
+    for name in ("m1.png", "m2.bin", "m3.sh", "m1.png"):
+        window.run("ckptfs: Next Hunk")
+        expect(window.tab(name)).to_be_visible()
+    for name in ("m1.png", "m2.bin"):
+        window.click_row(window.rows("Review", name), window.tab(name))
+        window.run("ckptfs: Versions of This File")
+        window.pick("· user ·")
+        window.page.get_by_role("button", name="Restore This Version").click()
+        window.press(window.dialog, "Restore")
+        expect(window.rows("Review", name)).to_have_count(0)
+        assert (work.root / name).read_bytes() == b"old\0"
+    window.clear_notices()
+    said = window.notice("m2.bin: binary file modified. m3.sh: mode changed from 644 to 755")
+    window.choose(window.rows("Checkpoints", "Repaint"), "Open Changes", said)
+
+    agent.turn("Rotate", "echo KEY=new >.env")
+    window.choose(window.rows("Checkpoints", "Rotate"), "Open Changes", window.tab(".env"))
+    expect(window.original).to_contain_text("KEY=old")
+    expect(window.text).to_contain_text("KEY=new")
+
+
 def test_a_turn_is_shown_explained_named_and_restored(window, work):
-    work.sh("printf 'def pay():\\n    pass\\n' >pay.py; echo KEY=1 >keys.txt")
-    Agent(work).turn("Add refunds", "printf 'def refund():\\n    pass\\n' >>pay.py", "rm keys.txt")
+    work.sh(
+        "printf 'def pay():\\n    pass\\n' >pay.py; mkdir keys; echo KEY=1 | tee keys/{a,b}.txt"
+    )
+    script = "printf 'def refund():\\n    pass\\n' >>pay.py"
+    Agent(work).turn(
+        "Add refunds, with a prompt that is too long for the view", script, "rm -r keys"
+    )
     row = window.rows("Checkpoints", "Add refunds")
+    label = row.locator(".label-name", has_text=re.compile(r"^t\d+ claude · \w+ · a.txt, …$"))
+    expect(label).to_be_in_viewport(ratio=1)
+    expect(row.locator(".codicon-warning")).to_be_visible()
     window.choose(row, "Open Changes", window.page.locator(".multiDiffEntry"))
-    expect(window.page.locator(".multiDiffEntry", has_text="keys.txt")).to_contain_text("KEY=1")
+    expect(window.page.locator(".multiDiffEntry", has_text="a.txt")).to_contain_text("KEY=1")
     expect(window.page.locator(".multiDiffEntry", has_text="pay.py")).to_contain_text("refund")
     window.photograph("changes")
     window.choose(row, "Explain", window.page.locator(".tab", has_text="Explanation"))
     expect(window.text).to_contain_text("+ refund")
     window.choose(row, "Name", window.box)
-    window.box.fill("refunds")
+    window.enter("refunds")
+    expect(window.rows("Checkpoints", "· refunds")).to_be_visible()
+    window.choose(row, "Name", window.box)
+    expect(window.box).to_have_value("refunds")
     window.box.press("Enter")
-    wait_for(lambda: work.checkpoint("refunds").exists())
 
     window.choose(row, "Restore to Here", window.dialog)
-    expect(window.dialog).to_contain_text(re.compile(r"keys.txt.*pay.py", re.S))
+    expect(window.dialog).to_contain_text(re.compile(r"keys/a.txt.*pay.py", re.S))
     window.photograph("restore")
-    assert not (work.root / "keys.txt").exists()
+    assert not (work.root / "keys").exists()
     window.press(window.dialog, "Restore")
     expect(window.notice("Restored the files")).to_be_visible()
-    assert (work.root / "keys.txt").read_text() == "KEY=1\n"
+    assert (work.root / "keys/a.txt").read_text() == "KEY=1\n"
     assert "refund" not in (work.root / "pay.py").read_text()
     window.press(window.notice("Restored the files"), "Take Back")
-    expect(window.notice("Undid that")).to_be_visible()
+    expect(window.notice("Took that back")).to_contain_text("deleted keys/a.txt")
     assert "refund" in (work.root / "pay.py").read_text()
 
     window.run("ckptfs: Deleted Files")
-    window.pick("keys.txt")
+    window.pick("keys/ (2 files)")
     window.press(window.dialog, "Restore")
-    wait_for((work.root / "keys.txt").exists)
+    expect(window.notice("Restored keys/")).to_be_visible()
+    assert work.sh("cat keys/*").stdout == "KEY=1\nKEY=1\n"
 
     window.choose(row, "Restore the Conversation", window.box)
     window.pick("Only the conversation")
     window.press(window.dialog, "Restore")
     expect(window.notice("To resume the conversation")).to_contain_text("claude")
+    assert work.checkpoint("refunds").exists()
+    window.click_row(row, window.rows("Checkpoints", 'deleted "keys/a.txt"'))
+    expect(window.rows("Checkpoints", re.compile("^pay.py"))).to_be_visible()
+    row.click()
 
 
 def test_a_conflict_and_an_older_version(window, work):
@@ -242,17 +260,21 @@ def test_a_conflict_and_an_older_version(window, work):
     window.choose(window.rows("Checkpoints", "Reword both"), "Undo These Changes", window.dialog)
     expect(window.dialog).to_contain_text(re.compile("1 conflict.*conflict in a.txt", re.S))
     window.press(window.dialog, "Undo the Rest")
+    expect(window.dialog).to_contain_text("the file stays as it is")
     window.press(window.dialog, "Undo")
     expect(window.notice("Undid")).to_be_visible()
     assert work.sh("cat a.txt b.txt").stdout == "third\nfirst\n"
 
-    window.open(work.root / "a.txt")
+    work.sh("mv a.txt legacy.txt")
+    work.sh("echo another >a.txt")
+    window.open(work.root / "legacy.txt")
     window.run("ckptfs: Versions of This File")
     window.pick("claude")
     expect(window.original).to_contain_text("second")
     window.page.get_by_role("button", name="Restore This Version").click()
     window.press(window.dialog, "Restore")
-    wait_for(lambda: (work.root / "a.txt").read_text() == "second\n")
+    expect(window.notice("Restored legacy.txt")).to_be_visible()
+    assert work.sh("cat legacy.txt a.txt").stdout == "second\nanother\n"
 
 
 def test_prompts_and_names_stay_text(window, work):
@@ -293,9 +315,12 @@ def test_a_missing_program_is_named(window, home):  # noqa: F811
 
 def test_a_killed_mount_is_named_and_mounted_again(window, work):
     work.sh("echo before >live.txt")
+    Agent(work).turn("Append", "echo theirs >>live.txt")
+    window.choose(window.rows("Checkpoints", "Append"), "Explain", window.tab("Explanation"))
+    window.run("View: Keep Editor")
     window.open(work.root / "live.txt")
     window.line("before").click()
-    window.page.keyboard.type(" and unsaved")
+    window.page.keyboard.type(" and unsaved\nmine")
     expect(window.text).to_contain_text("before and unsaved")
     window.page.keyboard.press("Control+Backquote")
     expect(window.terminal).to_contain_text("shop")
@@ -306,6 +331,7 @@ def test_a_killed_mount_is_named_and_mounted_again(window, work):
     with window.reloading():
         window.press(window.notice("has died"), "Mount Again")
     expect(window.text).to_contain_text("before and unsaved")
+    wait_for(lambda: window.marked() == ["theirs"])
     expect(window.terminal).to_contain_text("shop")
     window.page.locator(".xterm-screen:visible").click()
     window.page.keyboard.type("cat live.txt\n")
@@ -315,7 +341,17 @@ def test_a_killed_mount_is_named_and_mounted_again(window, work):
     Agent(work).turn("Go on", "echo after >>live.txt")
     expect(window.line("after")).to_be_visible()
     expect(window.lenses("Keep")).to_have_count(1)
-    work.unmount()
+    window.page.locator(".tab", has_text="Explanation").click()
+    expect(window.text).to_contain_text("live.txt")
+
+
+def test_a_trusted_folder_gets_the_offer_and_the_warning_to_upgrade(window, work, home):  # noqa: F811
+    upgraded = home / "upgraded"
+    upgraded.write_text(f"""#!/bin/sh\n{BIN}/ckptfs "$@" | sed -u 's/"fingerprint": "/&new/'\n""")
+    upgraded.chmod(0o755)
+    work.unmount(force=True)
     expect(window.status).to_contain_text("Not protected")
+    code_server.configure(home, "Machine", {"ckptfs.path": str(upgraded)})
     window.page.reload()
     expect(window.notice("shop is not protected")).to_be_visible()
+    expect(window.notice("Run `ckptfs setup vscode` again")).to_be_visible()

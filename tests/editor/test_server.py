@@ -39,20 +39,21 @@ def call(folder):
     assert child.returncode == 0
 
 
-def content(call, path, **source):
+def content(call, path, source):
     return base64.b64decode(call("content", path=path, source=source))
 
 
 def test_watching_holds_nothing_and_changes_nothing(call, folder):
     call("mount", host=0)
     Agent(folder).turn("Write", "echo a >a; echo b >$'\\xff'")
-    assert [file["path"] for file in call("review")] == ["a", "\udcff"]
+    assert [file["path"] for file in call("review")["files"]] == ["a", "\udcff"]
     assert call("state")["kind"] == "protected"
     assert not [use for use in processes.uses(str(folder.root)) if use.process.name == "ckptfs"]
     with folder.paused("recorder"):  # So none of these waits for it, which would end versions.
         assert call("timeline", limit=1)["stale"] is None
-        assert len(call("review")) == 2
-        assert content(call, "a") == b""
+        assert len(call("review")["files"]) == 2
+        assert len(call("of_row", selection={"turn": "latest"})["files"]) == 2
+        assert content(call, "a", {}) == b""
     before = call("pulse")
     folder.sh("echo b >a")
     wait_for(lambda: call("pulse")["history"] != before["history"])
@@ -74,24 +75,40 @@ def test_the_sides_of_a_diff(call, folder):
     agent.sh("sed -i 5d edited there")
     agent.stop()
     theirs_undone = b"edited" + lines.replace(b"20", b"mine")
-    turn = {"selection": {"turn": "latest"}, "side": "old"}
-    for source in ({}, turn):
-        assert content(call, "edited", **source) == theirs_undone
-        assert content(call, "moved", **source) == b"moved" + lines
-        assert content(call, "gone", **source) == b"bye\n"
-    assert content(call, "there", **turn | {"side": "new"}) == (folder.root / "there").read_bytes()
+    turn = {"turn": "latest"}
+    sides = {"edited": theirs_undone, "moved": b"moved" + lines, "gone": b"bye\n"}
+    listed = {file["path"]: file for file in call("of_row", selection=turn)["files"]}
+    assert set(listed) == {"edited", "there", "gone"}
+    for path, file in listed.items():
+        old_path = file["old_path"] or path
+        source = {"selection": turn, "path": path, "change": file["change"], "side": 0}
+        assert content(call, old_path, {}) == content(call, old_path, source) == sides[old_path]
+    source = {"selection": turn, "path": "there", "change": "renamed", "side": 1}
+    assert content(call, "there", source) == (folder.root / "there").read_bytes()
+
+    review = call("review")
+    hunks = next(file["hunks"] for file in review["files"] if file["path"] == "there")
+
+    def places(unsaved):
+        found = call("place", path="there", ref=review["ref"], hunks=hunks, unsaved=unsaved)
+        return [(place["line"], place["is_shown"]) for place in found]
+
+    saved = (folder.root / "there").read_text()  # It has lost its carriage returns.
+    assert places(None) == places(saved) == [(0, True), (4, True)]
+    assert places(saved.replace("2\n", "2\nmine\n", 1)) == [(0, True), (5, True)]
+    assert places(f"moved{lines.decode()}") == [(0, True), (4, False)]  # It has the removed line.
 
 
 def test_only_what_was_previewed_is_done_and_never_under_a_buffer(call, folder, tmp_path):
     folder.mount().sh("mkdir d; echo a >d/a")
     (tmp_path / "link").symlink_to(folder.root)
     asked = {"action": "restore", "options": {"ref": "1"}, "unsaved": [f"{folder.root}/other"]}
-    plan = call("preview", **asked)["plan"]
+    plan = call("act", **asked)["plan"]
     with pytest.raises(Refusal, match="unsaved edits in d/a"):
-        call("apply", **asked | {"unsaved": [f"{tmp_path}/link/d/a"]}, plan=plan)
+        call("act", **asked | {"unsaved": [f"{tmp_path}/link/d/a"]}, plan=plan)
     folder.sh("echo b >b")
     with pytest.raises(Refusal, match="changed since the preview"):
-        call("apply", **asked, plan=plan)
+        call("act", **asked, plan=plan)
     assert (folder.root / "d/a").exists()
-    assert call("apply", **asked, plan=call("preview", **asked)["plan"])["applied"]
+    assert call("act", **asked, plan=call("act", **asked)["plan"])["applied"]
     assert not (folder.root / "d").exists()

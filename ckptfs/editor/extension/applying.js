@@ -4,15 +4,21 @@ const { line, notify, plural, some, unlinked } = require("./text");
 
 /** @import {Documents} from "./documents" */
 /** @import {Model} from "./model" */
-/** @import {Outcome} from "./types" */
-/** @typedef {"restore" | "undo" | "review_undo"} Action */
+/** @import {ChangedPath, Outcome} from "./types" */
+/** @typedef {"restore" | "restore_version" | "undo" | "review_undo"} Action */
 
 const MOST_LISTED = 12;
+const MOST_NAMED = 3;
 const SHOW_PATCH = "Show Patch";
 /** @type {Record<string, object>} */
 const PAST_CONFLICTS = {
   "Undo the Rest": { skip_conflicts: true },
   "Write Conflict Markers": { markers: true },
+};
+const RESULTS = {
+  skipped: "the file stays as it is",
+  partly: "these lines stay, and the file's other lines are undone",
+  markers: "the file gets conflict markers",
 };
 
 /** Tabs also know of notebooks and custom editors; documents, of files that have no tab. */
@@ -25,21 +31,29 @@ function unsavedFiles() {
   return [...new Set(uris.filter((uri) => uri?.scheme === "file").map((uri) => uri.fsPath))];
 }
 
-/** @param {Outcome} outcome */
-function details({ changes, conflicts, left_alone, warnings }) {
+/** @param {ChangedPath} file */
+const changeOf = ({ change, old_path, path }) =>
+  `${change} ${old_path ? `${old_path} → ` : ""}${path}`;
+
+/** @param {Outcome} outcome @param {boolean} goesAhead Whether it does so despite conflicts. */
+function details({ changes, conflicts, git, left_alone, warnings }, goesAhead = false) {
   const lists = [
     warnings,
-    conflicts.map((c) => `conflict in ${c.path}${c.line ? `:${c.line}` : ""}: ${c.reason}`),
-    changes.map((c) => `${c.change}  ${c.old_path ? `${c.old_path} → ` : ""}${c.path}`),
+    conflicts.map(({ path, line, reason, result }) => {
+      const then = goesAhead ? `; ${RESULTS[result]}` : "";
+      return `conflict in ${path}${line ? `:${line}` : ""}: ${reason}${then}`;
+    }),
+    changes.map(changeOf),
+    git,
     left_alone.map((each) => `left alone, ${each.reason}: ${each.path}  ${each.hint}`.trim()),
   ];
   const shown = lists.map((list) => some(list, MOST_LISTED).map((item) => line(item, 400)));
   return shown.flatMap((list) => (list.length ? [list.join("\n")] : [])).join("\n\n");
 }
 
-/** @param {string} question @param {Outcome} preview @param {string[]} buttons */
-function ask(question, preview, ...buttons) {
-  const options = { modal: true, detail: unlinked(details(preview)) };
+/** @param {string} question @param {string} detail @param {string[]} buttons */
+function ask(question, detail, ...buttons) {
+  const options = { modal: true, detail: unlinked(detail) };
   return vscode.window.showWarningMessage(unlinked(line(question)), options, ...buttons);
 }
 
@@ -54,56 +68,71 @@ class Applying {
    * @param {Action} action
    * @param {Record<string, unknown>} options As the API's method of that name takes them.
    * @param {string} what Completes "Undo …?" or "Restore …?".
-   * @param {{root?: string, atOnce?: boolean}} how `atOnce` asks only if there is a warning.
+   * @param {{root?: string, atOnce?: boolean, isTakingBack?: boolean}} how `atOnce` asks only if
+   *   there is a warning.
    * @returns {Promise<void>}
    */
-  async run(action, options, what, { root = this.model.root, atOnce = false } = {}) {
-    /** @type {(method: string, more?: object) => Promise<Outcome>} */
-    const call = (method, more) =>
-      this.model.call(method, { action, options, unsaved: unsavedFiles(), ...more }, root);
-    const verb = action === "restore" ? "Restore" : "Undo";
-    const preview = await call("preview");
+  async run(action, options, what, { root = this.model.root, atOnce, isTakingBack } = {}) {
+    /** @type {(more?: object) => Promise<Outcome>} */
+    const act = (more) =>
+      this.model.call("act", { action, options, unsaved: unsavedFiles(), ...more }, root);
+    const [verb, did] = action.startsWith("restore") ? ["Restore", "Restored"] : ["Undo", "Undid"];
+    /** @param {Outcome} preview */
+    const apply = async (preview) => {
+      const outcome = await vscode.window.withProgress(
+        { location: vscode.ProgressLocation.Window, title: `ckptfs: ${verb}` },
+        () => act({ plan: preview.plan }),
+      );
+      if (!outcome.applied) throw new Error(`Nothing was changed. ${details(outcome)}`);
+      const changes = some(outcome.changes.map(changeOf), MOST_NAMED).join(", ");
+      this.#report(
+        outcome,
+        preview,
+        isTakingBack ? `Took that back: ${changes}` : `${did} ${what}`,
+        root,
+      );
+    };
+
+    const preview = await act();
     if (preview.conflicts.length && !options.skip_conflicts && !options.markers) {
       const ways = action === "undo" ? Object.keys(PAST_CONFLICTS) : [];
       const count = plural(preview.conflicts.length, "conflict");
-      const way = await ask(`Cannot ${verb.toLowerCase()} ${what}: ${count}.`, preview, ...ways);
-      if (way) await this.run(action, { ...options, ...PAST_CONFLICTS[way] }, what, { root });
+      const way = await ask(
+        `Cannot ${verb.toLowerCase()} ${what}: ${count}.`,
+        details(preview),
+        ...ways,
+      );
+      if (way)
+        await this.run(action, { ...options, ...PAST_CONFLICTS[way] }, what, {
+          root,
+          isTakingBack,
+        });
       return;
     }
     if (!preview.changes.length && !options.conversation && !options.conversation_only) {
-      return notify("Information", `Nothing to change. ${details(preview)}`);
+      return notify("Information", `Nothing to change. ${details(preview, true)}`);
     }
-    if (!atOnce || preview.warnings.length) {
-      const hasPatch = action !== "review_undo" && preview.changes.length;
-      const answer = await ask(
-        `${verb} ${what}?`,
-        preview,
-        verb,
-        ...(hasPatch ? [SHOW_PATCH] : []),
-      );
-      if (answer === SHOW_PATCH) {
-        const { patch } = await call("preview", { options: { ...options, patch: true } });
-        await this.documents.showReport(`${verb} preview.diff`, patch ?? "");
-        const goOn = () => this.run(action, options, what, { root });
-        notify("Information", `${verb} ${line(what)}?`, { [`${verb}…`]: goOn });
-      }
-      if (answer !== verb) return;
+    if (atOnce && !preview.warnings.length) return apply(preview);
+    const buttons = preview.changes.length ? [verb, SHOW_PATCH] : [verb];
+    const answer = await ask(`${verb} ${what}?`, details(preview, true), ...buttons);
+    if (answer === verb) await apply(preview);
+    if (answer === SHOW_PATCH) {
+      const shown = await act({ options: { ...options, patch: true } });
+      await this.documents.showPatch(`${verb} preview.diff`, shown.plan, shown.patch ?? "");
+      notify("Information", `${verb} ${line(what)}, as in this patch?`, {
+        [verb]: () => apply(shown),
+      });
     }
-    const outcome = await vscode.window.withProgress(
-      { location: vscode.ProgressLocation.Window, title: `ckptfs: ${verb}` },
-      () => call("apply", { plan: preview.plan }),
-    );
-    if (!outcome.applied) throw new Error(`Nothing was changed. ${details(outcome)}`);
-    this.#report(outcome, preview, `${action === "restore" ? "Restored" : "Undid"} ${what}`, root);
   }
 
   /** @param {Outcome} outcome @param {Outcome} preview @param {string} done @param {string} root */
-  #report({ after, resume, warnings }, preview, done, root) {
+  #report({ row, resume, warnings }, preview, done, root) {
     for (const warning of warnings) {
       if (!preview.warnings.includes(warning)) notify("Warning", warning);
     }
-    if (after) {
-      const takeBack = () => this.run("undo", { ref: after }, "that", { root, atOnce: true });
+    if (row) {
+      const how = { root, atOnce: true, isTakingBack: true };
+      const takeBack = () => this.run("undo", { ref: row }, row, how);
       notify("Information", `${line(done)}.`, { "Take Back": takeBack });
     }
     if (resume) {

@@ -1,42 +1,75 @@
 // The Checkpoints view: the log by turn, and what can be done with a row.
+const path = require("node:path");
 const vscode = require("vscode");
-const { ago, dotted, line, notify } = require("./text");
+const { age, dotted, line, modeChange, notify } = require("./text");
 const { createTree, fileItem, withItem } = require("./tree");
 
 /** @import {Parts} from "./main" */
 /** @import {Model} from "./model" */
-/** @import {ChangedPath, Row} from "./types" */
-/** @typedef {{row: Row, file?: ChangedPath}} Target */
+/** @import {ListedFile, Listing, Row} from "./types" */
+/** @typedef {{row: Row, file?: ListedFile}} Target */
 
 const PAGE = 50;
 const AGEING_MS = 60_000;
 const ICONS = { turn: "sparkle", command: "terminal", checkpoint: "bookmark", thinned: "layers" };
 
 /** @param {Model} model @param {Row} row */
-function rowItem(model, row) {
-  const { id } = row;
+async function filesOf(model, row) {
+  /** @type {Listing} */
+  const { files } = await model.call("of_row", { selection: row.selection });
+  return files.map((file) => ({
+    ...fileItem(model, file, modeChange(file)),
+    id: `${row.id} ${file.change} ${file.path}`,
+    contextValue: file.change === "added" ? "changes" : "file changes",
+    row,
+    file,
+    command: { title: "Open Changes", command: "ckptfs.openChanges", arguments: [{ row, file }] },
+  }));
+}
+
+/** Who, when and which file come first, since a narrow view cuts off the rest. @param {Row} row */
+function labelOf(row) {
   const who = row.session_mark ? `${row.actor}/${row.session_mark}` : row.actor;
+  const [first, second] = new Set([...row.effects, ...row.files].map((each) => each.path));
+  const file = first && path.basename(first) + (second ? ", …" : "");
+  const when = row.ended ? age(row.ended) : "under way";
+  return line(dotted(`${row.id} ${who ?? ""}`, when, row.name ?? file, row.undone && "undone"));
+}
+
+/** @param {string} name */
+const warningIcon = (name) =>
+  new vscode.ThemeIcon(name, new vscode.ThemeColor("list.warningForeground"));
+
+/** Lists what a row destroyed, as the lines above its files. @param {Row} row */
+function warningsOf({ effects, more_effects }) {
+  const said = effects.map((effect) => effect.sentence);
+  if (more_effects) said.push(`and ${more_effects} more`);
+  return said.map((text) => ({ label: line(text), iconPath: warningIcon("warning") }));
+}
+
+/** @param {Model} model @param {Row} row */
+function rowItem(model, row) {
+  const warnings = warningsOf(row);
+  const hasFiles = Boolean(row.selection && row.files.length);
   const { Collapsed, None } = vscode.TreeItemCollapsibleState;
-  const when = row.ended ? ago(row.ended) : "under way";
   const can = [row.selection && "changes", row.checkpoints.length && "checkpoint"];
   const time = new Date(row.started).toLocaleString();
   return {
-    id,
+    id: row.id,
     row,
-    label: line(dotted(id, row.name ?? (row.prompt || row.title))),
-    description: line(dotted(row.undone && "undone", who, when, row.changed)),
-    tooltip: [row.title, dotted(id, who, time), row.changed].join("\n"),
-    iconPath: new vscode.ThemeIcon(row.ended ? ICONS[row.kind] : "loading~spin"),
-    collapsibleState: row.files.length ? Collapsed : None,
+    label: labelOf(row),
+    description: line(row.prompt || row.title),
+    tooltip: [
+      row.title,
+      dotted(row.id, row.actor, time),
+      row.changed,
+      ...warnings.map((w) => w.label),
+    ].join("\n"),
+    iconPath:
+      warnings[0]?.iconPath ?? new vscode.ThemeIcon(row.ended ? ICONS[row.kind] : "loading~spin"),
+    collapsibleState: hasFiles || warnings.length ? Collapsed : None,
     contextValue: ["row", row.kind === "turn" && "turn", ...can].filter(Boolean).join(" "),
-    children: row.files.map((file) => ({
-      ...fileItem(model, file),
-      id: `${id} ${file.path}`,
-      contextValue: "file changes",
-      row,
-      file,
-      command: { title: "Open Changes", command: "ckptfs.openChanges", arguments: [{ row, file }] },
-    })),
+    children: async () => [...warnings, ...(hasFiles ? await filesOf(model, row) : [])],
   };
 }
 
@@ -59,46 +92,58 @@ function checkpointCommands({ context, model, documents, applying }) {
   /** @param {Row} row */
   const momentOf = (row) =>
     row.kind === "checkpoint" ? `checkpoint ${row.name ?? row.id}` : `before ${titleOf(row)}`;
+
   /** @param {Target} target */
-  const pathsOf = ({ file }) => (file ? [file.path, file.old_path].filter(Boolean) : []);
+  async function openChanges({ row, file }, all = false) {
+    const { selection } = row;
+    if (!selection) throw new Error("Retention has dropped the record of these changes.");
+    const listing = file
+      ? { files: [file], is_counted: false, notes: [], unlisted: 0 }
+      : await model.call("of_row", { selection, all });
+    const sides = documents.around(selection, !row.ended);
+    await documents.showListing(titleOf(row), listing, sides, () => openChanges({ row }, true));
+  }
+
+  /** @param {Target} target */
+  async function compareWithNow({ row }, all = false) {
+    const listing = await model.call("between", { start: row.back_to, all });
+    const sides = documents.untilNow({ ref: row.back_to });
+    const showAll = () => compareWithNow({ row }, true);
+    await documents.showListing(`${momentOf(row)} ↔ now`, listing, sides, showAll);
+  }
 
   const onRows = {
-    /** @param {Target} target */
-    async openChanges({ row, file }) {
-      const { selection } = row;
-      if (!selection) throw new Error("Retention has dropped the record of these changes.");
-      const files = file ? [file] : await model.call("changes", { selection, since: null });
-      await documents.showChanges(titleOf(row), files, documents.around(selection, !row.ended));
-    },
-
-    /** @param {Target} target */
-    async compareWithNow({ row }) {
-      const files = await model.call("changes", { selection: null, since: row.back_to });
-      const sides = documents.untilNow({ ref: row.back_to });
-      await documents.showChanges(`${momentOf(row)} ↔ now`, files, sides);
-    },
+    openChanges,
+    compareWithNow,
 
     /** @param {Target} target */
     async explain({ row }) {
-      const text = await vscode.window.withProgress(
-        { location: { viewId: "ckptfs.checkpoints" } },
-        () => model.call("explain", { selection: row.selection }),
-      );
-      await documents.showReport("Explanation.txt", text);
+      const source = { explain: { selection: row.selection } };
+      await vscode.window.showTextDocument(documents.uri(`Explanation of ${row.id}.txt`, source));
     },
 
     /** @param {Target} target */
     async name({ row }) {
       const ref = row.checkpoints.at(-1);
       const prompt = `A name for checkpoint ${ref}. Named checkpoints are kept for good.`;
-      const name = await vscode.window.showInputBox({ prompt, value: row.name ?? "" });
-      if (name !== undefined) await model.call("name", { ref, name: name.trim() || null });
+      const former = await model.call("name_of", { ref });
+      const typed = await vscode.window.showInputBox({ prompt, value: former ?? "" });
+      if (typed === undefined) return;
+      const { root } = model;
+      const { name } = await model.call("rename", { ref, name: typed, former }, root);
+      if (!former || name === former) return;
+      notify("Information", `Checkpoint ${ref} is no longer called ${former}.`, {
+        "Take Back": () => model.call("rename", { ref, name: former, former: name }, root),
+      });
     },
 
     /** @param {Target} target */
-    restore(target) {
-      const what = `${target.file?.path ?? "the files"} to ${momentOf(target.row)}`;
-      return applying.run("restore", { ref: target.row.back_to, paths: pathsOf(target) }, what);
+    restore({ row, file }) {
+      const ref = row.back_to;
+      const what = `${file?.path ?? "the files"} to ${momentOf(row)}`;
+      if (!file) return applying.run("restore", { ref }, what);
+      const version = { ref, path: file.old_path ?? file.path, with_name: Boolean(file.old_path) };
+      return applying.run("restore_version", version, what);
     },
 
     /** @param {Target} target */
@@ -113,9 +158,8 @@ function checkpointCommands({ context, model, documents, applying }) {
     },
 
     /** @param {Target} target */
-    undo(target) {
-      const { row, file } = target;
-      const options = { ...row.selection, ...(file && { paths: pathsOf(target) }) };
+    undo({ row, file }) {
+      const options = { ...row.selection, ...(file && { paths: file.undo_paths }) };
       return applying.run("undo", options, titleOf(row) + (file ? ` in ${file.path}` : ""));
     },
   };

@@ -1,14 +1,14 @@
 // Past versions and reports as read-only files, and the editor's own diff between them.
-const path = require("node:path");
 const vscode = require("vscode");
-const { line, messageOf, notify } = require("./text");
+const { line, messageOf, modeChange, notify, plural, some } = require("./text");
 
 /** @import {Model} from "./model" */
-/** @import {ChangedPath, Selection} from "./types" */
+/** @import {ChangedPath, Listing, Selection} from "./types" */
 /** @typedef {(file: ChangedPath) => [vscode.Uri, vscode.Uri]} Sides */
 
 const SCHEME = "ckptfs";
-const MOST_REPORTS = 10;
+const MOST_IN_WORDS = 5;
+const ENDED = "This preview has ended. Choose the action again for a new one.\n";
 
 function readOnly() {
   throw vscode.FileSystemError.NoPermissions("The history cannot be edited.");
@@ -20,9 +20,10 @@ class Documents {
     new vscode.EventEmitter()
   );
   #changedAt = Date.now();
-  /** @type {Map<number, string>} */
-  #reports = new Map();
-  #lastReport = 0;
+  /** The patch that was last asked for. */
+  #preview = { plan: "", patch: "" };
+  /** A tab does not tell its sides if they are images. @type {Map<string, vscode.Uri[]>} */
+  #sidesByLabel = new Map();
   onDidChangeFile = this.#changed.event;
   createDirectory = readOnly;
   writeFile = readOnly;
@@ -48,9 +49,12 @@ class Documents {
 
   /** @param {vscode.Uri} uri */
   async readFile(uri) {
-    const { root, source, report } = addressOf(uri);
-    if (!source) return Buffer.from(this.#reports.get(report) ?? "");
+    const { root, source, plan } = addressOf(uri);
+    if (plan) return Buffer.from(plan === this.#preview.plan ? this.#preview.patch : ENDED);
+    if (!source) return Buffer.alloc(0);
     try {
+      if (source.explain)
+        return Buffer.from(await this.model.call("explain", source.explain, root));
       const data = await this.model.call("content", { path: uri.path.slice(1), source }, root);
       return Buffer.from(data, "base64");
     } catch (error) {
@@ -60,26 +64,37 @@ class Documents {
 
   /** Without a source it is empty. @param {string} file @param {object} [source] */
   uri(file, source) {
-    const query = JSON.stringify({ root: this.model.root, source });
-    return vscode.Uri.from({ scheme: SCHEME, path: `/${file}`, query });
+    return uriOf(file, { root: this.model.root, source });
   }
 
-  /** @param {string} name @param {string} text */
-  async showReport(name, text) {
-    const report = ++this.#lastReport;
-    this.#reports.set(report, text).delete(report - MOST_REPORTS);
-    const query = JSON.stringify({ report });
-    await vscode.window.showTextDocument(
-      vscode.Uri.from({ scheme: SCHEME, path: `/${name}`, query }),
-    );
+  /** @param {string} name @param {string} plan @param {string} patch */
+  async showPatch(name, plan, patch) {
+    this.#preview = { plan, patch };
+    await vscode.window.showTextDocument(uriOf(name, { plan }));
+  }
+
+  /** The file in the active tab, or the two sides of its diff, whether text or not. */
+  inView() {
+    const tab = vscode.window.tabGroups.activeTabGroup.activeTab;
+    /** @type {any} */
+    const input = tab?.input;
+    /** @type {(vscode.Uri | undefined)[]} */
+    const sides = input?.uri
+      ? [undefined, input.uri]
+      : input?.modified
+        ? [input.original, input.modified]
+        : (this.#sidesByLabel.get(tab?.label ?? "") ?? []);
+    const [left, uri = vscode.window.activeTextEditor?.document.uri] = sides;
+    const isPast = uri?.scheme === SCHEME && addressOf(uri).root === this.model.root;
+    return { left, path: isPast ? uri.path.slice(1) : uri && this.model.pathOf(uri) };
   }
 
   /** Only the selection's own edits. @param {Selection} selection @param {boolean} moves */
   around(selection, moves) {
     /** @type {Sides} */
-    return (file) => [
-      this.uri(file.old_path ?? file.path, { selection, side: "old", moves }),
-      this.uri(file.path, { selection, side: "new", moves }),
+    return ({ path, old_path, change }) => [
+      this.uri(old_path ?? path, { selection, path, change, side: 0, moves }),
+      this.uri(path, { selection, path, change, side: 1, moves }),
     ];
   }
 
@@ -98,15 +113,47 @@ class Documents {
       const each = files.map((file) => [this.model.uri(file.path), ...sides(file)]);
       await vscode.commands.executeCommand("vscode.changes", line(title, 60), each);
     } else if (files.length) {
-      const name = `${path.basename(files[0].path)} (${line(title, 40)})`;
+      const name = `${line(files[0].path)} (${line(title, 40)})`;
+      this.#sidesByLabel.set(name, sides(files[0]));
       await vscode.commands.executeCommand("vscode.diff", ...sides(files[0]), name);
-    } else {
-      notify("Information", `No file differs: ${line(title)}.`);
     }
+  }
+
+  /**
+   * Opens the diffs of a list, and says in words what they cannot show.
+   * @param {string} title @param {Listing} listing @param {Sides} sides
+   * @param {() => unknown} [showAll]
+   */
+  async showListing(title, { files, is_counted, notes, unlisted }, sides, showAll = () => {}) {
+    const inWords = files.flatMap((file) => {
+      // A diff of several files silently leaves out those that are not text.
+      const isLeftOut = is_counted && files.length > 1 && file.added === null;
+      const kind = file.type === "directory" ? "folder" : isLeftOut && "binary file";
+      const words = modeChange(file) || (kind && `${kind} ${file.change}`);
+      return words ? [`${line(file.path)}: ${words}.`] : [];
+    });
+    const said = [...notes, ...some(inWords, MOST_IN_WORDS)];
+    if (said.length) notify("Information", said.join(" "));
+    if (unlisted) {
+      const left = `Not shown: ${plural(unlisted, "file")} that git ignores, or in .git.`;
+      notify("Information", left, { "Show All": showAll });
+    } else if (!files.length) notify("Information", `No file differs: ${line(title)}.`);
+    const withContent = files.filter((file) => file.type !== "directory");
+    await this.showChanges(title, withContent, sides);
   }
 }
 
+/**
+ * The address is the URI's authority, since the editor refuses to preview an image whose URI has a
+ * query. It is in hexadecimal, since an authority has no letter case.
+ * @param {string} file @param {object} address
+ */
+function uriOf(file, address) {
+  const authority = Buffer.from(JSON.stringify(address)).toString("hex");
+  return vscode.Uri.from({ scheme: SCHEME, authority, path: `/${file}` });
+}
+
 /** @param {vscode.Uri} uri */
-const addressOf = (uri) => JSON.parse(uri.query || "{}");
+const addressOf = (uri) => JSON.parse(Buffer.from(uri.authority, "hex").toString() || "{}");
 
 module.exports = { Documents, SCHEME, addressOf };

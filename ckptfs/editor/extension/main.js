@@ -18,13 +18,42 @@ const { versionCommands } = require("./versions");
  * @property {Documents} documents
  * @property {Applying} applying
  * @property {Marks} marks
+ *
+ * @typedef {(...given: any[]) => unknown} Command
  */
 
-function noteActiveTab() {
-  const input = vscode.window.tabGroups.activeTabGroup.activeTab?.input;
-  const left = input instanceof vscode.TabInputTextDiff ? input.original : undefined;
-  const showsVersion = left?.scheme === SCHEME && Boolean(addressOf(left).source?.ref);
-  vscode.commands.executeCommand("setContext", "ckptfs.showsVersion", showsVersion);
+const DOUBLE_CLICK_MS = 500;
+const CHANGING = /^(keep|unkeep|uncomment|undo|restore)/;
+
+/** Tells the menus and keys what can be done. @param {Parts} parts */
+function setContexts({ model, documents }) {
+  const { left, path } = documents.inView();
+  const contexts = {
+    showsVersion: left?.scheme === SCHEME && Boolean(addressOf(left).source?.ref),
+    fileHasHunks: model.review.some((file) => file.path === path),
+    hasHunks: model.review.length > 0,
+  };
+  for (const [name, value] of Object.entries(contexts)) {
+    vscode.commands.executeCommand("setContext", `ckptfs.${name}`, value);
+  }
+}
+
+/**
+ * Drops the second half of a double click, which would repeat the action, or hit the row that has
+ * moved under the pointer. @param {Command} run @returns {Command}
+ */
+function once(run) {
+  let busyUntil = 0;
+  return async (...given) => {
+    const started = Date.now();
+    if (started < busyUntil) return;
+    busyUntil = Infinity;
+    try {
+      await run(...given);
+    } finally {
+      busyUntil = started + DOUBLE_CLICK_MS;
+    }
+  };
 }
 
 /** @param {vscode.ExtensionContext} context */
@@ -34,7 +63,7 @@ function activate(context) {
   const protection = new Protection(model, context);
   const applying = new Applying(model, documents);
   const parts = { context, model, documents, applying, marks: new Marks(model, context) };
-  /** @type {Record<string, (...given: any[]) => unknown>} */
+  /** @type {Record<string, Command>} */
   const commands = {
     status: () => protection.explain(),
     mount: () => protection.mount(),
@@ -42,6 +71,10 @@ function activate(context) {
     ...checkpointCommands(parts),
     ...versionCommands(parts),
   };
+  for (const name of Object.keys(commands)) {
+    if (CHANGING.test(name)) commands[name] = once(commands[name]);
+  }
+  const tabs = vscode.window.tabGroups;
   context.subscriptions.push(
     model,
     createReviewView(model),
@@ -49,8 +82,9 @@ function activate(context) {
       isReadonly: true,
       isCaseSensitive: true,
     }),
-    vscode.window.tabGroups.onDidChangeTabs(noteActiveTab),
-    vscode.window.tabGroups.onDidChangeTabGroups(noteActiveTab),
+    ...[tabs.onDidChangeTabs, tabs.onDidChangeTabGroups, model.onHistory].map((on) =>
+      on(() => setContexts(parts)),
+    ),
     vscode.workspace.onDidChangeConfiguration((event) => {
       if (event.affectsConfiguration("ckptfs.path")) model.restart();
     }),

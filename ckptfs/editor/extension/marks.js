@@ -1,13 +1,14 @@
 // In the file itself: gutter marks, Keep and Undo over each hunk, and who wrote a line.
 const vscode = require("vscode");
-const { ago, codeBlock, dotted, label, line, some } = require("./text");
+const { ago, codeBlock, dotted, label, line, plainText, some } = require("./text");
 
 /** @import {Model} from "./model" */
-/** @import {BlamedLine, Hunk, ReviewFile} from "./types" */
-/** @typedef {{file: ReviewFile, hunk: Hunk, range: vscode.Range}} Placed */
+/** @import {BlamedLine, Hunk, Place, ReviewFile} from "./types" */
+/** @typedef {Place & {file: ReviewFile, hunk: Hunk}} Placed */
 
 const MOST_PATCH_LINES = 40;
 const MOST_TURNS = 3;
+const TYPING_PAUSE_MS = 100;
 const NOT_AGENTS = ["user", "outside", "unknown"];
 
 /** @param {Hunk} hunk */
@@ -23,13 +24,16 @@ function sizeOf(hunk) {
   return hasPatch(hunk) ? `+${added} −${signs.length - added}` : label(hunk.patch);
 }
 
+/** @param {number} number */
+const rangeOf = (number) => new vscode.Range(number, 0, number, 0);
+
 class Marks {
   #lensesChanged = new vscode.EventEmitter();
   onDidChangeCodeLenses = this.#lensesChanged.event;
-  /** Each buffer's edits that the history lacks. @type {WeakMap<vscode.TextDocument, number[][]>} */
-  #edits = new WeakMap();
-  /** The edits of each buffer's last change. @type {WeakMap<vscode.TextDocument, number[][]>} */
-  #lastEdits = new WeakMap();
+  /** @type {WeakMap<vscode.TextDocument, {key: string, found: Promise<Place[]>}>} */
+  #places = new WeakMap();
+  /** @type {NodeJS.Timeout | undefined} */
+  #typing;
   /** @type {Map<string, Promise<BlamedLine[]>>} */
   #blamed = new Map();
 
@@ -56,9 +60,6 @@ class Marks {
     });
     model.onHistory(() => {
       this.#blamed.clear();
-      for (const document of vscode.workspace.textDocuments) {
-        if (!document.isDirty) this.#edits.delete(document);
-      }
       this.#draw();
     });
     context.subscriptions.push(
@@ -67,80 +68,84 @@ class Marks {
       vscode.languages.registerCodeLensProvider({ scheme: "file" }, this),
       vscode.languages.registerHoverProvider({ scheme: "file" }, this),
       vscode.window.onDidChangeVisibleTextEditors(() => this.#draw()),
-      vscode.window.onDidChangeActiveTextEditor(() => this.#draw()),
-      vscode.workspace.onDidChangeTextDocument((event) => this.#edited(event)),
-    );
-  }
-
-  /** @param {vscode.TextDocumentChangeEvent} event */
-  #edited({ document, contentChanges }) {
-    if (document.uri.scheme !== "file") return;
-    if (contentChanges.length) {
-      const edits = contentChanges.map(({ range, text }) => [
-        range.end.line + (range.end.character ? 1 : 0),
-        text.split("\n").length - 1 - (range.end.line - range.start.line),
-      ]);
-      this.#lastEdits.set(document, edits);
-      this.#edits.set(document, [...(this.#edits.get(document) ?? []), ...edits]);
-    } else if (document.isDirty && !this.#edits.has(document)) {
-      // The buffer was marked unsaved so late that its first keystroke was taken for a reload.
-      this.#edits.set(document, this.#lastEdits.get(document) ?? []);
-    } else return;
-    // A first keystroke and a reload from disk look alike, until the buffer is marked unsaved.
-    setTimeout(() => {
-      if (!document.isDirty) this.#edits.delete(document);
-      if (this.placed(document).length) this.#draw();
-    }, 50);
-  }
-
-  /** Places a file's hunks in its buffer, top first. @param {vscode.TextDocument} document */
-  placed(document) {
-    const path = this.model.pathOf(document.uri);
-    const edits = this.#edits.get(document) ?? [];
-    /** @param {number} at */
-    const moved = (at) => {
-      const now = edits.reduce((n, [first, added]) => (n >= first ? n + added : n), at);
-      return Math.max(0, Math.min(now, document.lineCount - 1));
-    };
-    const files = this.model.review.filter((f) => f.path === path && f.change !== "deleted");
-    const placed = files.flatMap((file) =>
-      file.hunks.map((hunk) => {
-        const [first, last] = [hunk.start - 1, hunk.start - 2 + Math.max(hunk.lines, 1)].map(moved);
-        return { file, hunk, range: new vscode.Range(first, 0, last, 0) };
+      vscode.workspace.onDidChangeTextDocument(({ document }) => {
+        if (!this.#hunksIn(document).length) return;
+        clearTimeout(this.#typing);
+        this.#typing = setTimeout(() => this.#draw(), TYPING_PAUSE_MS);
       }),
     );
-    return placed.sort((a, b) => a.range.start.line - b.range.start.line);
+  }
+
+  /** @param {vscode.TextDocument} document */
+  #hunksIn(document) {
+    const path = this.model.pathOf(document.uri);
+    const files = this.model.review.filter((f) => f.path === path && f.change !== "deleted");
+    return files.flatMap((file) => file.hunks.map((hunk) => ({ file, hunk })));
+  }
+
+  /** @param {vscode.TextDocument} document */
+  #keyOf(document) {
+    const ids = this.#hunksIn(document).map(({ hunk }) => hunk.id);
+    return `${document.version} ${document.isDirty} ${this.model.reviewRef} ${ids}`;
+  }
+
+  /**
+   * Finds a file's hunks in its buffer, top first. It goes by the text, because a buffer may have
+   * lines that the file lacks, and lack what an agent has written since.
+   * @param {vscode.TextDocument} document @returns {Promise<Placed[]>}
+   */
+  async placed(document) {
+    const [each, key] = [this.#hunksIn(document), this.#keyOf(document)];
+    if (!each.length) return [];
+    let known = this.#places.get(document);
+    if (known?.key !== key) {
+      const found = this.model.call("place", {
+        path: each[0].file.path,
+        ref: this.model.reviewRef,
+        hunks: each.map(({ hunk }) => hunk),
+        unsaved: document.isDirty ? document.getText() : null,
+      });
+      known = { key, found: found.catch(() => []) }; // A version that is not kept has no marks.
+      this.#places.set(document, known);
+    }
+    const placed = (await known.found).map((place, index) => ({ ...place, ...each[index] }));
+    return placed.sort((a, b) => a.line - b.line);
   }
 
   /**
    * Finds the hunk at a line. One that wrote the line comes before one that only stands there.
    * @param {vscode.TextDocument} document @param {number} number
    */
-  at(document, number) {
-    const here = this.placed(document).filter(
-      (p) => p.range.start.line <= number && number <= p.range.end.line,
+  async at(document, number) {
+    const here = (await this.placed(document)).filter(
+      (p) => p.is_shown && (p.line === number || p.written.includes(number)),
     );
     return here.find(({ hunk }) => hasPatch(hunk) && hunk.lines > 0) ?? here.at(0);
   }
 
   #draw() {
-    for (const editor of vscode.window.visibleTextEditors) {
-      const placed = this.placed(editor.document).filter(({ hunk }) => hasPatch(hunk));
-      const ranges = (/** @type {boolean} */ hasLines) =>
-        placed.filter(({ hunk }) => hunk.lines > 0 === hasLines).map(({ range }) => range);
-      editor.setDecorations(this.written, ranges(true));
-      editor.setDecorations(this.removed, ranges(false));
-    }
-    const active = vscode.window.activeTextEditor?.document;
-    const hasHunks = Boolean(active && this.placed(active).length);
-    vscode.commands.executeCommand("setContext", "ckptfs.fileHasHunks", hasHunks);
-    vscode.commands.executeCommand("setContext", "ckptfs.hasHunks", this.model.review.length > 0);
+    vscode.window.visibleTextEditors.forEach(async (editor) => {
+      const key = this.#keyOf(editor.document);
+      const placed = await this.placed(editor.document);
+      if (key !== this.#keyOf(editor.document)) return; // A later drawing follows.
+      const shown = placed.filter((p) => p.is_shown && hasPatch(p.hunk));
+      const removals = shown.filter((p) => !p.written.length).map((p) => p.line);
+      editor.setDecorations(this.written, shown.flatMap((p) => p.written).map(rangeOf));
+      editor.setDecorations(this.removed, removals.map(rangeOf));
+    });
     this.#lensesChanged.fire(undefined);
   }
 
   /** @param {vscode.TextDocument} document */
-  provideCodeLenses(document) {
-    return this.placed(document).flatMap(({ file, hunk, range }) => {
+  async provideCodeLenses(document) {
+    return (await this.placed(document)).flatMap(({ file, hunk, line: number, is_shown }) => {
+      const range = rangeOf(Math.min(number, document.lineCount - 1));
+      if (!is_shown) {
+        const title = `$(warning)\u00a0${label(hunk.actor)}'s edit here differs from your unsaved text`;
+        const command = "workbench.files.action.compareWithSaved";
+        const note = new vscode.CodeLens(range, { title, command, arguments: [document.uri] });
+        return document.isDirty ? [note] : [];
+      }
       const isNew = file.change === "added" && hunk.lines > 0;
       const size = isNew ? "new file" : sizeOf(hunk);
       const who = hunk.turns.map(({ actor, prompt }) =>
@@ -150,6 +155,10 @@ class Marks {
       return [
         ["$(check)\u00a0Keep", "ckptfs.keep"],
         ["$(discard)\u00a0Undo", "ckptfs.undoHunks"],
+        ["$(comment)\u00a0Comment", "ckptfs.comment"],
+        ...(hunk.comments.length
+          ? [[`Withdraw “${label(hunk.comments.join("; "), 30)}”`, "ckptfs.uncomment"]]
+          : []),
         [dotted(size, ...some(who, MOST_TURNS)), "ckptfs.showHunks"],
       ].map(
         ([title, command]) => new vscode.CodeLens(range, { title, command, arguments: [target] }),
@@ -160,18 +169,19 @@ class Marks {
   /** @param {vscode.TextDocument} document @param {vscode.Position} position */
   async provideHover(document, position) {
     if (!vscode.workspace.getConfiguration("ckptfs").get("hover")) return undefined;
-    const here = this.at(document, position.line)?.hunk;
+    const here = await this.at(document, position.line);
     // Whoever only reformatted or renamed a file did not write its lines.
-    const hunk = here && hasPatch(here) ? here : undefined;
+    const hunk = here && hasPatch(here.hunk) ? here.hunk : undefined;
     const authors = hunk?.turns ?? (await this.#authorsOf(document, position.line));
+    const verb = hunk?.lines === 0 ? "Lines above removed" : "Written";
     if (!authors.length) return undefined;
     const parts = authors.map((author) => {
       const when = "time" in author && ago(author.time);
       const why = author.prompt ? `for “${author.prompt}”` : "command" in author && author.command;
-      const said = line(dotted(`Written by ${author.actor}`, author.row, when, why), 600);
-      // `appendText` leaves addresses to become links.
-      return new vscode.MarkdownString(said.replace(/[!-/:-@[-`{-~]/g, "\\$&"));
+      const said = line(dotted(`${verb} by ${author.actor}`, author.row, when, why), 600);
+      return plainText(said);
     });
+    parts.push(...(hunk?.comments ?? []).map((text) => plainText(`Your comment: ${text}`)));
     const edited = hunk ? editedLines(hunk) : [];
     if (edited.some((text) => text.startsWith("-"))) {
       parts.push(codeBlock(some(edited, MOST_PATCH_LINES).join("\n"), "diff"));
@@ -197,4 +207,4 @@ class Marks {
   }
 }
 
-module.exports = { Marks };
+module.exports = { Marks, hasPatch };

@@ -16,6 +16,8 @@ class Model {
   state = { kind: "starting", warnings: [] };
   /** @type {ReviewFile[]} */
   review = [];
+  /** The REF of the files that the review's lines are counted in. */
+  reviewRef = "";
   /** Why the review could not be read, if so. */
   reviewError = "";
   log = vscode.window.createOutputChannel("ckptfs");
@@ -72,7 +74,8 @@ class Model {
 
   /** Of several folders, it follows the one that has the active file. */
   #follow() {
-    const active = vscode.window.activeTextEditor?.document.uri;
+    const tab = /** @type {any} */ (vscode.window.tabGroups.activeTabGroup.activeTab?.input);
+    const active = vscode.window.activeTextEditor?.document.uri ?? tab?.uri;
     const folders = (vscode.workspace.workspaceFolders ?? []).map((each) => each.uri.fsPath);
     const current = active && vscode.workspace.getWorkspaceFolder(active)?.uri.fsPath;
     const folder = current ?? (folders.includes(this.#folder) ? this.#folder : (folders[0] ?? ""));
@@ -112,7 +115,8 @@ class Model {
     if (this.hasHistory && isDue) {
       seen.history = pulse.history;
       try {
-        [this.review, this.reviewError] = [await this.call("review"), ""];
+        const { files, ref } = await this.call("review");
+        [this.review, this.reviewRef, this.reviewError] = [files, ref, ""];
       } catch (error) {
         [this.review, this.reviewError] = [[], messageOf(error)];
       }

@@ -1,5 +1,6 @@
 // The Review view: what awaits review, by turn and file.
 const vscode = require("vscode");
+const { hasPatch } = require("./marks");
 const { dotted, line, plural } = require("./text");
 const { createTree, fileItem } = require("./tree");
 
@@ -22,30 +23,35 @@ function byTurn(review) {
     });
 }
 
+/** @param {ReviewFile} file */
+function noteOn({ change, hunks }) {
+  const comments = hunks.flatMap((hunk) => hunk.comments).length;
+  const size =
+    hunks.length > 1 || hasPatch(hunks[0]) ? plural(hunks.length, "hunk") : hunks[0].patch;
+  return dotted(change === "modified" && size, comments && plural(comments, "comment"));
+}
+
 /** @param {Model} model */
 function createReviewView(model) {
   const { view, refresh } = createTree("ckptfs.review", () => {
     if (model.reviewError) throw new Error(model.reviewError);
     return byTurn(model.review).map(({ key, actor, prompt, row, files }) => ({
       id: key,
-      label: line(dotted(row, prompt || `Edits by ${actor}`)),
-      description: line(dotted(prompt && actor, plural(hunksOf(files).length, "hunk"))),
+      label: line(dotted(row ? `${row} ${actor}` : actor, prompt)),
+      description: plural(hunksOf(files).length, "hunk"),
       tooltip: `${actor}: ${prompt ?? "no prompt is on record"}`,
       iconPath: new vscode.ThemeIcon("sparkle"),
       collapsibleState: vscode.TreeItemCollapsibleState.Expanded,
       contextValue: "hunks",
       files,
-      children: files.map((file) => ({
-        ...fileItem(
-          model,
-          file,
-          file.change === "modified" ? plural(file.hunks.length, "hunk") : "",
-        ),
-        id: `${key} ${file.path}`,
-        contextValue: "hunks",
-        files: [file],
-        command: { title: "Open", command: "ckptfs.openHunk", arguments: [file] },
-      })),
+      children: () =>
+        files.map((file) => ({
+          ...fileItem(model, file, noteOn(file)),
+          id: `${key} ${file.change} ${file.path}`,
+          contextValue: file.hunks.length > 1 ? "hunks" : "hunk",
+          files: [file],
+          command: { title: "Open", command: "ckptfs.openHunk", arguments: [file] },
+        })),
     }));
   });
   model.onHistory(() => {

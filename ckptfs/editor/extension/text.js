@@ -22,6 +22,9 @@ const label = (text, limit = 200) => line(text, limit).replaceAll("$(", "$\u200b
 /** For notifications and dialogs, which make `[text](command:…)` a link. @param {string} text */
 const unlinked = (text) => text.replaceAll("](", "]\u200b(");
 
+/** For hovers. `appendText` would leave addresses to become links. @param {string} text */
+const plainText = (text) => new vscode.MarkdownString(text.replace(/[!-/:-@[-`{-~]/g, "\\$&"));
+
 /** @param {string} text @param {string} language */
 function codeBlock(text, language) {
   const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
@@ -29,13 +32,22 @@ function codeBlock(text, language) {
   return new vscode.MarkdownString(`${fence}${language}\n${text}\n${fence}`);
 }
 
+/** Such as `5m`, or `now` in the first minute. @param {string} time */
+function age(time) {
+  const seconds = (Date.now() - Date.parse(time)) / 1000;
+  const unit = UNITS.find(([, size]) => seconds >= size);
+  return unit ? `${Math.floor(seconds / unit[1])}${unit[0]}` : "now";
+}
+
 /** @param {string | null} time */
 function ago(time) {
   if (!time) return "";
-  const seconds = (Date.now() - Date.parse(time)) / 1000;
-  const unit = UNITS.find(([, size]) => seconds >= size);
-  return unit ? `${Math.floor(seconds / unit[1])}${unit[0]} ago` : "just now";
+  return age(time) === "now" ? "just now" : `${age(time)} ago`;
 }
+
+/** @param {{old_mode: string | null, mode: string | null}} file */
+const modeChange = ({ old_mode, mode }) =>
+  old_mode && mode && old_mode !== mode ? `mode changed from ${old_mode} to ${mode}` : "";
 
 /** @param {unknown[]} parts */
 const dotted = (...parts) => parts.filter(Boolean).join(" · ");
@@ -61,4 +73,18 @@ function notify(level, text, actions = {}) {
     .catch((error) => notify("Error", messageOf(error)));
 }
 
-module.exports = { ago, codeBlock, dotted, label, line, messageOf, notify, plural, some, unlinked };
+module.exports = {
+  age,
+  ago,
+  codeBlock,
+  dotted,
+  label,
+  line,
+  messageOf,
+  modeChange,
+  notify,
+  plainText,
+  plural,
+  some,
+  unlinked,
+};

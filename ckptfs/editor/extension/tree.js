@@ -5,7 +5,7 @@ const { dotted, line, messageOf } = require("./text");
 
 /** @import {ChangedPath} from "./types" */
 /** @import {Model} from "./model" */
-/** @typedef {vscode.TreeItem & {children?: Item[]}} Item */
+/** @typedef {vscode.TreeItem & {children?: () => Item[] | Promise<Item[]>}} Item */
 
 /**
  * It is drawn again only if it differs, since that disturbs a menu or a tooltip that is open.
@@ -21,7 +21,7 @@ function createTree(id, load) {
   const treeDataProvider = {
     onDidChangeTreeData: changed.event,
     getTreeItem: (item) => item,
-    getChildren: (item) => (item ? item.children : top),
+    getChildren: (item) => (item ? item.children?.() : top),
   };
   const view = vscode.window.createTreeView(id, { treeDataProvider });
 

@@ -12,6 +12,15 @@
  * @typedef {{path: string, change: string, old_path: string | null}} ChangedPath
  * @typedef {Record<string, unknown>} Selection
  *
+ * @typedef {object} Listed
+ * @property {"file" | "link" | "directory"} type
+ * @property {string | null} old_mode
+ * @property {string | null} mode
+ * @property {number | null} added How many lines, if it is text and they were counted.
+ * @property {string[]} undo_paths
+ * @typedef {ChangedPath & Listed} ListedFile
+ * @typedef {{files: ListedFile[], is_counted: boolean, unlisted: number, notes: string[]}} Listing
+ *
  * @typedef {object} Hunk
  * @property {string} id
  * @property {string} actor
@@ -20,8 +29,11 @@
  * @property {number} start From 1.
  * @property {number} lines
  * @property {string} patch A unified hunk, or one line of words.
+ * @property {string[]} comments Those that the agent has not been given yet.
  * @property {string | null} row
  * @property {{actor: string, row: string | null, prompt: string}[]} turns Oldest first.
+ *
+ * @typedef {{line: number, is_shown: boolean, written: number[]}} Place Its lines count from 0.
  *
  * @typedef {ChangedPath & {hunks: Hunk[]}} ReviewFile
  *
@@ -39,17 +51,21 @@
  * @property {string} changed
  * @property {boolean} undone
  * @property {ChangedPath[]} files
+ * @property {{path: string, sentence: string}[]} effects What it destroyed.
+ * @property {number} more_effects
  * @property {number[]} checkpoints
  * @property {Selection | null} selection
  *
  * @typedef {object} Outcome
  * @property {boolean} applied
- * @property {number | null} after
+ * @property {string | null} row
  * @property {string} scope
  * @property {ChangedPath[]} changes
- * @property {{path: string, reason: string, line: number | null}[]} conflicts
+ * @property {{path: string, reason: string, line: number | null,
+ *   result: "skipped" | "partly" | "markers"}[]} conflicts
  * @property {{path: string, reason: string, hint: string}[]} left_alone
  * @property {string[]} warnings
+ * @property {string[]} git
  * @property {string | null} patch
  * @property {string | null} resume
  * @property {string} plan
@@ -64,6 +80,7 @@
  * @property {string | null} command
  * @property {number | null} size
  * @property {string | null} not_kept
+ * @property {number} [files] How many there were in a deleted folder.
  *
  * @typedef {object} BlamedLine
  * @property {string} text

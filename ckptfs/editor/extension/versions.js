@@ -3,7 +3,7 @@ const { createInterface } = require("node:readline");
 const vscode = require("vscode");
 const { start } = require("./child");
 const { addressOf } = require("./documents");
-const { ago, dotted, label, notify } = require("./text");
+const { ago, dotted, label, notify, plural } = require("./text");
 
 /** @import {Parts} from "./main" */
 /** @import {Version} from "./types" */
@@ -45,9 +45,7 @@ function versionCommands({ context, model, documents, applying }) {
   return {
     /** @param {unknown} given The explorer gives a file; a view's title gives its selected row. */
     async fileVersions(given) {
-      const uri =
-        given instanceof vscode.Uri ? given : vscode.window.activeTextEditor?.document.uri;
-      const path = uri && model.pathOf(uri);
+      const path = given instanceof vscode.Uri ? model.pathOf(given) : documents.inView().path;
       if (!path) throw new Error("Open a file of the protected folder first.");
       /** @type {Version[]} */
       const every = await model.call("history", { path, limit: MOST_LISTED });
@@ -61,20 +59,25 @@ function versionCommands({ context, model, documents, applying }) {
 
     /** The version on the left of the active diff. */
     restoreVersion() {
-      const input = vscode.window.tabGroups.activeTabGroup.activeTab?.input;
-      if (!(input instanceof vscode.TabInputTextDiff)) return;
-      const { root, source } = addressOf(input.original);
-      const path = input.original.path.slice(1);
-      const options = { ref: source.ref, paths: [path] };
-      return applying.run("restore", options, `${path} to ${source.ref}`, { root });
+      const { left, path: file } = documents.inView();
+      if (!left) return;
+      const { root, source } = addressOf(left);
+      const options = { ref: source.ref, path: left.path.slice(1), file };
+      return applying.run("restore_version", options, `${file} to ${source.ref}`, { root });
     },
 
     async deletedFiles() {
-      const gone = await model.call("history", { deleted: true, limit: MOST_LISTED });
+      const gone = await model.call("history", {
+        deleted: true,
+        folders: true,
+        limit: MOST_LISTED,
+      });
       if (!gone.length) return notify("Information", "No file has been deleted.");
-      const version = await pick(gone, (v) => v.path, "Bring back a deleted file");
+      /** @param {Version} version */
+      const name = ({ path, files }) => (files ? `${path}/ (${plural(files, "file")})` : path);
+      const version = await pick(gone, name, "Bring back a deleted file or folder");
       if (!version) return;
-      await applying.run("restore", { ref: version.ref, paths: [version.path] }, version.path);
+      await applying.run("restore", { ref: version.ref, paths: [version.path] }, name(version));
     },
 
     async openTimeline() {
