@@ -86,12 +86,13 @@ def _pattern(workspace: OpenWorkspace, typed: str) -> bytes:
     starts_at_root = glob.startswith("/") and not _is_full_path(workspace, glob)
     is_name = "/" not in glob.rstrip("/") and glob.rstrip("/") not in (".", "..")
     path = os.path.join(workspace.root, glob[1:]) if starts_at_root else glob
-    if glob.strip("/") and os.path.lexists(os.path.join(workspace.path, path).rstrip("/")):
+    full = os.path.join(workspace.path, path).rstrip("/")
+    if glob.strip("/") and os.path.lexists(full):
         # The name of a real file means that file, also if it has brackets or a `#` in it.
-        inside = workspace.inside(path)
-        if is_name and Patterns(os.fsencode(glob)).verdict(inside, True):
+        inside, is_dir = workspace.inside(path), os.path.isdir(full) and not os.path.islink(full)
+        if is_name and Patterns(os.fsencode(glob)).verdict(inside, is_dir):
             return sign + os.fsencode(glob)
-        return sign + (line_for(inside) + slash if inside else b"/*")
+        return sign + (line_for(inside) + (slash if is_dir else b"") if inside else b"/*")
     if not (is_name or starts_at_root):
         here = workspace.inside(".")
         inside = workspace.inside(glob)

@@ -272,10 +272,14 @@ def _add_refusals(row: Row, attempts: list[Attempt]) -> None:
         RefusedChange(action, os.fsdecode(path), os.fsdecode(pattern))
         for action, path, pattern in list(dict.fromkeys(attempts))[:MOST_FILES]
     ]
-    actions = {each.action for each in row.refused}
-    paths = name_some(dict.fromkeys(each.path for each in row.refused), 2)
-    row.news = [*row.news, f"refused to {actions.pop() if len(actions) == 1 else 'change'} {paths}"]
+    row.news = [*row.news, refusal_phrase(attempts)]
     row.changed = ", ".join(row.news)
+
+
+def refusal_phrase(attempts: list[Attempt]) -> str:
+    actions = {attempt.action for attempt in attempts}
+    paths = name_some(dict.fromkeys(os.fsdecode(attempt.path) for attempt in attempts), 2)
+    return paths and f"refused to {actions.pop() if len(actions) == 1 else 'change'} {paths}"
 
 
 def mark_sessions(rows: Sequence[Row]) -> None:

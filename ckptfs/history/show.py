@@ -15,10 +15,10 @@ from ckptfs.history.log import describe
 from ckptfs.history.open_workspace import OpenWorkspace
 from ckptfs.history.resolving import entry_in, resolve, split_range, tree_at
 from ckptfs.history.results import Shown, TreeEntry
-from ckptfs.history.rows import SymbolSummary
+from ckptfs.history.rows import SymbolSummary, refusal_phrase
 from ckptfs.history.selection import Selected, Selection, select, with_row
 from ckptfs.model import Checkpoint, Entry, Trigger, join
-from ckptfs.store import refs
+from ckptfs.store import guards, refs
 from ckptfs.store.times import format_moment
 
 SELECTION = "selection"
@@ -72,7 +72,8 @@ def _show_selected(workspace: OpenWorkspace, selected: Selected, *, all: bool, s
         last = store.journal.change(compared.new.point.change)
         time_ns = turn.opening.time_ns if turn else last.time_ns if last else 0
         git = git_changes(store, made).words
-        changed = ", ".join(filter(None, [tally.describe(compared.changes), *git]))
+        refused = refusal_phrase([each for run in runs for each in guards.attempts(store, run.id)])
+        changed = ", ".join(filter(None, [tally.describe(compared.changes), *git, refused]))
         files, size = compared.new.totals()
         return Shown(
             id=None,

@@ -33,7 +33,7 @@ Move = tuple[Place, Place, bool]
 
 
 class Guarding:
-    """Call the `before_` methods only if `is_on`. Each may set the request aside."""
+    """Call the `before_` methods only if `is_on`. A request may come to them again."""
 
     def __init__(
         self,
@@ -99,7 +99,6 @@ class Guarding:
         if attempt := self._guards.attempt("delete", self._path(*place), is_dir):
             if not ((is_dir or not st.st_size) and self._is_placeholder(attempt, place, inode)):
                 self._refuse_an_agent(attempt)
-            self._placeholders.discard(attempt.path)
             if st.st_nlink > 1 and not is_dir:
                 self.forget()
 
@@ -128,7 +127,7 @@ class Guarding:
                 if not self._is_agent(self._caller.thread):
                     self.forget()
                 elif attempt := self._guards.attempt_below(old, new):
-                    self._refuse(attempt, self._caller.thread)
+                    self._refuse_an_agent(attempt)
 
     def before_change(self, inode: int, action: str, *, mapped: bool = False) -> None:
         """Call before a change of a file's bytes or attributes, which may come by any name."""
@@ -141,7 +140,7 @@ class Guarding:
             self._refuse_an_agent(attempt)
         elif agent := self._mapping_agent(node):
             self._keeper.notify([wire.invalidate_inode(inode)])  # The kernel has the agent's bytes.
-            self._refuse(attempt, agent)
+            self._refuse(attempt, self._versions.writers.announced(agent))
 
     def _attempt_on(self, action: str, node: Node) -> Attempt | None:
         try:
@@ -185,23 +184,23 @@ class Guarding:
 
         So they are an agent's only if one can be seen to have the file mapped, and no person can.
         """
-        last = open_files.mapping(node.inode, node.name, [self._last_mapper])
-        if last and not self._is_agent(last[0]):
-            return 0
-        mappers = open_files.mapping(node.inode, node.name)
-        self._last_mapper = next((pid for pid in mappers if not self._is_agent(pid)), 0)
-        return mappers[0] if mappers and not self._last_mapper else 0
+        agent = 0
+        for pid in open_files.may_have_mapped(node.inode, node.name, self._last_mapper):
+            if not self._is_agent(pid):
+                self._last_mapper = pid
+                return 0
+            agent = agent or pid
+        return agent
 
     def _is_agent(self, thread: int) -> bool:
         return self._versions.writers.identify(thread).actor != USER
 
     def _refuse_an_agent(self, attempt: Attempt) -> None:
         if self._is_agent(self._caller.thread):
-            self._refuse(attempt, self._caller.thread)
+            self._refuse(attempt, self._versions.run_of(self._caller.thread))
         self._placeholders.discard(attempt.path)
 
-    def _refuse(self, attempt: Attempt, thread: int) -> None:
-        run = self._versions.run_of(thread)
+    def _refuse(self, attempt: Attempt, run: int) -> None:
         recorded = self._recorded.setdefault(run, set())
         if len(self._recorded) > _RUNS_REMEMBERED:
             del self._recorded[next(iter(self._recorded))]

@@ -64,6 +64,11 @@ class Writers:
     def identify(self, thread: int) -> Run:
         return self._claims.get(thread) or self.attributor.resolve(thread)
 
+    def announced(self, thread: int) -> int:
+        """A thread's run, without waiting for mapped pages as `resolve` may."""
+        self._announce(run := self.identify(thread))
+        return run.id
+
     def resolve(self, thread: int) -> tuple[int, bool]:
         """A thread's run, and whether a checkpoint may later be wanted just before this change.
 

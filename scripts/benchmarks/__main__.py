@@ -11,6 +11,7 @@ COMMANDS = {
     "commands": ("commands", "whole commands, on a short history and a long one"),
     "undo": ("undo", "`undo` of an `rm -rf`, beside `cp -a` of the same files"),
     "attribution": ("attribution", "what it costs to find each change's actor"),
+    "guards": ("guards", "what guards cost an untar: none, and ten"),
     "hooks": ("hooks", "what an agent's hook costs"),
     "upkeep": ("upkeep", "gc, verify and purge on a large store"),
     "month": ("month", "the store and commands after 30 days of heavy use, beside the first day"),

@@ -1,0 +1,59 @@
+"""What guards cost an agent's untar of 3,000 files, in mounts that take turns.
+
+patched out  has no code for guards in the way of a change
+none         has no guard
+ten          has ten, which match nothing that is unpacked
+"""
+
+import argparse
+import random
+import statistics
+import tarfile
+from pathlib import Path
+
+from ckptfs import Workspace
+from scripts.benchmarks.attribution import mount_with, timed
+from scripts.benchmarks.mounts import scratch_folder
+
+TEN = [
+    ".env", ".env.*", "*.pem", "*.key", "secrets/", "/migrations/", "/.github/workflows/",
+    "**/golden/*.json", "package-lock.json", "/docs/legal/*.md",
+]  # fmt: skip
+PATCHED_OUT = """
+from ckptfs.server.guarding import Guarding
+Guarding.is_on = staticmethod(bool)
+"""
+
+
+def make_archive(path: Path) -> None:
+    rng, file = random.Random(4), path.with_suffix(".member")
+    with tarfile.open(path, "w") as archive:
+        for number in range(3000):
+            file.write_bytes(rng.randbytes(rng.randrange(8000)))
+            archive.add(file, f"include/d{number // 100}/e{number // 5}/header_{number}.h")
+
+
+def main(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--rounds", type=int, default=24)
+    rounds = parser.parse_args().rounds
+    with scratch_folder() as scratch:
+        make_archive(scratch / "files.tar")
+        patches = {"patched out": PATCHED_OUT, "none": "", "ten": ""}
+        folders = {name: mount_with(scratch, name[:3], patch) for name, patch in patches.items()}
+        with Workspace(folders["ten"].root) as workspace:
+            assert len(workspace.guard(TEN).patterns) == 10
+        times = {name: [] for name in folders}
+        for number in range(rounds):
+            script = f"mkdir u{number}; AI_AGENT=bot tar xf {scratch}/files.tar -C u{number}"
+            for name in random.Random(number).sample(list(folders), len(folders)):
+                times[name].append(timed(folders[name], script))
+                folders[name].sync()
+    for name, base in (("none", "patched out"), ("ten", "none")):
+        for index, clock in enumerate(("wall clock", "server CPU")):
+            pairs = zip(times[name], times[base], strict=True)
+            low, middle, high = statistics.quantiles(
+                100 * (a[index] / b[index] - 1) for a, b in pairs
+            )
+            seconds = statistics.median(each[index] for each in times[base])
+            print(f"{name} over {base}, {clock}: {middle:+.1f}% of {seconds:.2f} s", end="")
+            print(f" (quartiles {low:+.1f}, {high:+.1f})")
