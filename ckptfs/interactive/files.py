@@ -52,7 +52,7 @@ def of_row(workspace: Workspace, selection: Selection, all: bool = False) -> Lis
     """List what a row did. Of the git-ignored files, those that the row speaks of are listed."""
     diff = workspace.changes(**selection, all=True)
     compared = diff.comparison
-    row = _row(workspace, selection, compared.new.point.change)
+    row = _row(workspace, selection)
     every = compared.changes
     if not all:
         compared.changes = _spoken_of(row, every)
@@ -68,12 +68,12 @@ def between(
     return _listed(workspace.compare(start, end or "now", all=all))
 
 
-def _row(workspace: Workspace, selection: Selection, last: int) -> Row | None:
-    for row in workspace.timeline(**selection, before=f"{last + 1}.0", limit=1).rows:
+def _row(workspace: Workspace, selection: Selection) -> Row | None:
+    for row in workspace.timeline(**selection, limit=1, wait=False).rows:
         if row.kind != "turn" or "command" not in selection:
             return row
         for step in row.steps:
-            if step.selection and step.selection.command == selection["command"]:
+            if step.id == selection["command"]:
                 return step
     return None
 

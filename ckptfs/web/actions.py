@@ -64,6 +64,10 @@ def name(workspace: Workspace, query: Query) -> object:
     return rename(workspace, query.text("ref"), query.optional("name"), query.optional("former"))
 
 
+def guard(workspace: Workspace, query: Query) -> object:
+    return workspace.guard([query.text("pattern")], remove=query.flag("remove"))
+
+
 def config(workspace: Workspace, query: Query) -> object:
     """Change a setting; with `expect`, only if it still has that value."""
     key, value = query.text("key"), query.optional("value")

@@ -71,6 +71,7 @@ def create_app(root: str) -> Starlette:
             route("delete", bin_.delete, writing),
             route("revive", bin_.revive, writing),
             route("export", actions.export, writing),
+            route("guard", actions.guard, writing),
             route("config", actions.config, writing),
         ]
     )

@@ -61,6 +61,7 @@ def timeline(workspace: Workspace, query: Query) -> object:
         by=query.optional("by"),
         session=query.optional("session"),
         grep=query.optional("text"),
+        destructive=query.optional("only") == "destructive",
         before=None if top == _NEWEST else f"{top + 1}.0",
         limit=limit,
     )

@@ -7,6 +7,12 @@ from tests.support import Folder
 from tests.web.browser import chromium, serving
 
 PATIENCE_MS = 30_000
+# The page looks for changes once a second. Tests that wait for that would mostly be idle.
+QUICKER_WATCH = """
+const [later, now] = [setTimeout, performance.now.bind(performance)];
+window.setTimeout = (call, delay, ...rest) => later(call, delay <= 1000 ? delay / 5 : delay, ...rest);
+performance.now = () => 3 * now();
+"""
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -40,6 +46,7 @@ def page(browser, url):
     faults = []
     origin = url.partition("/?")[0]
     with browser.new_context(viewport={"width": 1700, "height": 900}) as context:
+        context.add_init_script(QUICKER_WATCH)
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))

@@ -24,15 +24,19 @@ def confirm(page, verb):
     expect(page.locator("dialog form")).to_have_count(0)
 
 
-def take_back(page):
-    """The newest action that can still be taken back."""
+def take_back(page, text=""):
+    """The newest action with that text that can still be taken back."""
     if not page.locator(".done").count():
         page.locator("#done").click()
-    page.locator(".done").get_by_role("button", name="Undo").first.click()
+    page.locator(".done .item", has_text=text).get_by_role("button", name="Undo").first.click()
 
 
 def card(page, text):
     return page.locator(".card", has_text=text)
+
+
+def file_card(page, path):
+    return page.locator(f'[data-path="{path}"]')
 
 
 def shown_files(page):

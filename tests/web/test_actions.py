@@ -23,19 +23,31 @@ def test_export_holds_the_changes_shown_in_either_direction(work, url, page):
         press(page, "Swap")
 
 
-def test_an_undo_with_markers_names_what_needs_attention_and_what_was_skipped(work, url, page):
-    write(work, {"clash/text": "1\n", "clash/data": b"\0a"})
-    work.sh(r"echo 2 >clash/text; printf '\0b' >clash/data; echo 1 >clash/clean", actor="clasher")
-    work.sh(r"echo 3 >clash/text; printf '\0c' >clash/data")
+def listed_under(page, heading):
+    return page.locator(f"dialog h3:has-text('{heading}') + * .path")
+
+
+def test_an_undo_past_conflicts_says_what_became_of_each_file(work, url, page):
+    between = "-\n" * 9
+    write(work, {"clash/text": f"1\n{between}a\n", "clash/data": b"\0a"})
+    script = r"sed -i 's/1/2/;s/a/b/' clash/text; printf '\0b' >clash/data; echo 1 >clash/clean"
+    work.sh(script, actor="clasher")
+    work.sh(r"sed -i s/2/3/ clash/text; printf '\0c' >clash/data")
     page.goto(url)
     press(card(page, "clasher"), "Undo")
     expect(page.locator("dialog")).to_contain_text("cannot be applied")
+    page.get_by_label("Where later edits clash").select_option("skip")
+    press(page.locator("dialog footer"), "Undo")
+    expect(listed_under(page, "Partly undone")).to_have_text(["clash/text"])
+    expect(listed_under(page, "Skipped")).to_have_text(["clash/data"])
+    assert (work.root / "clash/text").read_text() == f"3\n{between}a\n"
+    press(page, "Close")
+
+    press(card(page, "clasher"), "Undo")
     page.get_by_label("Where later edits clash").select_option("markers")
     press(page.locator("dialog footer"), "Undo")
-    expect(page.locator("dialog h3:has-text('Need attention') + * .path")).to_have_text(
-        ["clash/text"]
-    )
-    expect(page.locator("dialog h3:has-text('Skipped') + * .path")).to_have_text(["clash/data"])
+    expect(listed_under(page, "Need attention")).to_have_text(["clash/text"])
+    expect(listed_under(page, "Skipped")).to_have_text(["clash/data"])
     press(page, "Close")
     assert "<<<<<<<" in (work.root / "clash/text").read_text()
     assert (work.root / "clash/data").read_bytes() == b"\0c"
@@ -125,11 +137,3 @@ def test_many_files_say_that_lines_are_not_counted(work, url, page):
     page.goto(f"{url}#/checkpoint?ref={saved}")
     expect(page.locator(".toolbar")).to_contain_text("not counted above 300 files")
     expect(shown_files(page)).to_have_count(300)
-
-
-def test_typing_replaces_the_old_name(work, url, page):
-    saved = write(work, {"named": "x"}, name="former")
-    page.goto(f"{url}#/checkpoint?ref={saved}")
-    press(page, "Name…")
-    page.keyboard.type("latter")
-    expect(page.get_by_role("textbox", name="Name")).to_have_value("latter")

@@ -173,12 +173,13 @@ def test_slide_through_a_deleted_file_and_bring_it_back(work, url, page):
 
 
 def test_name_export_and_delete(work, url, page, tmp_path):
-    saved = write(work, {"kept": "k"}, message="worth keeping")
+    saved = write(work, {"kept": "k"}, message="worth keeping", name="former")
     write(work, {"kept": "later"})
     page.goto(f"{url}#/checkpoint?ref={saved}")
     with Workspace(work.root) as workspace:
         press(page, "Name…")
-        page.get_by_role("textbox", name="Name").fill("12")
+        page.keyboard.type("12")
+        expect(page.get_by_role("textbox", name="Name")).to_have_value("12")
         press(page, "Save name")
         expect(page.locator("dialog [role=alert]")).to_contain_text("cannot be a name")
         page.get_by_role("textbox", name="Name").fill("milestone")
@@ -193,8 +194,12 @@ def test_name_export_and_delete(work, url, page, tmp_path):
         take_back(page)
         expect(row(page, saved)).to_contain_text("milestone")
         assert workspace.log(symbols=0) == before
-        take_back(page)
-        expect(row(page, saved)).not_to_contain_text("milestone")
+        workspace.name(saved, "renamed")
+        take_back(page, "is named")
+        expect(page.locator(".done")).to_contain_text("has since been named 'renamed'")
+        workspace.name(saved, "milestone", expect="renamed")
+        take_back(page, "is named")
+        expect(row(page, saved)).to_contain_text("former")
         press(page, "Close")
 
         press(page, "Export…")

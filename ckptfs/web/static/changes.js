@@ -1,10 +1,10 @@
 // A checkpoint, somebody's work, or two points compared: the heading, the actions and the tabs.
 
 import { deleteDialog, exportDialog, nameDialog } from "./actions.js";
-import { $, fill, h } from "./dom.js";
+import { $, fill, h, oneLine } from "./dom.js";
 import { filesPanel } from "./files.js";
 import { kept, read } from "./live.js";
-import { actor, badges, button, loading, moment, note, problem } from "./parts.js";
+import { actor, badges, button, checkout, loading, moment, note, problem } from "./parts.js";
 import { keepingPlace, onceScrolled } from "./place.js";
 import { amend, go, link, selectionOf } from "./route.js";
 import { restoreDialog, undoCheckpointDialog, undoRowDialog } from "./undoing.js";
@@ -78,6 +78,27 @@ function tabs(changes, parameters, signal) {
   return [h("div.tabs", { role: "tablist" }, buttons), holder];
 }
 
+/** What a row destroyed, and what guards kept it from doing. */
+function harm({ effects, more_effects, refused }) {
+  const lines = (tone, texts) =>
+    texts.length > 0 &&
+    h(
+      "ul.note.harm",
+      { "data-tone": tone },
+      texts.map((text) => h("li", oneLine(text))),
+    );
+  const more = more_effects ? [`and ${more_effects.toLocaleString()} more`] : [];
+  return [
+    lines("bad", [...effects.map((effect) => effect.sentence), ...more]),
+    lines(
+      "warn",
+      refused.map(
+        ({ action, path, guard }) => `refused to ${action} ${path}, by the guard ${guard}`,
+      ),
+    ),
+  ];
+}
+
 export async function workView(parameters, signal, mark) {
   const selection = selectionOf(parameters);
   const changes = await read(signal, "work", { ...selection, all: parameters.all });
@@ -97,6 +118,7 @@ export async function workView(parameters, signal, mark) {
         actor(row.actor),
         h("span", moment(row.started)),
         h("span.ref", row.id),
+        checkout(row),
         session &&
           button(
             `session ${session.replace(/^([0-9a-f]{8})-[0-9a-f-]{27}$/, "$1")}`,
@@ -115,13 +137,15 @@ export async function workView(parameters, signal, mark) {
         row.unsaved && h("span", "kept, but not yet in a checkpoint"),
       ),
       changes.notes.map((text) => note("warn", text)),
-      h(
-        "div.actions",
-        keyed("Undo…", "u", () => undoRowDialog(row), { class: "primary" }),
-        keyed("Restore to before…", "r", () => restoreDialog(row.back_to)),
-        keyed("Compare with now", "c", () => go("compare", { from: row.back_to, to: "now" })),
-        keyed("Export…", "e", () => exportDialog(label, { ...selection, refs: selection.ref })),
-      ),
+      harm(row),
+      row.selection &&
+        h(
+          "div.actions",
+          keyed("Undo…", "u", () => undoRowDialog(row), { class: "primary" }),
+          keyed("Restore to before…", "r", () => restoreDialog(row.back_to)),
+          keyed("Compare with now", "c", () => go("compare", { from: row.back_to, to: "now" })),
+          keyed("Export…", "e", () => exportDialog(label, { ...selection, refs: selection.ref })),
+        ),
     ),
     tabs(changes, parameters, signal),
   ];

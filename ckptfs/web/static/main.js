@@ -28,6 +28,7 @@ const VIEWS = new Map([
   ["review", later("review", "reviewView")],
   ["file", later("history", "fileView")],
   ["deleted", later("history", "deletedView")],
+  ["guards", later("guards", "guardsView")],
   ["settings", later("settings", "settingsView")],
   ["status", statusView],
 ]);
@@ -36,6 +37,7 @@ const SECTIONS = {
   review: "Review",
   compare: "Compare",
   deleted: "Deleted",
+  guards: "Guards",
   settings: "Settings",
 };
 

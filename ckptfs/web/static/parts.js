@@ -70,6 +70,9 @@ export function badges(entry) {
   return [
     entry.undone && badge("undone"),
     entry.ended === null && badge("working", "good", "This turn is under way"),
+    entry.destructive &&
+      badge("destructive", "bad", entry.effects.map((effect) => effect.sentence).join("\n")),
+    entry.refused?.length > 0 && badge("refused", "warn", "A guard stopped a change"),
     entry.interrupted && badge("interrupted", "warn"),
     entry.name && badge(entry.name, "accent", "Name"),
     entry.trigger === "risky" &&
@@ -78,6 +81,10 @@ export function badges(entry) {
     entry.tags.map((tag) => badge(`#${tag}`)),
   ];
 }
+
+/** The checkouts that a row changed, where the workspace has several. */
+export const checkout = ({ where }) =>
+  where && h("span.checkout", { title: `Checkout: ${where}` }, oneLine(where));
 
 /** The server's messages put commands between backticks. */
 export const prose = (text) =>

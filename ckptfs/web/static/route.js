@@ -2,7 +2,7 @@
 
 import { queryString } from "./api.js";
 
-export const FILTERS = ["text", "by", "under", "session", "line"];
+export const FILTERS = ["text", "by", "under", "session", "line", "only"];
 const RAW_BYTE = "%u";
 
 function decode(text) {

@@ -6,7 +6,7 @@ import { live, read } from "./live.js";
 import { bytes, count, inPages, note, pathLabel, prose } from "./parts.js";
 import { link } from "./route.js";
 
-const readStatus = (signal) => read(signal, "status", { brief: true });
+export const readStatus = (signal) => read(signal, "status", { brief: true });
 
 function verdict(status) {
   if (!status.protected) return ["bad", "Not protected"];

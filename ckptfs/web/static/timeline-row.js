@@ -2,8 +2,18 @@
 
 import { getWhenQuiet } from "./api.js";
 import { $, fill, h, watchNearness } from "./dom.js";
-import { actor, badge, badges, button, clock, lineCounts, moment, tint } from "./parts.js";
-import { link, selectionOf } from "./route.js";
+import {
+  actor,
+  badge,
+  badges,
+  button,
+  checkout,
+  clock,
+  lineCounts,
+  moment,
+  tint,
+} from "./parts.js";
+import { link, selectionOf, selectionOfRow } from "./route.js";
 import { undoRowDialog } from "./undoing.js";
 
 const MOST_FILES_EXPLAINED = 200;
@@ -16,7 +26,8 @@ let cards = new Map();
 let isFetching = false;
 
 /** The view that shows a row, and where the row stands. */
-export function entryFor({ selection, checkpoints, up_to, change }) {
+export function entryFor({ id, selection: own, refused, checkpoints, up_to, change }) {
+  const selection = own ?? (refused.length ? selectionOfRow(id) : null);
   const view = selection?.turn || selection?.command ? "work" : "checkpoint";
   const parameters = selectionOf(selection ?? { ref: checkpoints.at(-1) ?? up_to });
   return { view, parameters, address: link(view, parameters), ref: up_to, change, checkpoints };
@@ -61,7 +72,7 @@ function showGist(element, { symbols, intent, confidence, added, removed }) {
 function anchor(row, classes, ...children) {
   const entry = entryFor(row);
   const element = h(
-    `a.row${classes}${row.undone ? ".undone" : ""}`,
+    `a.row${classes}${row.undone ? ".undone" : ""}${row.destructive ? ".destructive" : ""}`,
     { href: entry.address, "data-ref": row.kind === "checkpoint" && row.id },
     children,
   );
@@ -69,9 +80,9 @@ function anchor(row, classes, ...children) {
   return element;
 }
 
-/** Symbols may take the place of `.edits`, but must not hide a lost or git-ignored file. */
-function changed({ changed, counts }) {
-  const isEdits = counts && !counts.deleted && !counts.quiet;
+/** Symbols may take the place of `.edits`, but must not hide a lost, git-ignored or guarded file. */
+function changed({ changed, counts, refused }) {
+  const isEdits = counts && !counts.deleted && !counts.quiet && !refused.length;
   return h(isEdits ? "span.changed.edits" : "span.changed", { title: changed }, changed);
 }
 
@@ -97,6 +108,7 @@ function head(row) {
         "span.line.effect",
         row.actor && actor(row.actor),
         session(row),
+        checkout(row),
         changed(row),
         h("span.gist"),
       ),
