@@ -10,7 +10,7 @@ PATIENCE_MS = 30_000
 # The page looks for changes once a second. Tests that wait for that would mostly be idle.
 QUICKER_WATCH = """
 const [later, now] = [setTimeout, performance.now.bind(performance)];
-window.setTimeout = (call, delay, ...rest) => later(call, delay <= 1000 ? delay / 5 : delay, ...rest);
+window.setTimeout = (call, delay) => later(call, delay <= 1000 ? delay / 5 : delay);
 performance.now = () => 3 * now();
 """
 

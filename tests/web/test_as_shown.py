@@ -210,11 +210,8 @@ def test_the_same_lines_stay_in_view_while_files_change(work, url, page):
     work.save()
     for one, check in zip(pages, checks, strict=True):
         expect(file_card(one, "place/a")).to_be_attached()
-        expect(one.locator('[data-path="place/m"] .block, .hunk').last).to_be_attached()
-        one.wait_for_function(
-            "() => [...document.querySelectorAll('#view .code')].some("
-            "(code) => code.textContent === 'line 160' && code.previousSibling.dataset.number == 162)"
-        )
+        moved = one.locator('[data-number="162"] + .code', has_text="line 160")
+        expect(moved).to_be_attached()
         check()
     expect(page.locator("h1 .words")).to_have_text("write a lot")
     expect(pages[1].locator("h1")).to_contain_text(f"From {start + 1} to now")
