@@ -25,6 +25,7 @@ from ckptfs.store import (
     reviews,
     sessions,
 )
+from ckptfs.telling.teller import Teller
 
 OPERATIONS: list[Operation] = [
     add_to_line,
@@ -57,3 +58,6 @@ OPERATIONS: list[Operation] = [
 
 BEFORE_DROPPING: retention.BeforeDropping = upkeep.bring_up_to_date
 """The recorder hands this to retention when it starts a gc by itself."""
+
+TELLER = Teller
+"""The recorder has this answer the hooks that ask what there is to tell."""

@@ -12,6 +12,7 @@ class Agent:
         return self.folder.sh(script, self.name, {"CKPTFS_SESSION": self.session}, **options)
 
     def hook(self, event, **fields):
+        """Return what the model is told, or else what the person is shown."""
         payload = {
             "hook_event_name": event,
             "session_id": self.session,
@@ -19,16 +20,28 @@ class Agent:
         }
         text = json.dumps(payload | fields)
         if self.program == "ckptfs":
-            self.folder.ckptfs("hook", self.name, actor=self.name, session=self.session, input=text)
+            who = {"actor": self.name, "session": self.session}
+            done = self.folder.ckptfs("hook", self.name, input=text, **who)
         else:
-            self.sh(f"{self.program} hook {self.name}", input=text)
+            done = self.sh(f"{self.program} hook {self.name}", input=text)
         self.folder.sync()
+        answer = json.loads(done.stdout or "{}")
+        for_the_model = answer.get("hookSpecificOutput", {}).get("additionalContext")
+        return for_the_model or answer.get("systemMessage", "")
 
     def prompt(self, text):
-        self.hook("UserPromptSubmit", prompt=text)
+        return self.hook("UserPromptSubmit", prompt=text)
 
     def stop(self):
-        self.hook("Stop")
+        return self.hook("Stop")
+
+    def after_tool(self, command, **fields):
+        return self.hook("PostToolUse", tool_input={"command": command}, **fields)
+
+    def tool(self, command):
+        self.sh(command, check=False)
+        self.folder.sync()
+        return self.after_tool(command)
 
     def turn(self, text, *scripts):
         self.prompt(text)

@@ -24,6 +24,9 @@ _KINDS = {
     "precompact": "compact",
     "precompress": "compact",
     "pretooluse": "tool",
+    "posttooluse": "tool done",
+    "posttoolusefailure": "tool done",
+    "aftertool": "tool done",
     "subagentstart": "task start",
     "subagentstop": "task end",
 }
@@ -32,6 +35,8 @@ _NOTIFICATIONS = ("<task-notification>", "<subagent_notification>")
 _OVER = ("completed", "failed", "killed", "stopped")
 _MOST_TASKS = 200
 _LONGEST_ID = 100
+_LONGEST_INPUT = 50_000
+_PATCH = "*** Begin Patch"
 
 
 class HookEvent:
@@ -60,7 +65,7 @@ class HookEvent:
         }
         self.text = _valid(text.get(self.kind, "")[:MAX_TEXT])
         self.note = ""
-        """The note is given to the model along with the prompt."""
+        """The note is given to the model along with the prompt, or with the result of a tool."""
         self._name = field("hook_event_name")
         self.exchange = _valid(field("prompt_id", "turn_id")[:_LONGEST_ID])
         self.task = _valid(field("agent_id")[:_LONGEST_ID])
@@ -71,7 +76,13 @@ class HookEvent:
         elif self.kind == "prompt" and self.text.lstrip().startswith(_NOTIFICATIONS):
             self.kind = "notification"
             self.task = self.text.partition("<task-id>")[2].partition("<")[0][:_LONGEST_ID]
-        self.subject = _subject(payload.get("tool_input"))
+        given = payload.get("tool_input")
+        self.subject = _subject(given)
+        self.shell_command = self.arguments = ""
+        if self.kind == "tool done" and isinstance(given, dict):
+            self.shell_command = str(given.get("command") or "")[:_LONGEST_INPUT]
+            if not self.shell_command or self.shell_command.startswith(_PATCH):
+                self.shell_command, self.arguments = "", str(given)[:_LONGEST_INPUT]
         self.background = _background(payload.get("background_tasks"))
 
     def proceed(self, notice: str = "") -> dict[str, Any] | None:
@@ -86,6 +97,8 @@ class HookEvent:
             return {"continue": True}
         if self.kind == "tool":
             return {}  # Cursor may block a tool if a hook prints nothing. This gives no verdict.
+        if self.kind == "tool done":
+            return {"additional_context": self.note} if self.note else None
         return {"additional_context": f"Tell the user: {notice}"} if notice else None
 
     @property
@@ -121,7 +134,7 @@ def _subject(tool_input: object) -> int:
     given = tool_input if isinstance(tool_input, dict) else {}
     text = str(given.get("command") or "")
     path = given.get("file_path") or given.get("notebook_path")
-    if text.startswith("*** Begin Patch"):
+    if text.startswith(_PATCH):
         path = text.partition(" File: ")[2].partition("\n")[0]
     return subject_of(str(path).rpartition("/")[2] if path else text)
 

@@ -6,6 +6,7 @@ import json
 import os
 import time
 
+from ckptfs.agents.asking import find_place, give_up, news
 from ckptfs.agents.collecting import collect_comments
 from ckptfs.agents.events import HookEvent
 from ckptfs.attribution.identity import Identity, callers, clean_name, identify
@@ -26,16 +27,6 @@ _STATUS_PATIENCE = 0.25
 _NOTE_PATIENCE = 1.0
 _NOTICE_LIFE = 7 * 86400
 _SHELLS = (b"sh", b"bash", b"dash", b"zsh", b"fish")
-
-
-def find_place(event: HookEvent) -> location.Location:
-    *first, last = event.folders or ["."]
-    for folder in first:
-        try:
-            return location.find(folder)
-        except NotFound:
-            continue
-    return location.find(last)
 
 
 def sender(event: HookEvent) -> Identity:
@@ -82,8 +73,10 @@ def handle(event: HookEvent) -> str:
         me = sender(event)
         if event.can_tell_agent:
             notes = _note(event, place, me), collect_comments(place, me, event.folders)
-            event.note = "\n\n".join(filter(None, notes))
+            event.note = "\n\n".join(filter(None, (news(event, place), *notes)))
         send(event, place, me)
+        if event.kind == "turn" and event.agent != "cursor":  # Cursor has no way to show it.
+            notice = news(event, place)
     except (CkptfsError, OSError) as error:
         cause = getattr(error, "cause", f"{error}.")
         return notice or _once(event, "failed", f"a hook failed: {cause} See `ckptfs status`.")
@@ -138,7 +131,7 @@ def _note(event: HookEvent, place: location.Location, me: Identity) -> str:
     try:
         request = {"name": NOTE, "arguments": asked}
         text, until = client.request(
-            place, "perform", request, timeout=_NOTE_PATIENCE, progress=_give_up
+            place, "perform", request, timeout=_NOTE_PATIENCE, progress=give_up
         )
         _make_told_folder()
         with open(path, "w") as file:
@@ -146,10 +139,6 @@ def _note(event: HookEvent, place: location.Location, me: Identity) -> str:
     except (CkptfsError, OSError):
         return ""  # It is told at the prompt after.
     return str(text)
-
-
-def _give_up(progress: object) -> None:
-    raise TimeoutError("The first copy is still being made.")
 
 
 def _warning(event: HookEvent, place: location.Location) -> str:

@@ -1,26 +1,33 @@
 """Answers one request from `.checkpoints/.ctl/`: `python -P -m ckptfs.cli.bridge ROOT`.
 
-It runs outside the sandbox that asked, so it only reads this workspace's history or adds a
-checkpoint. The reply is a line of JSON, `[exit code, standard error]`, then standard output.
+It runs outside the sandbox that asked, so it only reads this workspace's history, adds a
+checkpoint, or undoes the asker's own commands. Its environment names the asker. The reply is a line
+of JSON, `[exit code, standard error]`, then standard output.
 """
 
 import io
 import json
 import os
 import sys
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import closing, redirect_stderr, redirect_stdout
 from typing import Any
 
 from ckptfs.cli import dispatch, output, sandbox
 from ckptfs.cli.command import DECLARED, Arguments, UsageError
 from ckptfs.errors import BadInput, CkptfsError
+from ckptfs.history.open_workspace import OpenWorkspace
+from ckptfs.history.resolving import catch_up
+from ckptfs.history.sessions import identify_caller, is_callers
+from ckptfs.model import USER
 from ckptfs.store import location
+from ckptfs.store.row_ids import is_row_id
 
 MAX_REQUEST = 1024**2
 MAX_REPLY = 64 * 1024**2
 _NOT_READING = {
     "save": ["conversation"],
     "status": ["all"],
+    "undo": ["turn", "by", "session", "since", "command", "force"],
     "review": ["keep", "keep_all", "undo", "undo_all", "unkeep", "comment", "uncomment"],
 }
 
@@ -56,7 +63,17 @@ def _parse(data: bytes, root: str) -> tuple[str, Arguments]:
     for ref in filter(None, (arguments.a, arguments.b) if name in ("diff", "explain") else ()):
         if "/" in ref or ref.startswith("..") or ".." in ref.partition("..")[2]:
             raise sandbox.refusal("Another workspace")
+    if name == "undo" and not _are_own_rows(root, arguments.refs):
+        raise sandbox.refusal("That undo")
     return name, arguments
+
+
+def _are_own_rows(root: str, refs: list[str]) -> bool:
+    with closing(OpenWorkspace(root)) as workspace:
+        catch_up(workspace)
+        is_agent = identify_caller(workspace).actor != USER
+        are_rows = bool(refs) and all(is_row_id(workspace.store, ref) for ref in refs)
+        return is_agent and are_rows and all(is_callers(workspace, ref) for ref in refs)
 
 
 def _run(data: bytes, root: str) -> int:

@@ -64,6 +64,11 @@ def _answer(event: HookEvent, data: bytes, is_global: bool) -> dict[str, object]
         gc.enable()
         _signal.alarm(0)  # The user asked for this, and a restore takes as long as it takes.
         return event.served(serve(event, arguments))
+    if event.kind == "tool done":
+        from ckptfs.agents.asking import after_tool
+
+        event.note = after_tool(event)
+        return event.proceed()
     from ckptfs.agents import hook
 
     return event.proceed(hook.handle(event))

@@ -15,7 +15,7 @@ from ckptfs.store import location
 
 BRIDGED = (
     "save", "log", "show", "diff", "history", "blame", "search", "status", "review", "sessions",
-    "explain", "deps", "context",
+    "explain", "deps", "context", "undo",
 )  # fmt: skip
 _BYTES_IN_A_NAME = 110
 _WAY_OUT = "Run it outside, or use the ckptfs MCP server."
@@ -44,7 +44,8 @@ def _is_barred(place: location.Location) -> bool:
 
 def refusal(what: str) -> Refused:
     return Refused(
-        f"{what} is not available in a sandbox, where history can only be read, or saved to.",
+        f"{what} is not available in a sandbox, where an agent can only read the history, save,"
+        " and undo its own rows by their ids.",
         f"{_WAY_OUT} `cp .checkpoints/REF/PATH .` works here.",
     )
 

@@ -4,6 +4,7 @@ import os
 import subprocess
 
 from ckptfs.agents import hook, recording
+from ckptfs.agents.asking import find_place
 from ckptfs.agents.events import HookEvent
 from ckptfs.attribution.identity import ACTOR_VARIABLE, AGENTS, SESSION_VARIABLE
 from ckptfs.cli import output
@@ -23,7 +24,7 @@ def serve(event: HookEvent, arguments: str) -> str:
     verb, name = [*_unquoted(arguments).split(None, 1), "", ""][:2]
     verb, name = verb.lower(), _unquoted(name)
     try:
-        place = hook.find_place(event)
+        place = find_place(event)
         if verb == "save":
             return _save(event, place, name)
         if verb == "list" and not name:

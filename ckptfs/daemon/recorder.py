@@ -6,7 +6,7 @@ import signal
 import socket
 import sys
 
-from ckptfs.operations import BEFORE_DROPPING, OPERATIONS
+from ckptfs.operations import BEFORE_DROPPING, OPERATIONS, TELLER
 from ckptfs.protocol import counters, process
 from ckptfs.recorder.control import Control
 from ckptfs.recorder.loop import Loop
@@ -25,7 +25,8 @@ def main() -> None:
         channel = socket.socket(fileno=given["server"])
         shared = counters.attach(given["shared"])
         loop = Loop(store, given["root"], channel, shared, OPERATIONS, BEFORE_DROPPING)
-        Control(loop, socket.socket(fileno=given["listener"]), given.get("version")).start()
+        listener = socket.socket(fileno=given["listener"])
+        Control(loop, listener, given.get("version"), TELLER(store)).start()
         try:
             loop.run()
         except Exception:

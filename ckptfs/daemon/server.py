@@ -7,14 +7,15 @@ import os
 import socket
 import subprocess
 import tempfile
-from typing import IO
+from typing import IO, Any
 
 import trio
 
+from ckptfs.attribution.identity import ACTOR_VARIABLE, SESSION_VARIABLE
 from ckptfs.daemon import fusermount, persistence
 from ckptfs.daemon.pins_and_notices import KeeperLink
 from ckptfs.errors import CkptfsError
-from ckptfs.model import Trigger
+from ckptfs.model import Run, Trigger
 from ckptfs.protocol import client, process
 from ckptfs.server.server import Inheritance, Server
 from ckptfs.store.location import Location
@@ -49,15 +50,16 @@ class Services:
             persistence.remove_unit(place, stop=False)
         return True
 
-    def _run(self, module: str, *arguments: str, stdin: bytes, stdout: IO[bytes] | int) -> bytes:
-        return subprocess.run(
+    def _run(self, module: str, *arguments: str, stdin: bytes, **options: Any) -> bytes:
+        printed: bytes = subprocess.run(
             process.python(module, *arguments),
             input=stdin,
-            stdout=stdout,
             cwd="/",
             timeout=_PATIENCE,
             check=True,
+            **options,
         ).stdout
+        return printed
 
     def render(self, ref: str, form: str) -> IO[bytes]:
         file = tempfile.TemporaryFile(dir=self._store)  # noqa: SIM115
@@ -65,9 +67,11 @@ class Services:
         self._run("ckptfs", "-C", self._place.root, "show", ref, flag, stdin=b"", stdout=file)
         return file
 
-    def answer(self, request: bytes) -> bytes:
+    def answer(self, request: bytes, asker: Run) -> bytes:
+        """What the bridge changes is the asker's doing, so guards hold for it."""
+        env = process.environment() | {ACTOR_VARIABLE: asker.actor, SESSION_VARIABLE: asker.session}
         root = self._place.root
-        return self._run("ckptfs.cli.bridge", root, stdin=request, stdout=subprocess.PIPE)
+        return self._run("ckptfs.cli.bridge", root, stdin=request, stdout=subprocess.PIPE, env=env)
 
 
 async def _serve(server: Server) -> None:

@@ -86,9 +86,11 @@ class Destruction:
         rows = self._summaries.rows(part)
         found: list[Loss] = []
         if any(row.path_class is PathClass.REPOSITORY for row in rows):
-            from ckptfs.edits.git_losses import git_losses  # noqa: PLC0415
+            from ckptfs.edits.git_losses import git_losses
 
-            found += git_losses(self._commands, self._root, rows)
+            turn = self._turns.of_run(part.run)
+            start = self._store.tree(Point(LOCAL, turn.after if turn else part.first - 1))
+            found += git_losses(self._commands, self._root, rows, start)
         changes = self._summaries.changes(part)
         if any(change.kind in (ChangeKind.DELETED, ChangeKind.MODIFIED) for change in changes):
             found += self._files(part).find(changes, self._summaries.edits(part))
@@ -108,7 +110,7 @@ class Destruction:
 
     def _judge_of(self, part: Part) -> "FileLosses":
         """The model of lines is slow to import, and a log with stored answers does without it."""
-        from ckptfs.edits.file_losses import FileLosses  # noqa: PLC0415
+        from ckptfs.edits.file_losses import FileLosses
 
         return FileLosses(self._commands, self._root, part, self._turns.of_run(part.run))
 

@@ -8,13 +8,14 @@ from ckptfs import lines
 from ckptfs.edits.commands import Commands
 from ckptfs.edits.losses import Kind, Loss
 from ckptfs.edits.lost_text import lost_lines, not_rewritten
-from ckptfs.edits.significance import HOOK
+from ckptfs.edits.significance import HOOK, OUTPUT
 from ckptfs.git.intervals import Interval, by_repository, recorded_repositories
 from ckptfs.git.lost_objects import lost_large_files, lost_objects
 from ckptfs.git.objects import Objects
 from ckptfs.git.state import BRANCHES, HEAD, STASH, GitDir
 from ckptfs.model import Change, join, same
 from ckptfs.store.contents import Contents
+from ckptfs.store.tree import Tree
 from ckptfs.wording import plural
 
 _TAGS = b"refs/tags/"
@@ -24,12 +25,14 @@ _HOOKS_PATH = re.compile(rb"^\s*hookspath\s*=.*", re.IGNORECASE | re.MULTILINE)
 _MOST_FILES_COMPARED = 200
 
 
-def git_losses(commands: Commands, root: str, rows: list[Change]) -> Iterator[Loss]:
-    """`rows` are those of one command that may concern a repository."""
+def git_losses(commands: Commands, root: str, rows: list[Change], start: Tree) -> Iterator[Loss]:
+    """`rows` are one command's. Only a repository that was there at `start` can lose anything."""
     store = commands.store
     for path, own in by_repository(rows, recorded_repositories(store, rows)).items():
         interval = Interval.of(store, path, own)
         if not interval.is_repository(interval.before) or _was_moved(interval):
+            continue
+        if not start.get(path) or OUTPUT.search(path):
             continue
         run, change, since = own[0].run, own[-1].id, own[0].id - 1
         if interval.destroys:

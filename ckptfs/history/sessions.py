@@ -110,7 +110,8 @@ def is_callers(workspace: OpenWorkspace, command: str) -> bool:
     """Whether a command was run in the caller's own conversation, as far as that can be told."""
     store, me = workspace.store, identify_caller(workspace)
     with store.snapshot():
-        run = store.journal.run(RowIds(store).find(command).runs[0])
+        runs = RowIds(store).find(command).runs
+        run = store.journal.run(runs[0]) if runs else None
         if run is None or run.actor in (USER, OUTSIDE) or me.actor not in (USER, run.actor):
             return False
         # An agent's server outlives the session that its environment names, so hooks come first.

@@ -50,9 +50,16 @@ def save_request(arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 class Control:
-    def __init__(self, loop: Loop, listener: socket.socket, version: str | None) -> None:
+    def __init__(
+        self,
+        loop: Loop,
+        listener: socket.socket,
+        version: str | None,
+        teller: Callable[[dict[str, Any]], str],
+    ) -> None:
         """`version` is the keeper's, since the keeper is the oldest of the mount's processes."""
         self._version = version
+        self._teller = teller
         self._loop = loop
         self._server = loop.server
         self._listener = listener
@@ -63,6 +70,7 @@ class Control:
             "sync": self._sync,
             "pending": self._pending,
             "status": self._status,
+            "tell": self._tell,
         }
 
     def start(self) -> None:
@@ -206,6 +214,10 @@ class Control:
         finally:
             self._loop.shared[counters.OPERATED] = time.monotonic_ns()
             self._server.refresh_view(names_too=True)
+
+    def _tell(self, send: Send, question: dict[str, Any]) -> str:
+        self._sync(send)
+        return self._teller(question)
 
     def _pending(self, send: Send) -> list[str]:
         recorder = self._loop.recorder

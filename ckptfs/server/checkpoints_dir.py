@@ -12,8 +12,9 @@ import time
 from collections.abc import Iterator
 from typing import IO, NamedTuple, Protocol
 
+from ckptfs.attribution.actors import Attributor
 from ckptfs.errors import BadInput, CkptfsError, Damaged, NotFound
-from ckptfs.model import CHECKPOINTS_DIR, FIRST_COPY, LOCAL, Entry, Point
+from ckptfs.model import CHECKPOINTS_DIR, FIRST_COPY, LOCAL, Entry, Point, Run
 from ckptfs.protocol import counters
 from ckptfs.protocol.records import INODE_LIMIT, ROOT
 from ckptfs.server import wire
@@ -50,7 +51,7 @@ class Services(Protocol):
 
     def render(self, ref: str, form: str) -> IO[bytes]: ...
 
-    def answer(self, request: bytes) -> bytes: ...
+    def answer(self, request: bytes, asker: Run) -> bytes: ...
 
     def detach(self) -> bool: ...
 
@@ -100,7 +101,9 @@ class View:
         caller: Caller,
         keeper: Keeper,
         shared: memoryview,
+        attributor: Attributor,
     ) -> None:
+        self._attributor = attributor
         self._shared = shared
         self._cached_names: set[bytes] = set()
         self._store = store
@@ -385,4 +388,4 @@ class View:
     def fsync(self, inode: int, data_only: bool) -> None:
         slot, number = _split(inode)
         if slot == _MAILBOX_SLOT:
-            self._mailbox.submit(number)
+            self._mailbox.submit(number, self._attributor.resolve(self._caller.thread))

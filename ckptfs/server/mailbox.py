@@ -8,6 +8,7 @@ import errno
 import re
 from collections.abc import Callable
 
+from ckptfs.model import Run
 from ckptfs.server.parking import Parking
 
 MAX_REQUEST = 16 * 1024**2
@@ -17,7 +18,7 @@ _MAX_TOTAL = 128 * 1024**2
 
 
 class Mailbox:
-    def __init__(self, parking: Parking, answer: Callable[[bytes], bytes]) -> None:
+    def __init__(self, parking: Parking, answer: Callable[[bytes, Run], bytes]) -> None:
         self.numbers: dict[bytes, int] = {}
         self._parking = parking
         self._answer = answer
@@ -65,8 +66,8 @@ class Mailbox:
         self.resize(number, max(len(data), offset + len(block)))
         data[offset : offset + len(block)] = block
 
-    def submit(self, number: int) -> None:
+    def submit(self, number: int, asker: Run) -> None:
         request = bytes(self.data(number))
-        reply = self._parking.call_in_thread(lambda: self._answer(request))
+        reply = self._parking.call_in_thread(lambda: self._answer(request, asker))
         self.data(number)
         self.create(self._files[number][0] + b".reply", reply)

@@ -74,7 +74,8 @@ class Server:
         )
         self._nodes, self._undo_log = recording.nodes, recording.undo_log
         caller, live = recording.caller, recording.live
-        self._view = view = View(store, services, parking, caller, keeper, shared)
+        attributor = recording.versions.writers.attributor
+        self._view = view = View(store, services, parking, caller, keeper, shared, attributor)
         self._relay = relay = Relay(
             given.device, self._memory, parking, caller, shared, xattrs=settings.xattrs
         )

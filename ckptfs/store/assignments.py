@@ -59,6 +59,12 @@ def thread_of_run(db: sqlite3.Connection, run: int) -> str | None:
     return found[0].thread if found else None
 
 
+def task_of_run(db: sqlite3.Connection, run: int) -> str:
+    """Name the subagent that started a command, if one did."""
+    row = db.execute("SELECT task FROM turn_runs WHERE run = ?", (run,)).fetchone()
+    return str(row[0]) if row else ""
+
+
 def current(db: sqlite3.Connection, time_ns: int = NEVER - 1) -> list[Assignment]:
     """List everybody who was at work at a time, or is now. The last heard from comes first."""
     return _select(db, "until_ns > ?1 AND since_ns <= ?1 ORDER BY +rowid DESC", time_ns)
@@ -108,13 +114,13 @@ def assign(db: sqlite3.Connection, run: Run, first_path: bytes) -> Assignment | 
     """Decide for good which turn a new command belongs to."""
     name = _DRAFT_ENDING.sub("", first_path.rpartition(b"/")[2].decode(errors="replace"))
     if found := starter(db, run, {subject_of(run.command), subject_of(name)} - {0}):
-        add_run(db, LOCAL, found.turn, run.id)
         task = run.origin.task if run.origin else ""
+        add_run(db, LOCAL, found.turn, run.id, task or found.task)
         if task and task != found.task:
             # No hook has announced this subagent, so it stays with the turn of its first command.
             add(db, found._replace(task=task, until_ns=found.since_ns))
     return found
 
 
-def add_run(db: sqlite3.Connection, line: int, turn: int, run: int) -> None:
-    db.execute("INSERT OR IGNORE INTO turn_runs VALUES (?, ?, ?)", (run, line, turn))
+def add_run(db: sqlite3.Connection, line: int, turn: int, run: int, task: str = "") -> None:
+    db.execute("INSERT OR IGNORE INTO turn_runs VALUES (?, ?, ?, ?)", (run, line, turn, task))

@@ -220,10 +220,12 @@ CREATE TABLE IF NOT EXISTS turns (
     PRIMARY KEY (line, id)
 ) WITHOUT ROWID;
 
+-- `task` names the subagent that started the command, if one did.
 CREATE TABLE IF NOT EXISTS turn_runs (
     run INTEGER PRIMARY KEY,
     line INTEGER NOT NULL,
-    turn INTEGER NOT NULL
+    turn INTEGER NOT NULL,
+    task TEXT NOT NULL DEFAULT ''
 );
 CREATE INDEX IF NOT EXISTS turn_runs_by_turn ON turn_runs (line, turn);
 

@@ -47,7 +47,8 @@ def forked_words(agent, resume, session):
 @pytest.mark.parametrize("agent", SESSIONS)
 def test_replay_then_restore_to_the_second_prompt(agent, mounted, workspace, home):
     session = three_turns(SESSIONS[agent](mounted, home, lag=agent != "opencode")).end()
-    assert all(answer in (None, {"continue": True}) for answer in session.play())
+    for answer in session.play():  # Only the person is told anything, of the last turn's `rm`.
+        assert answer in (None, {"continue": True}) or 'deleted "notes"' in answer["systemMessage"]
     mounted.sync()
 
     prompts, turns = made_by(workspace, "prompt"), made_by(workspace, "turn")

@@ -23,6 +23,7 @@ _NOT_TYPED = ("<local-command-", "<task-notification>", "[Request interrupted")
 
 def edits(project: Project) -> list[Edit]:
     hooks = settings.grouped_hooks(project.hook("claude"), settings.TURN_TIMEOUTS, _TOOLS)
+    hooks |= dict.fromkeys(("PostToolUse", "PostToolUseFailure"), hooks["PreToolUse"])
     state = os.path.join(os.environ.get("CLAUDE_CONFIG_DIR") or "~", ".claude.json")
     private = project.tracks(".mcp.json")
     return [

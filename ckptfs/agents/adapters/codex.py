@@ -25,6 +25,7 @@ _INJECTED = re.compile(
 
 def edits(project: Project) -> list[Edit]:
     hooks = settings.grouped_hooks(project.hook("codex"), settings.TURN_TIMEOUTS, _TOOLS)
+    hooks["PostToolUse"] = hooks["PreToolUse"]
     # Codex would end a call after a minute, and `bisect` runs a test many times.
     patience = {"tool_timeout_sec": 3600}
     return [

@@ -10,7 +10,7 @@ from ckptfs.agents.transcript import JsonObject, Said, SavedConversation
 
 START = "agent"
 NEXT_STEP = "Mount the workspace, reopen it in Cursor, then try /ckpt list."
-_EVENTS = ("sessionStart", "sessionEnd", "stop", "preCompact")
+_EVENTS = ("sessionStart", "sessionEnd", "stop", "preCompact", "postToolUse", "postToolUseFailure")
 
 
 def edits(project: Project) -> list[Edit]:

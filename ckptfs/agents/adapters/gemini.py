@@ -15,7 +15,9 @@ from ckptfs.agents.transcript import JsonObject, Line, Said, SavedConversation
 
 START = "gemini --prompt-interactive"
 NEXT_STEP = "Start it with `ckptfs run -- gemini`, trust the folder, then try /ckpt list."
-_EVENTS = ("SessionStart", "SessionEnd", "AfterAgent", "PreCompress")
+_EVENTS = ("SessionStart", "SessionEnd", "AfterAgent", "PreCompress", "AfterTool")
+_TOOLS = "^(run_shell_command|write_file|replace|mcp_.*)$"
+"""These tools may write."""
 _INJECTED = re.compile(r"<(session_context|hook_context)>")
 
 
@@ -24,6 +26,7 @@ def edits(project: Project) -> list[Edit]:
     hooks = settings.grouped_hooks(project.hook("gemini"), milliseconds)
     # The automatic kind fires before every model call, whether or not anything is compressed.
     hooks["PreCompress"]["matcher"] = "manual"
+    hooks["AfterTool"]["matcher"] = _TOOLS
     prompt = json.dumps(f"/ckpt {{{{args}}}}\n\n{settings.FALLBACK}")
     command = f'# {settings.MARK}\ndescription = "{settings.DESCRIPTION}"\nprompt = {prompt}\n'
     return [

@@ -6,6 +6,7 @@ import { dirname, join } from "node:path";
 
 const PROGRAM = "ckptfs";
 const FLAGS = [];
+const READING_TOOLS = new Set(["read", "glob", "grep", "list", "webfetch", "todowrite"]);
 
 // opencode loads a project's plugins from each folder up to the top of the worktree.
 function hasProjectPlugin(folder, top) {
@@ -64,6 +65,11 @@ export const Ckptfs = async ({ directory, worktree, client }) => {
     }
   }
 
+  async function topSession(id) {
+    const parent = open.has(id) ? null : (await client.session.get({ path: { id } })).data.parentID;
+    return parent ? topSession(parent) : id;
+  }
+
   let lastTurn;
   async function close() {
     await lastTurn;
@@ -96,6 +102,17 @@ export const Ckptfs = async ({ directory, worktree, client }) => {
         working.add(sessionID);
         const note = answer.hookSpecificOutput?.additionalContext;
         if (note && typed.length) typed.at(-1).text += `\n\n${note}`;
+      }
+    },
+    "tool.execute.after": async ({ tool, sessionID, args }, result) => {
+      if (READING_TOOLS.has(tool)) return;
+      try {
+        const answer = hook("PostToolUse", await topSession(sessionID), { tool_input: args });
+        const text = answer.hookSpecificOutput?.additionalContext;
+        if (text && result.content) result.content.push({ type: "text", text }); // From MCP.
+        else if (text) result.output += `\n\n${text}`;
+      } catch {
+        // The tool's own result must still reach the model.
       }
     },
     "experimental.session.compacting": async ({ sessionID }) => {

@@ -1,0 +1,68 @@
+"""A hook asks the recorder what there is to tell. It follows every tool, so it starts fast."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+
+from ckptfs.agents.events import HookEvent
+from ckptfs.errors import CkptfsError, NotFound
+from ckptfs.protocol import client
+from ckptfs.store import location
+
+_PATIENCE = {"tool done": 3.5, "turn": 2.0, "prompt": 0.7}
+_TIME_TO_REPLY = 0.2
+
+
+def after_tool(event: HookEvent) -> str:
+    """A prompt's hook says so if the folder is unprotected, and this one stays silent."""
+    try:
+        return news(event, find_place(event))
+    except CkptfsError:
+        return ""
+
+
+def find_place(event: HookEvent) -> location.Location:
+    *first, last = event.folders or ["."]
+    for folder in first:
+        try:
+            return location.find(folder)
+        except NotFound:
+            continue
+    return location.find(last)
+
+
+def news(event: HookEvent, place: location.Location) -> str:
+    """The recorder keeps what it cannot say in time, for the next hook that asks."""
+    patience = _PATIENCE[event.kind]
+    question = {
+        "kind": event.kind,
+        "root": place.root,
+        "actor": os.environ.get("CKPTFS_ACTOR") or event.agent,
+        "session": os.environ.get("CKPTFS_SESSION") or event.session or event.agent,
+        "task": event.task,
+        "command": event.shell_command,
+        "arguments": event.arguments,
+        "program": _program(event, place),
+        "deadline": time.monotonic() + patience - _TIME_TO_REPLY,
+    }
+    question["thread"] = event.session or question["session"]
+    try:
+        asked = {"question": question}
+        return str(client.request(place, "tell", asked, timeout=patience, progress=give_up))
+    except (CkptfsError, OSError):
+        return ""
+
+
+def give_up(progress: object) -> None:
+    raise TimeoutError("The first copy is still being made.")
+
+
+def _program(event: HookEvent, place: location.Location) -> list[str]:
+    """The agent's shell may lack ckptfs on its PATH, or have left the workspace."""
+    folders = os.environ.get("PATH", "").split(":")
+    is_on_path = any(os.access(f"{folder}/ckptfs", os.X_OK) for folder in folders)
+    program = "ckptfs" if is_on_path else os.path.abspath(sys.argv[0])
+    is_inside = location.is_within(location.absolute([*event.folders, "."][0]), place.root)
+    return [program] if is_inside else [program, "-C", place.root]

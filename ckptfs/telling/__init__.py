@@ -1,0 +1,1 @@
+"""Telling agents and the person what was destroyed. The recorder answers their hooks from here."""
