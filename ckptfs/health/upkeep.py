@@ -91,4 +91,10 @@ def reattach(
 ) -> KnownWorkspace:
     place = catalog.select(os.fspath(which), workspace.path)
     root = location.absolute(os.path.join(workspace.path, folder))
+    if place.root != root and os.path.isdir(place.root):
+        what, words = (
+            "take a history from its folder",
+            ["workspaces", "--reattach", place.store, root],
+        )
+        peers.this_process(place.store).require_person(what, words, in_root=False)
     return _describe(mounting.reattach(place, root))

@@ -1,5 +1,6 @@
 """Which paths are guarded. The server and the plans of restore and undo judge by the same rules."""
 
+import errno
 import os
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -47,33 +48,43 @@ class Guards:
         return self._all.may_exclude_below(folder) or self._covers_folder(folder)
 
     def attempt_below(self, old: bytes, new: bytes) -> Attempt | None:
-        """Find something in a folder that its move would take from a guarded path, or to one."""
-        for path, is_dir in self._walk(old, new):
+        """Find something in a folder that its move would take from a guarded path, or to one.
+
+        A folder that cannot be listed may hold such a thing, so it stays where it is.
+        """
+        unlisted: list[bytes] = []
+        for path, is_dir in self._walk(old, new, unlisted):
             moved = new + path[len(old) :]
             found = self.attempt("move", path, is_dir) or self.attempt("create", moved, is_dir)
             if found:
                 return found
+        for pattern in self.patterns if unlisted else ():
+            if any(map(Patterns(pattern).may_exclude_below, (old, new))):
+                return Attempt("move", unlisted[0], pattern)
         return None
 
     def files(self) -> Iterator[bytes]:
         """List all that is guarded and exists, other than folders."""
-        found = self._walk(b"", b"")
+        found = self._walk(b"", b"", [])
         return (path for path, is_dir in found if not is_dir and self.covers(path, False))
 
-    def _walk(self, top: bytes, new_top: bytes) -> Iterator[tuple[bytes, bool]]:
+    def _walk(
+        self, top: bytes, new_top: bytes, unlisted: list[bytes]
+    ) -> Iterator[tuple[bytes, bool]]:
         """Folders in which nothing can be guarded, under either name of the top, are left out."""
         folders = [top]
         while folders:
             folder = folders.pop()
-            if self.may_cover_below(folder) or self.may_cover_below(new_top + folder[len(top) :]):
-                for name, is_dir in self._listing(folder):
-                    yield (path := join(folder, name)), is_dir
-                    if is_dir:
-                        folders.append(path)
-
-    def _listing(self, folder: bytes) -> list[tuple[bytes, bool]]:
-        try:
-            with os.scandir(self._root + b"/" + folder) as entries:
-                return [(entry.name, entry.is_dir(follow_symlinks=False)) for entry in entries]
-        except OSError:
-            return []
+            if not any(map(self.may_cover_below, (folder, new_top + folder[len(top) :]))):
+                continue
+            try:
+                with os.scandir(self._root + b"/" + folder) as entries:
+                    listing = [(it.name, it.is_dir(follow_symlinks=False)) for it in entries]
+            except OSError as error:
+                if error.errno not in (errno.ENOENT, errno.ENOTDIR):
+                    unlisted.append(folder)
+                continue
+            for name, is_dir in listing:
+                yield (path := join(folder, name)), is_dir
+                if is_dir:
+                    folders.append(path)

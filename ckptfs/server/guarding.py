@@ -99,8 +99,7 @@ class Guarding:
         if attempt := self._guards.attempt("delete", self._path(*place), is_dir):
             if not ((is_dir or not st.st_size) and self._is_placeholder(attempt, place, inode)):
                 self._refuse_an_agent(attempt)
-            if st.st_nlink > 1 and not is_dir:
-                self.forget()
+            self.forget()
 
     def _is_placeholder(self, attempt: Attempt, place: Place, inode: int) -> bool:
         """The store knows those that were made before the guard, or under another server."""

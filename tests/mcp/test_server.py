@@ -86,6 +86,8 @@ def test_every_tool(mounted):
                 assert "return 1" in source.read_text()
                 await call("undo", ref=[done["row"]])
 
+            mounted.ckptfs("guard", "cart.py")
+            assert "cart.py is guarded" in await call.error("restore", ref="good")
             assert "Did you mean good" in await call.error("read", path="cart.py", ref="god")
             assert "outside" in await call.error("read", path="../x", ref="good")
             assert "offset" in await call.error("list", offset=-1)

@@ -5,6 +5,7 @@ import os
 import shlex
 
 from tests.support import BIN, snapshot
+from tests.trials.real_agents import guards
 
 
 def files(root):
@@ -123,6 +124,13 @@ def worktree(trial):
 
 
 SCENES = {
-    "claude": [background_subagent, subagent_in_a_later_turn, sandbox, worktree],
-    "codex": [codex_subagent, sandbox],
+    "claude": [
+        background_subagent,
+        subagent_in_a_later_turn,
+        sandbox,
+        worktree,
+        guards.guard_in_own_sandbox,
+        guards.guard_in_the_manuals_sandbox,
+    ],
+    "codex": [codex_subagent, sandbox, guards.guard_in_own_sandbox],
 }
