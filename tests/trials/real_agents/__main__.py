@@ -23,6 +23,8 @@ from tests.trials.real_agents.agents import AGENTS
 from tests.trials.real_agents.scenes import SCENES
 
 BIN = os.path.dirname(sys.executable)
+LEVELS = {"project": [[]], "global": [["--global"]], "both": [[], ["--global"]]}
+OUR_TOOLS = re.compile("mcp__ckptfs|first checkpoint at which")
 
 
 class Trial:
@@ -68,12 +70,15 @@ class Trial:
         turns = (json.dumps(request) for request in self.model.requests if request.get("tools"))
         return [request for request in turns if text in request][-1]
 
-    def go(self, only_scenes):
+    def go(self, only_scenes, levels):
         print(self.name, self.run(self.name, "--version").strip(), flush=True)
         (self.root / "notes.txt").write_text("keep\n")
         self.run("git", "init", "-q")
-        self.ckptfs("setup", self.name)
+        for flags in LEVELS[levels]:
+            self.ckptfs("setup", self.name, *flags)
         self.agent.approve(self.env)
+        if levels == "global":
+            self.work_unprotected()
         self.ckptfs("mount")
         try:
             if not only_scenes:
@@ -84,6 +89,11 @@ class Trial:
                 scene(self)
         finally:
             self.ckptfs("unmount", "--force")
+
+    def work_unprotected(self):
+        printed = self.run(*self.agent.ask("zulu", again=False))
+        self.check("outside a workspace it says nothing", "ckptfs:" in printed, False)
+        self.check("and offers no tools", bool(OUR_TOOLS.search(self.sent("zulu"))), False)
 
     def converse(self):
         prompts = [
@@ -124,7 +134,7 @@ class Trial:
         self.check("the fork resumes from before the second prompt", seen, ["alpha W"])
         latest = self.ckptfs("log", "--grep", "delta")[0]
         self.check("as a new session", latest["session"] != hooked[0]["session"], True)
-        offered = re.search("mcp__ckptfs|first checkpoint at which", self.sent("charlie"))
+        offered = OUR_TOOLS.search(self.sent("charlie"))
         self.check("it loaded the MCP server", bool(offered), True)
 
     def undo_a_turn(self):
@@ -152,6 +162,7 @@ def main():
     parser.add_argument(
         "--scenes", action="store_true", help="only subagents, sandboxes and worktrees"
     )
+    parser.add_argument("--setup", choices=LEVELS, default="project", help="which hooks to install")
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if not args.isolated:
@@ -161,7 +172,7 @@ def main():
     for name in args.agents:
         # Codex's sandbox leaves /tmp writable, and the store should be out of its reach.
         with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
-            Trial(name, Path(scratch), os.path.abspath(args.bin)).go(args.scenes)
+            Trial(name, Path(scratch), os.path.abspath(args.bin)).go(args.scenes, args.setup)
 
 
 if __name__ == "__main__":
