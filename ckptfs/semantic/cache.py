@@ -16,6 +16,16 @@ def folder_in(cache_dir: str) -> str:
     return os.path.join(cache_dir, f"analysis-{FORMAT}")
 
 
+def put_file(db: sqlite3.Connection, path: str, content: bytes | None) -> int:
+    """Set a path's content in `files`, and return its id. SQLite 3.34 has no RETURNING."""
+    name = os.fsencode(path)
+    db.execute(
+        "INSERT INTO files VALUES (NULL, ?1, ?2) ON CONFLICT (path) DO UPDATE SET content = ?2",
+        (name, content or b""),
+    )
+    return int(db.execute("SELECT id FROM files WHERE path = ?", (name,)).fetchone()[0])
+
+
 class Database:
     def __init__(self, folder: str, name: str, schema: str) -> None:
         self.path = os.path.join(folder, f"{name}.db")

@@ -14,7 +14,7 @@ import lz4.block
 import msgspec
 from xxhash import xxh3_64_intdigest
 
-from ckptfs.semantic.cache import Progress, state_of
+from ckptfs.semantic.cache import Progress, put_file, state_of
 from ckptfs.semantic.languages import LANGUAGES
 from ckptfs.semantic.lookup import Lookup, content_key, definition_key, existence_key, path_keys
 from ckptfs.semantic.parsed import ParsedFiles
@@ -215,11 +215,7 @@ class Project:
             dependencies = self.dependencies(path)
             needs = self._needs[path]
             content = self.content(path)
-            (file,) = db.execute(
-                "INSERT INTO files VALUES (NULL, ?1, ?2)"
-                " ON CONFLICT (path) DO UPDATE SET content = ?2 RETURNING id",
-                (os.fsencode(path), content or b""),
-            ).fetchone()
+            file = put_file(db, path, content)
             old = (old_offers | dict.fromkeys(old_needs, "")).items()
             new = (offers | dict.fromkeys(needs, "")).items()
             dropped += ((key, file) for key, _ in old - new)

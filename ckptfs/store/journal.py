@@ -97,10 +97,11 @@ class Journal:
 
     def ends_of_run(self, run: int, after: int = 0) -> tuple[int, int]:
         """A command's first and last change after one, or zeros."""
-        own = "FROM changes INDEXED BY changes_by_run WHERE run = ?1 AND line = ?2 AND id > ?3"
-        query = f"SELECT (SELECT min(id) {own}), (SELECT max(id) {own})"
+        own = "FROM changes INDEXED BY changes_by_run WHERE run = ?1 AND line = ?2"
+        # SQLite 3.34 finds nothing when it reads a range of this index backward.
+        query = f"SELECT (SELECT min(id) {own} AND id > ?3), (SELECT max(id) {own})"
         first, last = self._db.execute(query, (run, self.line, after)).fetchone()
-        return first or 0, last or 0
+        return (first, last) if first else (0, 0)
 
     def ranges_of_runs(self, after: int, until: int) -> Iterator[tuple[int, int, int]]:
         """Newest first, each run with the first and last change of a range that is its alone."""

@@ -13,7 +13,7 @@ from contextlib import closing, contextmanager
 import msgspec
 
 from ckptfs.semantic import workers
-from ckptfs.semantic.cache import Database, Progress
+from ckptfs.semantic.cache import Database, Progress, put_file
 from ckptfs.semantic.context import weights
 from ckptfs.semantic.context.weights import LEVELS
 from ckptfs.semantic.parsed import ParsedFiles
@@ -39,14 +39,11 @@ def _replace(
     db: sqlite3.Connection, path: str, content: bytes | None, keys: "array[int]"
 ) -> list[int]:
     """Give a file these keys, or drop it. Returns the postings that are still to be added."""
-    (file,) = db.execute(
-        "INSERT INTO files VALUES (NULL, ?1, ?2)"
-        " ON CONFLICT (path) DO UPDATE SET content = ?2 RETURNING id",
-        (os.fsencode(path), content or b""),
-    ).fetchone()
+    file = put_file(db, path, content)
     if file >> _FILE_BITS:
         raise sqlite3.DatabaseError("its numbers for files are used up")
-    row = db.execute("DELETE FROM held WHERE file = ? RETURNING postings", (file,)).fetchone()
+    row = db.execute("SELECT postings FROM held WHERE file = ?", (file,)).fetchone()
+    db.execute("DELETE FROM held WHERE file = ?", (file,))
     old = set(array("q", row[0])) if row else set()
     if old:
         dropped = ((key, file) for key in old.difference(keys))
