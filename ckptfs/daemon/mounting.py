@@ -176,7 +176,7 @@ def _check_surroundings(root: str) -> None:
 
 def _start(place: Location, allow_other: bool) -> None:
     config.load(place.store)
-    logged = process.log_size(place.store)
+    logged, environment = process.log_size(place.store), process.environment()
     with contextlib.ExitStack() as stack:
         given = {"lock": lock(place.store, "mount.lock", _START_PATIENCE)}
         stack.callback(os.close, given["lock"])
@@ -188,7 +188,9 @@ def _start(place: Location, allow_other: bool) -> None:
         given["device"] = fusermount.attach(place, allow_other=allow_other)
         stack.callback(os.close, given["device"])
         module = "ckptfs.daemon.keeper"
-        process.spawn(module, place.store, given, given.values(), start_new_session=True).wait()
+        process.spawn(
+            module, place.store, given, given.values(), env=environment, start_new_session=True
+        ).wait()
     try:
         _test_truncation(place.root)
         client.request(place, "status", timeout=_ANSWER_PATIENCE)

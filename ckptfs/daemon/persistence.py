@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from ckptfs.protocol import process
 from ckptfs.store import location
 from ckptfs.store.location import Location
 
@@ -23,7 +24,7 @@ Description=ckptfs: keep every version in {name}
 [Service]
 Type=forking
 PIDFile=%t/ckptfs-{name}.pid
-Environment={home}
+Environment={variables}
 ExecCondition=flock --nonblock --shared {lock} true
 ExecStart={program} mount {options}{root}
 ExecStop=sh -c '[ -z "$$MAINPID" ] || exec "$$@"' sh {program} unmount --force {root}
@@ -101,9 +102,10 @@ def install_unit(place: Location, allow_other: bool) -> None:
     unit = _unit_path(place)
     link = _link_path(unit)
     link.parent.mkdir(parents=True, exist_ok=True)
+    variables = {"CKPTFS_HOME": location.home()} | process.library_path()
     text = _UNIT.format(
         name=os.path.basename(place.store),
-        home=_quote(f"CKPTFS_HOME={location.home()}"),
+        variables=" ".join(_quote(f"{name}={value}") for name, value in variables.items()),
         lock=_argument(os.path.join(place.store, "mount.lock")),
         program=f"{_quote(sys.executable)} -P -m ckptfs",
         options=_ALLOW_OTHER if allow_other else "",

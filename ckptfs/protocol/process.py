@@ -11,6 +11,8 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
+from ckptfs.store import location
+
 LOG_NAME = "ckptfs.log"
 PIDS_NAME = "pids.json"
 FAILURE_NAME = "last-failure"
@@ -27,7 +29,17 @@ PACKAGE = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
 def environment() -> dict[str, str]:
     """Nothing that could lead into the workspace, or make these processes look like an agent's."""
     kept = {k: v for k, v in os.environ.items() if k in _INHERITED or k.startswith("XDG_")}
-    return kept | {"PATH": "/usr/local/bin:/usr/bin:/bin"}
+    return kept | library_path() | {"PATH": "/usr/local/bin:/usr/bin:/bin"}
+
+
+def library_path() -> dict[str, str]:
+    """Some Pythons start only with this variable. Its folders within workspaces are left out.
+
+    It follows links, so it must not be called while a mount waits for its first server.
+    """
+    given = filter(os.path.isabs, re.split("[:;]", os.environ.get("LD_LIBRARY_PATH", "")))
+    folders = [each for each in map(os.path.realpath, given) if not location.is_in_workspace(each)]
+    return {"LD_LIBRARY_PATH": ":".join(folders)} if folders else {}
 
 
 def spare_descriptors() -> int:
@@ -53,7 +65,7 @@ def spawn(
             stdout=output,
             stderr=output,
             cwd="/",
-            env=environment(),
+            env=options.pop("env", None) or environment(),
             pass_fds=tuple(descriptors),
             **options,
         )
