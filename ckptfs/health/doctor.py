@@ -13,7 +13,7 @@ from ckptfs.agents import connections
 from ckptfs.daemon.admission import check_admitted
 from ckptfs.daemon.fusermount import check_fuse
 from ckptfs.errors import CkptfsError, NotFound, Refused
-from ckptfs.health import trial_mount
+from ckptfs.health import disks, trial_mount
 from ckptfs.health.status import status as status_of
 from ckptfs.history.open_workspace import OpenWorkspace
 from ckptfs.history.results import Check
@@ -42,6 +42,8 @@ def checks(workspace: OpenWorkspace) -> Iterator[Check]:
     if fuse.ok:
         yield _check("mount", trial_mount.run)
     yield _check("home", _home)
+    if unsafe := disks.warning(location.home()):
+        yield Check("warning", True, unsafe)
     try:
         place = location.find(workspace.path)
     except NotFound as error:

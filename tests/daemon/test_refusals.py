@@ -8,9 +8,10 @@ import pytest
 
 from ckptfs.daemon import fusermount, mounting
 from ckptfs.errors import CkptfsError, Refused
-from ckptfs.health import doctor
+from ckptfs.health import disks, doctor
 from ckptfs.history.open_workspace import OpenWorkspace
 from ckptfs.protocol import process
+from ckptfs.store import location
 from tests.support import BIN, run_detached
 
 
@@ -105,3 +106,21 @@ def test_a_python_without_memfd_create_mounts(folder, start_python_with):
     start_python_with("import os; vars(os).pop('memfd_create', None)")
     folder.mount().sh("echo 1 >a; rm a")
     assert folder.versions("a") == [b"1\n"]
+
+
+def test_the_library_path_is_passed_on_but_for_what_leads_into_a_workspace(folder, tmp_path):
+    (tmp_path / "link").symlink_to(folder.root)
+    given = {"LD_LIBRARY_PATH": f"lib::{folder.root}/lib:{tmp_path}/link/lib:{tmp_path}/lib"}
+    unit = folder.json("mount", "--persist", env=given)["unit"]
+    wanted = f"LD_LIBRARY_PATH={tmp_path}/lib"
+    with open(f"/proc/{folder.status()['pids']['server']}/environ") as file, open(unit) as text:
+        assert wanted in file.read().split("\0") and f'"{wanted}"' in text.read()
+
+
+def test_a_home_on_a_network_disk_is_named(monkeypatch):
+    lines = [b"1 0 8:1 / / rw - ext4 /dev/sda1 rw", b"2 1 0:9 / /home rw - autofs auto rw"]
+    lines += [b"3 2 0:8 / /home rw - nfs4 host:/home rw", b"4 3 8:2 / /home/ssd rw - xfs /dev/b rw"]
+    with monkeypatch.context() as patch:
+        patch.setattr(location, "mount_table", lambda: list(map(location.Mount, lines)))
+        found = [disks.warning(path) for path in ("/home/me/ckptfs", "/home/ssd/ckptfs", "/homely")]
+    assert "(nfs4)" in found[0] and found[1:] == [None, None]
