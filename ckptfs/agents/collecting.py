@@ -21,14 +21,10 @@ NONE_WAITING = "cache/no-comments"
 _PATIENCE = 0.7
 
 
-def collect_comments(place: location.Location, me: Identity, folders: list[str]) -> str:
+def collect_comments(place: location.Location, me: Identity, folder: str) -> str:
     """Comments are removed only once the hook has them, so a slow recorder loses none."""
     if os.path.exists(os.path.join(place.store, NONE_WAITING)):
         return ""
-    inside = (
-        f for f in map(os.path.realpath, folders or ["."]) if location.is_within(f, place.root)
-    )
-    folder = next(inside, place.root)[len(place.root) + 1 :]
     text = ""
     try:
         text, ids = _perform(place, DUE, session=me.session, actor=me.actor, folder=folder)

@@ -4,8 +4,8 @@ import os
 from textwrap import indent
 
 from ckptfs.agents import running
-from ckptfs.model import ancestors
-from ckptfs.store import comments, sessions
+from ckptfs.git.checkouts import Checkouts
+from ckptfs.store import comments, location, sessions
 from ckptfs.store.comments import StoredComment
 from ckptfs.store.store import Store
 from ckptfs.store.tree import Tree
@@ -25,13 +25,14 @@ def due(store: Store, session: str, actor: str, folder: str) -> tuple[str, list[
         comments.note_none_waiting(store)
         return "", []
     now = store.tree()
-    checkout = _checkout_of(now, os.fsencode(f"{folder}/."))
+    checkouts = Checkouts(store, location.attached_root(store.directory))
+    checkout = checkouts.around(os.fsencode(folder))
 
     def is_for_it(comment: StoredComment) -> bool:
         """The comments of a session that is over pass to that agent's next one in the checkout."""
         if comment.actor != actor or comment.session == session:
             return comment.actor == actor
-        return _is_over(store, comment.session) and _checkout_of(now, comment.path) == checkout
+        return _is_over(store, comment.session) and checkouts.of(comment.path) == checkout
 
     own = list(filter(is_for_it, waiting))
     parts, given = [_OPENING], list[int]()
@@ -43,10 +44,6 @@ def due(store: Store, session: str, actor: str, folder: str) -> tuple[str, list[
         parts.append(part)
         given.append(comment.id)
     return "\n\n".join(parts) if given else "", given
-
-
-def _checkout_of(now: Tree, path: bytes) -> bytes:
-    return next((each for each in ancestors(path) if now.get(each + b"/.git")), b"")
 
 
 def _is_over(store: Store, name: str) -> bool:

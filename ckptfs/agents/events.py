@@ -85,6 +85,12 @@ class HookEvent:
                 self.shell_command, self.arguments = "", str(given)[:_LONGEST_INPUT]
         self.background = _background(payload.get("background_tasks"))
 
+    def folder_in(self, root: str) -> str:
+        """Where the agent is, as a path from a workspace's top."""
+        real = map(os.path.realpath, self.folders or ["."])
+        inside = (folder for folder in real if f"{folder}/".startswith(f"{root}/"))
+        return next(inside, root)[len(root) + 1 :]
+
     def proceed(self, notice: str = "") -> dict[str, Any] | None:
         """The answer that lets the agent go on, and shows the user `notice`."""
         if self.agent != "cursor":

@@ -72,8 +72,9 @@ def handle(event: HookEvent) -> str:
     try:
         me = sender(event)
         if event.can_tell_agent:
-            notes = _note(event, place, me), collect_comments(place, me, event.folders)
-            event.note = "\n\n".join(filter(None, (news(event, place), *notes)))
+            comments = collect_comments(place, me, event.folder_in(place.root))
+            notes = news(event, place), _note(event, place, me), comments
+            event.note = "\n\n".join(filter(None, notes))
         send(event, place, me)
         if event.kind == "turn" and event.agent != "cursor":  # Cursor has no way to show it.
             notice = news(event, place)
@@ -98,7 +99,10 @@ def send(event: HookEvent, place: location.Location, me: Identity) -> None:
     }
     save: dict[str, Any] = {"event": told}
     if is_save := event.kind in ("prompt", "turn", "compact"):
-        save |= {"trigger": event.kind, "session": me.session, "details": {"actor": me.actor}}
+        details = {"actor": me.actor}
+        if folder := event.folder_in(place.root):
+            details["folder"] = folder
+        save |= {"trigger": event.kind, "session": me.session, "details": details}
     if is_save or event.kind == "end":
         save["then"] = [RECORD if is_save else CLOSE, {"report": report(event, place, me)}]
     message = {

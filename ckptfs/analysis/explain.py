@@ -4,10 +4,11 @@ from msgspec.structs import replace
 
 from ckptfs.analysis.analyser import Analyser
 from ckptfs.analysis.destroyed import add_losses
-from ckptfs.history.diff import own_edits
+from ckptfs.history.diff import Diff, own_edits
 from ckptfs.history.open_workspace import OpenWorkspace
 from ckptfs.history.resolving import NOW, is_now, resolve, resolve_checkpoint, split_range, tree_at
 from ckptfs.history.selection import Selected, Selection, select
+from ckptfs.history.standing import standing
 from ckptfs.model import LOCAL, Checkpoint
 from ckptfs.semantic.explain.results import Explanation
 from ckptfs.store import refs
@@ -52,13 +53,19 @@ def _explain(
     else:
         old = tree_at(workspace, "latest" if a in (None, "") else a).point
         new = tree_at(workspace, b, is_end=True).point
+        if old.line == new.line == LOCAL and old <= new and standing(workspace):
+            selected = select(workspace, Selection(f"v{old.change}..v{new.change}"))
+            return explain_selected(workspace, selected), selected
         found = explainer.between(old, new)
     is_local = old.line == new.line == LOCAL
     return found, Selected(workspace.store, old.change, new.change) if is_local else None
 
 
 def explain_selected(workspace: OpenWorkspace, selected: Selected) -> Explanation:
-    edits = own_edits(workspace, selected)
+    return explain_edits(workspace, selected, own_edits(workspace, selected))
+
+
+def explain_edits(workspace: OpenWorkspace, selected: Selected, edits: Diff) -> Explanation:
     found = workspace.part(Analyser).explainer().selected(selected, edits.comparison)
     found.notes += edits.notes
     return found

@@ -32,6 +32,7 @@ class Arguments(argparse.Namespace):
     directory: str
     """This is the absolute path given with -C, or else of the current directory."""
     json: bool
+    everywhere: bool = False
     rest: list[str]
     """What follows `--`, for a command that declares `rest`."""
 
@@ -50,7 +51,8 @@ class Arguments(argparse.Namespace):
 
     def open(self, mixin: type[Mixin]) -> Mixin:
         """The part of `Workspace` that a command needs. All of it takes long to import."""
-        opened: Mixin = vars(self).setdefault(mixin.__name__, mixin(self.directory))
+        fresh = mixin(self.directory, everywhere=self.everywhere)
+        opened: Mixin = vars(self).setdefault(mixin.__name__, fresh)
         return opened
 
 
@@ -103,6 +105,7 @@ def count(text: str) -> int:
 
 
 ALL = flag("--all", help="include git-ignored files and .git")
+EVERYWHERE = flag("--everywhere", help="the whole workspace, not only this checkout")
 LIMIT = option("-n", dest="limit", type=count, metavar="N", help="only the newest N")
 SELECTING = (
     option("--turn", metavar="ID", help="one prompt's work: t4, latest or latest~2"),

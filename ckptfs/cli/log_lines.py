@@ -14,6 +14,7 @@ from ckptfs.wording import and_more
 _LEAST_ROOM = 16
 _USUAL_NEWS = 24
 _WIDEST_NEWS = 48
+_WIDEST_PLACE = 36
 _MORE = ", …"
 _HEADINGS = ("Id", "When", "Who", "What", "Changed")
 _WORST_FIRST = [
@@ -69,6 +70,8 @@ def _of_row(row: Row) -> _Line:
     who += output.style(f"/{row.session_mark}", "dim") if row.session_mark else ""
     is_repeated = row.kind == "command" and row.steps
     marks = f"({len(row.steps)} times) " if is_repeated else marks_of(row)
+    if row.where:
+        who += output.style(f" in {output.fit(output.safe(row.where), _WIDEST_PLACE)}", "dim")
     return _Line(row, (output.style(row.row_id, "yellow"), _when(row), who), marks, row.title)
 
 

@@ -25,15 +25,16 @@ def serve(event: HookEvent, arguments: str) -> str:
     verb, name = verb.lower(), _unquoted(name)
     try:
         place = find_place(event)
+        folder = os.path.join(place.root, event.folder_in(place.root))
         if verb == "save":
             return _save(event, place, name)
         if verb == "list" and not name:
-            return _list(place)
+            return _list(place, folder)
         if name and not name.startswith("-"):
             if verb == "restore":
-                return _restore(place, name)
+                return _restore(folder, name)
             if verb == "delete":
-                return _run(place, "delete", name)
+                return _run(folder, "delete", name)
     except (CkptfsError, OSError) as error:
         return output.safe(error, keep="\n")
     return USAGE
@@ -44,7 +45,7 @@ def _unquoted(text: str) -> str:
     return text[1:-1] if len(text) > 1 and text[0] + text[-1] in ('""', "''", "“”") else text
 
 
-def _run(place: Location, *words: str) -> str:
+def _run(folder: str, *words: str) -> str:
     """The person typed this, so it runs as `user`, in no session, though the agent started it."""
     sessions = {
         name for it in AGENTS.values() for name in (it.session_variable, it.worker_variable)
@@ -52,7 +53,7 @@ def _run(place: Location, *words: str) -> str:
     dropped = {*sessions, SESSION_VARIABLE}
     environment = {name: value for name, value in os.environ.items() if name not in dropped}
     done = subprocess.run(
-        process.python("ckptfs", "-C", place.root, *words),
+        process.python("ckptfs", "-C", folder, *words),
         env=environment | {ACTOR_VARIABLE: USER},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
@@ -71,20 +72,20 @@ def _save(event: HookEvent, place: Location, name: str) -> str:
     return f"Saved checkpoint {number}{output.safe(f' ({name})') if name else ''}."
 
 
-def _list(place: Location) -> str:
+def _list(place: Location, folder: str) -> str:
     """The newest checkpoints, and the named ones however old."""
     with Store(place.store) as store:
         older = store.checkpoints.ids_and_names()[:-_LISTED]
     named = [output.safe(f"{name} ({number})") for number, name in reversed(older) if name]
     more = f"\nOlder, named: {', '.join(named[:100])}" if named else ""
-    return _run(place, "log", "-n", str(_LISTED)) + more
+    return _run(folder, "log", "-n", str(_LISTED)) + more
 
 
-def _restore(place: Location, name: str) -> str:
-    with Workspace(place.root) as workspace:
+def _restore(folder: str, name: str) -> str:
+    with Workspace(folder) as workspace:
         ref = workspace.pin(name)
         try:
             workspace.conversation(ref)
         except CkptfsError as error:
-            return f"{_run(place, 'restore', ref)}\n{output.safe(error.cause)}"
-    return _run(place, "restore", ref, "--conversation")
+            return f"{_run(folder, 'restore', ref)}\n{output.safe(error.cause)}"
+    return _run(folder, "restore", ref, "--conversation")

@@ -1,5 +1,6 @@
 """The commits that a person has made, as the kept reflogs show them."""
 
+from collections.abc import Sequence
 from functools import cache, cached_property, partial
 from typing import NamedTuple
 
@@ -23,8 +24,8 @@ class Commit(NamedTuple):
 class Commits:
     """Those after a change. Refs are read from the history, and objects from the repository."""
 
-    def __init__(self, commands: Commands, root: str, after: int) -> None:
-        self._commands, self._root, self._after = commands, root, after
+    def __init__(self, commands: Commands, root: str, after: int, near: Sequence[bytes]) -> None:
+        self._commands, self._root, self._after, self._near = commands, root, after, near
         self._objects = partial(commands.objects, root)
         self._paths = cache(lambda git_dir, *ends: self._objects(git_dir).paths_between(*ends))
 
@@ -32,7 +33,9 @@ class Commits:
     def all(self) -> list[Commit]:
         """Oldest first. A reflog that a restore or a copy brings back holds no new commit."""
         commands, store, found = self._commands, self._commands.store, []
-        for row in commands.journal.changes_ending(self._after, commands.until.change, _LOGS):
+        for row in commands.journal.changes_ending(
+            self._after, commands.until.change, _LOGS, self._near
+        ):
             if commands.run(row.run).actor not in reviews.NOT_AGENTS or commands.plan(row.run):
                 continue
             path = next(row.path.removesuffix(name) for name in _LOGS if row.path.endswith(name))

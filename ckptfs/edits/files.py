@@ -241,8 +241,13 @@ class _Reading:
                     by_path[edit.old_path].append(edit)
         gone: dict[bytes, FileEdit] = {}
         come: dict[bytes, FileEdit] = {}
+        # The files that come and go with a linked worktree are git's copies, and not renamed.
+        links = (e for e in self._found if e.path.endswith(b"/.git") and not e.row.is_dir)
+        worktrees = tuple(e.path.removesuffix(b".git") for e in links if e.kind is not MODIFIED)
         for path, own in by_path.items():
             first, last = own[0], own[-1]
+            if path.startswith(worktrees):
+                continue
             if last.kind is DELETED and first.kind is not ADDED and not last.partner:
                 gone[path] = last
             elif (

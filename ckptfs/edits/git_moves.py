@@ -101,10 +101,18 @@ class GitMoves:
     def _gather(self, run: int, folder: bytes) -> "_Evidence | None":
         """None unless the command may have run git on the checkout that holds the folder."""
         rows = self._commands.rows(run)
-        checkout = checkout_of(self._tree(rows[-1].id), join(folder, b"_"))
+        ends = rows[0].id - 1, rows[-1].id
+        checkout = max((checkout_of(self._tree(end), join(folder, b"_")) for end in ends), key=len)
         if checkout != folder:
             return self._evidence(run, checkout)
-        before, after = (self._git_dir(each, checkout) for each in (rows[0].id - 1, rows[-1].id))
+        before, after = (self._git_dir(each, checkout) for each in ends)
+        if before.is_worktree and not GitDir(after.tree, before.path).exists:
+            if not GitDir(after.tree, before.common.path).exists:
+                return None
+            objects, moves = self._objects(before.common.path), [(before.commit or b"", b"")]
+            return _Evidence(before.common, objects, checkout, b"", moves, [], None)
+        if before.exists and not after.exists:
+            return None
         if not after.exists:
             outside = self._outside(checkout) if self._root else None
             if not (outside and outside.git_dir):

@@ -10,6 +10,7 @@ from ckptfs.edits.formatting import key_of
 from ckptfs.edits.hunks import TextHunk, end_removals
 from ckptfs.edits.line import Line, Means, Writer, is_same_turn, joined
 from ckptfs.edits.weave import Weaving, replaced_by
+from ckptfs.lines import Lines, comparable, kept_lines
 from ckptfs.store.reviews import Credits
 
 
@@ -22,11 +23,21 @@ class Replacement(NamedTuple):
 
 
 class Donor(NamedTuple):
-    """Another copy of the file that a version may have its lines from: a draft, or a fork's."""
+    """Another copy of the file that a version may have its lines from: a draft, a fork's, a
+    worktree's.
+    """
 
-    lines: list[Line]
+    lines: dict[int, Line]
+    """By its index in the version, each line that the other copy has too."""
     removed: dict[bytes, Credits] | None = None
-    """By key, the lines that tracked edits took out of a fork. None for a draft."""
+    """By key, the lines that tracked edits took out of that copy. None for a draft."""
+
+
+def present_in(theirs: list[Line], text: Lines) -> dict[int, Line]:
+    """By index, those lines of a text that stand in the same order among another's."""
+    ended = (line.text.removesuffix(b"\n") + b"\n" for line in theirs)
+    kept = kept_lines(comparable(b"".join(ended)), comparable(b"".join(text)))
+    return {index: theirs[source] for index, source in enumerate(kept) if source >= 0}
 
 
 class Marking:

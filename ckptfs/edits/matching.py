@@ -16,7 +16,7 @@ from ckptfs.edits.hunks import TextHunk
 from ckptfs.edits.line import Line, Means, Spelling, Writer, texts_of
 from ckptfs.edits.marking import Donor, Replacement
 from ckptfs.edits.weave import Weaving
-from ckptfs.lines import Lines, comparable, kept_lines
+from ckptfs.lines import Lines
 
 
 class Piece(NamedTuple):
@@ -128,7 +128,7 @@ class Matching:
             self._returns.anywhere(unknown, cut, indentation_counts and is_typed)
             for piece in plain:
                 self._find_statements(piece.indexes, cut)
-        donated = _sources(donor.lines, self._text) if donor else {}
+        donated = donor.lines if donor else {}
         shift = 0
         for piece in self.pieces:
             start, end, new_start, new_end = piece.span
@@ -186,8 +186,3 @@ class Matching:
                     yield spelling, range(start, start + len(text))
         if len(own.lines) == 1:
             yield own, range(index, index + 1)
-
-
-def _sources(theirs: list[Line], text: Lines) -> dict[int, Line]:
-    kept = kept_lines(comparable(b"".join(texts_of(theirs))), comparable(b"".join(text)))
-    return {index: theirs[source] for index, source in enumerate(kept) if source >= 0}

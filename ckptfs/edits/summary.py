@@ -18,8 +18,10 @@ from ckptfs.edits.commands import Commands
 from ckptfs.edits.files import FileChange, FileEdit, in_order
 from ckptfs.edits.significance import Significance
 from ckptfs.git.changes import git_changes
+from ckptfs.git.checkouts import Checkouts, Places
 from ckptfs.model import Change, ChangeKind, PathClass
 from ckptfs.semantic.cache import shared_database
+from ckptfs.store import guards
 from ckptfs.wording import name_some
 
 MOST_FILES = 100
@@ -45,19 +47,31 @@ class Summary(Struct, kw_only=True):
     files: list[tuple[bytes, ChangeKind, bytes | None]] = []
     """The first of them: each one's path, its kind of change, and its old path."""
     git: list[str] = []
+    places: Places = Places()
 
 
-def summary_of(changes: list[FileChange], git: list[str], position: int = 0) -> Summary:
+def summary_of(
+    changes: list[FileChange], git: list[str], position: int = 0, places: Places | None = None
+) -> Summary:
     gone = [f"- {os.fsdecode(c.path)}/" for c in changes if c.path_class is PathClass.SKIPPED]
     kept = [c for c in changes if c.path_class in (PathClass.NORMAL, PathClass.QUIET)]
-    files = tally.without_folders(kept)
+    files = named = tally.without_folders(kept)
+    if places and len(places.tops) == 1 and (top := places.tops[0]):
+        named = [_seen_from(top, change) for change in files]
     return Summary(
         position=position,
-        news=list(filter(None, [*tally.phrases(files), name_some(gone, 2), *git])),
+        news=list(filter(None, [*tally.phrases(named), name_some(gone, 2), *git])),
         counts=tally.counts(files),
         files=sorted((c.path, c.kind, c.old_path) for c in files)[:MOST_FILES],
         git=git,
+        places=places or Places(),
     )
+
+
+def _seen_from(top: bytes, change: FileChange) -> FileChange:
+    """A row names its checkout, so its words need not."""
+    old_path = change.old_path and change.old_path.removeprefix(top + b"/")
+    return change._replace(path=change.path.removeprefix(top + b"/"), old_path=old_path)
 
 
 class Summaries:
@@ -67,6 +81,7 @@ class Summaries:
         self._commands = commands
         self._store = commands.store
         self._significance = Significance(commands, root, asked)
+        self.checkouts = Checkouts(commands.store, root)
         self.changes = cache(self._changes)
         self.of = cache(self._of)
 
@@ -105,7 +120,21 @@ class Summaries:
             if (row.path in names and row.kind is not ChangeKind.TOUCHED)
             or (git.matters and row.path_class is PathClass.REPOSITORY)
         )
-        return summary_of(changes, git.words, next(mattering, part.last if git.matters else 0))
+        position = next(mattering, part.last if git.matters else 0)
+        return summary_of(changes, git.words, position, self._places(part, git.matters))
+
+    def _places(self, part: Part, git_matters: bool) -> Places:
+        """The files that matter decide. Only a command that has none is placed by all its rows."""
+        if not self.checkouts.are_several:
+            return Places()
+        rows, changes = self.rows(part), self.changes(part)
+        files = [name for change in changes for name in (change.old_path, change.path) if name]
+        in_git = [row.path for row in rows if row.path_class is PathClass.REPOSITORY]
+        files += [attempt.path for attempt in guards.attempts(self._store, part.run)]
+        if not (files or git_matters):
+            files = [row.path for row in rows if row.path_class is not PathClass.REPOSITORY]
+        in_git = in_git if git_matters or not files else []
+        return self.checkouts.places(files, in_git, part.first, part.last)
 
     def _of_several(self, parts: Sequence[Part]) -> Summary:
         shown = {
@@ -113,7 +142,9 @@ class Summaries:
         }
         net = self._significance.net(in_order(map(self.edits, parts)))
         git = dict.fromkeys(words for part in parts for words in self.of(part).git)
-        return summary_of([change for change in net if change.path in shown], list(git))
+        tops = dict.fromkeys(top for part in parts for top in self.of(part).places.tops)
+        changes = [change for change in net if change.path in shown]
+        return summary_of(changes, list(git), places=Places(tuple(tops)))
 
     def forget_old(self) -> None:
         """Delete those that can no longer be asked for."""

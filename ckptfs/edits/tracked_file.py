@@ -18,6 +18,11 @@ from ckptfs.store.reviews import Credits, Mode, Moved, Replaced
 ABSENT = b""
 _MOST_REMEMBERED = 32
 _TELLING_LINES = 4
+_HIDDEN = (NotKept.SKIPPED, NotKept.SPECIAL, NotKept.PURGED)
+
+
+def as_file(entry: Entry | None) -> Entry | None:
+    return None if entry is None or entry.is_dir or entry.not_kept in _HIDDEN else entry
 
 
 def bytes_of(entry: Entry | None) -> bytes:

@@ -1,28 +1,22 @@
 """Leading files through their versions: who made each one, by what means, and from which copy."""
 
-from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache
+from os.path import isabs
 
 from ckptfs.edits import storing
+from ckptfs.edits.donors import Copy, Donors, Source, donated
 from ckptfs.edits.file_history import FileHistory
 from ckptfs.edits.files import DELETED, FileEdit
 from ckptfs.edits.git_moves import GitMoves
 from ckptfs.edits.line import Author, Line, Means, Writer
-from ckptfs.edits.marking import Donor
+from ckptfs.edits.marking import Donor, present_in
 from ckptfs.edits.renames import is_similar
 from ckptfs.edits.text import NOBODY
-from ckptfs.edits.tracked_file import ABSENT, TrackedFile
-from ckptfs.errors import CkptfsError
-from ckptfs.model import LOCAL, Entry, NotKept, Point, Version
-from ckptfs.store import forks, location, refs
+from ckptfs.edits.tracked_file import ABSENT, TrackedFile, as_file
+from ckptfs.lines import Lines, split
+from ckptfs.model import LOCAL, Point, Version
 from ckptfs.store.location import Location
 from ckptfs.store.store import Store
-
-_HIDDEN = (NotKept.SKIPPED, NotKept.SPECIAL, NotKept.PURGED)
-
-
-def as_file(entry: Entry | None) -> Entry | None:
-    return None if entry is None or entry.is_dir or entry.not_kept in _HIDDEN else entry
 
 
 class Tracker:
@@ -44,7 +38,7 @@ class Tracker:
         self.versions_taken = 0
         self._versions: dict[bytes, list[Version]] = {}
         self._departed: dict[tuple[bytes, int], TrackedFile] = {}
-        self._other_workspaces = cache(self._find_other_workspace)
+        self.donors = Donors(self)
 
     def file(self, path: bytes, until: int) -> TrackedFile:
         """The record of a path as of a change."""
@@ -99,9 +93,11 @@ class Tracker:
         elif later := self._later_life(file, version):
             self.files[path] = file = later
         elif edit and edit.partner and self._is_an_earlier_draft(edit.partner):
-            donor = Donor(self._source(edit.partner.path, change).text.lines)
-        if self.history.until.line == LOCAL:
-            donor = donor or self.from_other_workspace(version, file)
+            draft = self._source(edit.partner.path, change)
+            donor = Donor(present_in(draft.text.lines, self._text(version)))
+        if self.history.until.line == LOCAL and not donor and self.takes_donors(version, writer):
+            sources = self.donors.sources(version, file, writer)
+            donor = self.donor(version, self._text(version), file, sources) if sources else None
         file.take(as_file(version.entry), writer, donor)
 
     def _later_life(self, file: TrackedFile, version: Version) -> TrackedFile | None:
@@ -133,63 +129,33 @@ class Tracker:
         current = self.file(path, change - 1)
         return self._departed.pop((path, change), None) or storing.copied(current)
 
-    def from_other_workspace(self, version: Version, file: TrackedFile) -> Donor | None:
-        """The file in the fork that was merged, or in the workspace that this one is a fork of."""
-        if not (found := self.other_workspace(version.change)):
-            return None
-        place, other = found
-        for name in (version.path, *sorted(file.names)):
-            theirs = other.file(name, other.history.until.change)
-            if theirs.is_text:
-                return self.donor(theirs, place, other, version)
-        return None
+    def _text(self, version: Version) -> Lines:
+        return split(self.history.contents.text(version.entry) or b"")
+
+    def takes_donors(self, version: Version, writer: Writer) -> bool:
+        return version.entry is not None
+
+    def cousins(self, path: bytes, version: Version) -> list[Copy]:
+        """The files in other checkouts from which a version may have its lines."""
+        family = self.donors.families.of(path)
+        inside = (each for each in family.cousins(path) if not isabs(each)) if family else ()
+        return [*(Copy(self, each) for each in inside), *self.donors.elsewhere(path)]
 
     def donor(
-        self, theirs: TrackedFile, place: Location, other: "Tracker", version: Version
+        self, version: Version, text: Lines, file: TrackedFile, sources: list[Source]
     ) -> Donor:
-        here = cache(
-            lambda author: author._replace(
-                change=version.change,
-                path=version.path,
-                elsewhere=(author.elsewhere or (place, author.change)) if author.run else None,
+        @cache
+        def here(place: Location | None, author: Author) -> Author:
+            if author.run and not place and not author.elsewhere:
+                return author
+            elsewhere = author.elsewhere or ((place, author.change) if place else None)
+            return Author(
+                version.change, version.path, author.run, elsewhere if author.run else None
             )
+
+        return Donor(
+            donated(sources, text, lambda s, t: Line(t.text, here(s.copy.place, t.author)))
         )
-        return Donor([Line(t.text, here(t.author)) for t in theirs.text.lines])
-
-    def is_merge(self, run: int) -> bool:
-        plan = self.commands.plan(run)
-        return plan is not None and plan.details.get("action") == "merge"
-
-    def other_workspace(self, change: int) -> "tuple[Location, Tracker] | None":
-        run = self.commands.run_of(change)
-        if run and self.is_merge(run.id):
-            return self._other_workspaces(self.commands.journal.ends_of_run(run.id)[1])
-        return self._other_workspaces(0) if change <= self._forked_at else None
-
-    @cached_property
-    def _forked_at(self) -> int:
-        origin = forks.origin(self.store)
-        base = self.store.checkpoints.get(origin.base) if origin else None
-        return base.change if base else 0
-
-    def _find_other_workspace(self, merged_at: int) -> "tuple[Location, Tracker] | None":
-        """With 0, this fork's origin."""
-        origin = forks.origin(self.store)
-        for place in location.known():
-            with suppress(CkptfsError):
-                other = Store(place.store)
-                fork = forks.origin(other)
-                points = [origin.ref] if origin and other.uuid == origin.store else []
-                if merged_at:
-                    is_ours = fork is not None and fork.store == self.store.uuid
-                    merges = fork.merges if fork and is_ours else []
-                    points = [str(m.checkpoint) for m in merges if m.before < merged_at <= m.after]
-                for ref in points:
-                    self.store.until_snapshot_ends.enter_context(other)
-                    self.store.until_snapshot_ends.enter_context(other.snapshot())
-                    return place, self.like(other, refs.resolve(other, ref).point, place.root)
-                other.close()
-        return None
 
     def like(self, store: Store, until: Point, root: str) -> "Tracker":
         """A tracker of the same kind for another workspace."""

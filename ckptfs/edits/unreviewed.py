@@ -1,28 +1,32 @@
 """Agents' edits that are still to review: the stored rows, brought up to date file by file."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, partial
 
 from msgspec.structs import replace
 
 from ckptfs.edits import renames, storing
+from ckptfs.edits.adopting import adopt_marks, keep_alike, marks_of
 from ckptfs.edits.commits import Commits
 from ckptfs.edits.committed import keep_committed
+from ckptfs.edits.cousins import ActiveCousins
+from ckptfs.edits.donors import Copy, Source
 from ckptfs.edits.file_history import FileHistory
-from ckptfs.edits.formatting import key_of
-from ckptfs.edits.line import Line, Means, Writer
+from ckptfs.edits.line import Means, Writer
 from ckptfs.edits.marking import Donor
 from ckptfs.edits.older_rows import converted
 from ckptfs.edits.significance import HOOK, OUTPUT, Significance
 from ckptfs.edits.text import NOBODY
-from ckptfs.edits.tracked_file import TrackedFile, bytes_of
-from ckptfs.edits.tracking import Tracker, as_file
+from ckptfs.edits.tracked_file import TrackedFile, as_file, bytes_of
+from ckptfs.edits.tracking import Tracker
+from ckptfs.lines import Lines
 from ckptfs.model import LOCAL, PathClass, Point, Run, Version
 from ckptfs.recorder.triggers import is_temporary
 from ckptfs.store import reviews
 from ckptfs.store.older_reviews import OlderRow
-from ckptfs.store.reviews import Credit, Credits, Replaced, StoredFile
+from ckptfs.store.reviews import Credit, Credits, StoredFile
 from ckptfs.store.store import Store
 from ckptfs.store.turns import Turns
 
@@ -43,18 +47,25 @@ class Unreviewed(Tracker):
         root: str,
         until: Point | None = None,
         earlier: tuple[int, dict[bytes, StoredFile]] | None = None,
+        *,
+        near: Sequence[bytes] = (),
     ) -> None:
-        """With `earlier`, it starts from that change and those rows, and not the stored ones."""
+        """With `earlier`, it starts from that change and those rows, and not the stored ones.
+
+        With `near`, it looks only at the checkout in those folders, and has nothing to store.
+        """
         super().__init__(FileHistory(store, until), root)
         self.stamp = reviews.stamp(store)
         self.position = earlier[0] if earlier else reviews.position(store)
         self.head = self.history.until.change
         self.turns = Turns(store)
         self._significance = Significance(self.commands, root)
-        self._commits = Commits(self.commands, root, self.position)
+        self._near = near
+        self._commits = Commits(self.commands, root, self.position, near)
         self._commits_seen: dict[bytes, int] = {}
         self._row = earlier[1].get if earlier else cache(partial(reviews.get, store))
         self._since = cache(lambda path: self.history.since(path, self.position))
+        self._active = ActiveCousins(self.donors.families, self._active_paths, self._since)
         self._mattering = cache(self._paths_that_matter)
         self._worth_storing: set[bytes] = set()
         self._unchanged: set[bytes] = set()
@@ -64,8 +75,8 @@ class Unreviewed(Tracker):
     ) -> list[TrackedFile]:
         """The files with anything to review, by path; or those that are or were `within` these."""
         within = [] if b"" in within else within
-        stored = filter(wanted, reviews.open_paths(self.store, within))
-        waiting = [*stored, *self._changed_paths(within)]
+        stored = filter(wanted, reviews.open_paths(self.store, within, self._near))
+        waiting = [*stored, *self._changed_paths(within or self._near, is_asked=bool(within))]
         found: set[bytes] = set()
         while waiting:
             path = waiting.pop()
@@ -96,35 +107,37 @@ class Unreviewed(Tracker):
     def now(self, path: bytes) -> TrackedFile:
         return self.file(path, self.head)
 
-    def _changed_paths(self, within: Sequence[bytes]) -> set[bytes]:
-        """A person's change matters only to a file that has a row, or when it is asked about."""
-        store, found = self.store, set(within)
+    def _changed_paths(self, within: Sequence[bytes], *, is_asked: bool) -> set[bytes]:
+        """Unless it is asked about, a person's change matters only with a row or a cousin."""
+        store, found = self.store, set(within if is_asked else ())
         has_rows = reviews.has_rows(store)
-        may_write = cache(lambda run: is_agent(self.commands.run(run)) or self.is_merge(run))
+        may_write = cache(lambda run: is_agent(self.commands.run(run)) or self.donors.is_merge(run))
         for row in reviews.changes(store, self.position, self.head, within):
             names = [name for name in (row.path, row.old_path) if name]
-            is_asked = bool(within) or may_write(row.run)
-            if not row.is_dir:
-                found.update(name for name in names if is_asked or (has_rows and self._row(name)))
-            elif row.old_path:
-                tree = store.tree(Point(LOCAL, row.id))
-                below = [path[len(row.path) :] for path, _ in tree.walk(row.path)]
-                paths = [name + rest for name in names for rest in below]
-                found.update(path for path in paths if is_asked or self._row(path))
+            if row.is_dir:
+                below = store.tree(Point(LOCAL, row.id)).walk(row.path) if row.old_path else ()
+                names = [name + path[len(row.path) :] for path, _ in below for name in names]
+            if not (is_asked or may_write(row.run)):
+                names = [n for n in names if (has_rows and self._row(n)) or self.cousins(n)]
+            found.update(names)
         return found
 
-    def _may_have_marks(self, path: bytes, seen: frozenset[bytes] = frozenset()) -> bool:
+    def _active_paths(self, within: Sequence[bytes]) -> set[bytes]:
+        return reviews.paths(self.store, within) | self._changed_paths(within, is_asked=True)
+
+    def _may_have_marks(self, path: bytes) -> bool:
         """Spares going through the history of a file that agents have at most moved with git."""
-        if path in self.files or self._row(path):
+        return path in self.files or self._may_have_own_marks(path) or bool(self.cousins(path))
+
+    def _may_have_own_marks(self, path: bytes, seen: frozenset[bytes] = frozenset()) -> bool:
+        if self._row(path) or (path in self.files and self.files[path].has_marks):
             return True
         for version in self._since(path):
-            if self._credit(version, self.means_of(version)) or self.other_workspace(
-                version.change
-            ):
+            if self._credit(version, self.means_of(version)) or self.donors.fork(version.change):
                 return True
             edit = self.history.edit_of(version)
             source = version.old_path or (edit.partner.path if edit and edit.partner else None)
-            if source and source not in seen and self._may_have_marks(source, seen | {path}):
+            if source and source not in seen and self._may_have_own_marks(source, seen | {path}):
                 return True
         return False
 
@@ -188,6 +201,8 @@ class Unreviewed(Tracker):
 
     def before(self, path: bytes, change: int) -> None:
         """What a person commits is kept."""
+        for at, cousin in self._active.due(path, change) if self.files[path].has_marks else ():
+            self.file(cousin, at)
         file, commits = self.files[path], self._commits.all
         start, end = self._commits_seen[path], bisect_left(commits, change, key=lambda c: c.change)
         self._commits_seen[path] = max(start, end)
@@ -198,33 +213,44 @@ class Unreviewed(Tracker):
     def like(self, store: Store, until: Point, root: str) -> Tracker:
         return Unreviewed(store, root)
 
-    def from_other_workspace(self, version: Version, file: TrackedFile) -> Donor | None:
-        is_merge = version.change > self.position and self.commands.run_of(version.change)
-        found = self.other_workspace(version.change) if is_merge else None
-        if not (found and isinstance(fork := found[1], Unreviewed)):
-            return None
+    def takes_donors(self, version: Version, writer: Writer) -> bool:
+        """A new fork or worktree starts with nothing to review. That stays where it was written."""
+        run = self.commands.run_of(version.change)
+        if version.change <= self.position or writer.credit or run is None:
+            return False
+        if self.donors.is_merge(run.id):
+            return True
+        family = self.donors.families.of(version.path)
+        began = family and self.donors.families.checkouts.began(family.top, version.change)
+        return family is not None and self.commands.run_of(began or 0) != run
 
-        @cache
-        def here(credits: Credits) -> Credits:
-            """A fork's turns have no number in this workspace, so their prompts come along."""
-            turns = (fork.turns.get(each.turn) if each.turn else None for each in credits)
-            prompts = (turn.prompt if turn else "" for turn in turns)
-            return tuple(
-                Credit(version.change, each.run, None, each.prompt or prompt)
-                for each, prompt in zip(credits, prompts, strict=True)
-            )
+    def cousins(self, path: bytes, version: Version | None = None) -> list[Copy]:
+        """Only those that may have marks."""
+        every = [
+            *(Copy(self, each) for each in self._active.of(path)),
+            *self.donors.elsewhere(path),
+        ]
+        return [
+            copy
+            for copy in every
+            if isinstance(copy.tracker, Unreviewed) and copy.tracker._may_have_own_marks(copy.path)
+        ]
 
-        theirs = fork.now(version.path)
-        if (whole := theirs.replaced) and bytes_of(theirs.entry) == bytes_of(version.entry):
-            file.replacements[bytes_of(version.entry)] = Replaced(file.entry, here(whole.by))
-        if (moved := theirs.moved) and moved.was == version.old_path:
-            file.moves = replace(moved, by=here(moved.by))
-        if (mode := theirs.mode) and file.entry and file.entry.mode == mode.was:
-            file.modes = replace(mode, by=here(mode.by))
-        if not theirs.is_text:
-            return None
-        removed = {key_of(line.text): here(h.by) for h in theirs.hunks() for line in h.old}
-        return Donor([Line(t.text, NOBODY, by=here(t.by)) for t in theirs.text.lines], removed)
+    def donor(
+        self, version: Version, text: Lines, file: TrackedFile, sources: list[Source]
+    ) -> Donor:
+        return adopt_marks(version, text, file, sources)
+
+    @contextmanager
+    def keeping(self, file: TrackedFile) -> Iterator[None]:
+        """Lines that are kept within this are kept in every checkout that has them."""
+        cousins = [self.now(each.path) for each in self.cousins(file.path) if not each.place]
+        before = marks_of(file) if cousins else set()
+        yield
+        self.changed(file)
+        for cousin in cousins:
+            keep_alike(cousin, before - marks_of(file))
+            self.changed(cousin)
 
     def to_store(self) -> tuple[tuple[int, int], int, list[tuple[bytes, StoredFile | None]]]:
         """The arguments of `reviews.write`. Call `open_files` for all paths first."""

@@ -10,10 +10,13 @@ from ckptfs.edits.destruction import Destruction
 from ckptfs.edits.files import FileChange
 from ckptfs.edits.losses import Losses
 from ckptfs.edits.summary import Part, Summaries, Summary
+from ckptfs.errors import Refused
+from ckptfs.git.checkouts import Checkout, Places
 from ckptfs.git.folders import repository_of
 from ckptfs.history.checkpoint_changes import is_under_any
-from ckptfs.history.selection import describe_run, plan_of, thinned
-from ckptfs.model import FIRST_COPY, Attempt, Change, Checkpoint, PathClass, Run, is_under
+from ckptfs.history.standing import made_in
+from ckptfs.history.titles import describe_run
+from ckptfs.model import FIRST_COPY, Attempt, Change, Checkpoint, PathClass, Run, Trigger, is_under
 from ckptfs.store import guards
 from ckptfs.store.row_ids import RowIds
 from ckptfs.store.store import Store
@@ -22,6 +25,20 @@ from ckptfs.store.turns import Turn
 
 _MOST_RUNS_NOTED = 200
 _POSITION = attrgetter("position")
+
+
+def thinned() -> Refused:
+    return Refused(
+        "Retention has dropped the record of who changed what back then, so those changes cannot"
+        " be told from others.",
+        "`ckptfs undo REF` still reverses one whole checkpoint, and `ckptfs restore REF` goes back"
+        " to one.",
+    )
+
+
+def plan_of(checkpoint: Checkpoint) -> int | None:
+    """The run of the restore, undo or merge whose changes a checkpoint holds."""
+    return checkpoint.details.get("run") if checkpoint.trigger == Trigger.RESTORE else None
 
 
 class Command(NamedTuple):
@@ -55,10 +72,18 @@ class Command(NamedTuple):
 
 
 class CommandLog:
-    """Reads only as far back as it is asked to. Use it within one snapshot."""
+    """Reads only as far back as it is asked to. Use it within one snapshot.
 
-    def __init__(self, store: Store, root: str, paths: Sequence[bytes] = ()) -> None:
+    With a `checkout`, it lists the commands there and in the checkouts inside it, and steps back
+    through only the checkout's own.
+    """
+
+    def __init__(
+        self, store: Store, root: str, paths: Sequence[bytes] = (), checkout: Checkout | None = None
+    ) -> None:
         self._store = store
+        self.checkout = checkout
+        self.near = checkout.near if checkout else ()
         self._commands = Commands(store)
         self.paths = frozenset(paths)
         self.ids = RowIds(store)
@@ -74,7 +99,8 @@ class CommandLog:
 
     def _runs(self, after: int, until: int) -> Iterator[tuple[Run, int, int]]:
         """Newest first, each range of changes that one command made alone, if near the paths."""
-        for run, first, last in self._store.journal.ranges_of_runs(max(after, FIRST_COPY), until):
+        ranges = self._store.journal.ranges_of_runs(max(after, FIRST_COPY), until, self.near)
+        for run, first, last in ranges:
             if self._may_touch_paths(run):
                 yield self._commands.run(run), first, last
 
@@ -83,8 +109,46 @@ class CommandLog:
     ) -> Iterator[Command]:
         """The commands that matter, each where its last change that matters stands."""
         for run, first, last in self._runs(after, until):
-            if wanted(run) and first <= (command := self.of_run(run.id)).position <= last:
+            if wanted(run) and first <= self.place_of(command := self.of_run(run.id)) <= last:
                 yield command
+
+    def place_of(self, command: Command) -> int:
+        """Its position as this checkout sees it: 0 if it did its work elsewhere."""
+        if not (self.checkout and self.near):
+            return command.position
+        if not self.checkout.holds(command.summary.places, command.part.first):
+            return 0
+        return self._store.journal.last_of_run(command.run.id, command.position, self.near)
+
+    def is_own(self, command: Command) -> bool:
+        """A plan is also the checkout's from which it was asked for."""
+        places = [command.summary.places]
+        if command.plan and "folder" in command.plan.details:
+            places.append(made_in(self.summaries.checkouts, command.plan))
+        checkout = self.checkout
+        return not checkout or any(checkout.owns(each, command.part.first) for each in places)
+
+    def is_own_run(self, run: int) -> bool:
+        """The same, without summing up a command that came nowhere near the checkout."""
+        is_near = self._store.journal.last_of_run(run, NEVER, self.near)
+        return bool(is_near) and self.is_own(self.of_run(run))
+
+    def is_turn_here(self, turn: Turn, *, inner: bool = False) -> bool:
+        """Whether a turn began or worked in this checkout, or in one inside it that is gone.
+
+        With `inner`, all those inside it count.
+        """
+        if not (checkout := self.checkout):
+            return True
+        checkouts = self.summaries.checkouts
+
+        def is_here(places: Places, change: int) -> bool:
+            is_inherited = inner or not any(map(checkouts.is_top, places.tops))
+            return (checkout.holds if is_inherited else checkout.owns)(places, change)
+
+        return is_here(made_in(checkouts, turn.opening), turn.after) or any(
+            is_here(each.summary.places, each.part.first) for each in self.mattering_in(turn.id)
+        )
 
     def _of_turn(self, number: int) -> list[Command]:
         turn = self.turns.get(number)
@@ -158,21 +222,32 @@ class CommandLog:
     def _covers_paths(self, plan: Checkpoint) -> bool:
         return plan.details.get("paths") in (None, _spelled(self.paths))
 
-    def to_undo(self, now: int, passed: dict[int, Run] | None = None) -> Iterator[Command]:
+    def to_undo(self, now: int, passed: dict[Run, str] | None = None) -> Iterator[Command]:
         """Newest first, without earlier bare undos and what they reversed.
 
-        `passed` collects the commands on the way that wrote only git-ignored or skipped files.
+        `passed` collects the commands on the way that wrote only git-ignored or skipped files, or
+        that worked in an inner checkout, by the reason.
         """
         floor = self._store.journal.thinned_until()
         for run, first, last in self._runs(floor, now):
             command = self.of_run(run.id)
-            if passed is not None and not command.position and self._is_unlisted(command):
-                passed[run.id] = run
-            if first <= command.position <= last and self.touches_paths(command):
+            is_own = self.is_own(command)
+            if (
+                passed is not None
+                and is_own
+                and not command.position
+                and self._is_unlisted(command)
+            ):
+                passed[run] = "only git-ignored or skipped files changed"
+            if first <= self.place_of(command) <= last and self.touches_paths(command):
                 plan = command.plan
                 is_bare = plan and "undid" in plan.details and self._covers_paths(plan)
-                if not (is_bare or command.was_only_refused or self.is_undone(command)):
+                if is_bare or command.was_only_refused or self.is_undone(command):
+                    continue
+                if is_own:
                     yield command
+                elif passed is not None:
+                    passed[run] = "that was in another checkout"
         if floor:
             raise thinned()
 
@@ -182,7 +257,7 @@ class CommandLog:
         for plan in self._store.checkpoints.plans(floor + 1, now + 1):
             if plan.details.get("action") == "undo" and "redid" not in plan.details:
                 command = self.of_run(plan.details["run"])
-                if command.position and not self.is_undone(command):
+                if command.position and self.is_own(command) and not self.is_undone(command):
                     return command
         return None
 

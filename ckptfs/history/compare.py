@@ -1,7 +1,7 @@
 """What differs between two trees, of one store or of two, file by file."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from ckptfs.edits import renames
 from ckptfs.edits.files import FileChange
@@ -65,6 +65,7 @@ class Comparison:
     """The changes to list between two trees, and a count of the git-ignored and `.git` ones.
 
     Those are listed too with `everything`, or when `paths` names them or their folder.
+    `covers` leaves the other checkouts out altogether.
     """
 
     def __init__(
@@ -77,6 +78,7 @@ class Comparison:
         root: str = "",
         found: list[FileChange] | None = None,
         contents: Contents | None = None,
+        covers: Callable[[bytes], bool] | None = None,
     ) -> None:
         self.old, self.new = old, new
         old, new = old.remembering(_RULE_FILES), new.remembering(_RULE_FILES)
@@ -87,6 +89,8 @@ class Comparison:
         self._new_class = Classifier.of_tree(new, root).classify
         self.changes: list[FileChange] = []
         self.unlisted: Counter[PathClass] = Counter()
+        if covers and found is None:
+            found = file_changes(old, new, [d for d in old.differences(new) if covers(d.path)])
         for change in file_changes(old, new) if found is None else found:
             named = [p for p in paths if is_under(change.path, p) or is_under(change.old_path, p)]
             if paths and not named:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from ckptfs.errors import BadInput, NotFound
+from ckptfs.history.command_log import thinned
 from ckptfs.history.compare import Comparison
 from ckptfs.history.file_diffs import file_diffs
 from ckptfs.history.narrowing import to_paths
@@ -14,7 +15,8 @@ from ckptfs.history.own_edits import OwnEdits
 from ckptfs.history.patch import patch
 from ckptfs.history.resolving import other_workspace, resolve, split_range, tree_at
 from ckptfs.history.results import FileDiff
-from ckptfs.history.selection import Selected, Selection, select, thinned, with_row
+from ckptfs.history.selection import Selected, Selection, select, with_row
+from ckptfs.history.standing import coverage, standing
 from ckptfs.model import LOCAL, Change, ChangeKind, Point, is_under
 from ckptfs.store import refs
 from ckptfs.store.row_ids import is_row_id
@@ -85,7 +87,9 @@ def compare(
     old = _tree_anywhere(workspace, "latest" if a is None else a)
     new = _tree_anywhere(workspace, b, is_end=True)
     with workspace.store.snapshot():
-        return Diff(Comparison(old, new, inside, everything=all, root=workspace.root))
+        covers = None if inside else coverage(workspace, standing(workspace))
+        root = workspace.root
+        return Diff(Comparison(old, new, inside, everything=all, root=root, covers=covers))
 
 
 def changes(workspace: OpenWorkspace, asked: Selection, *, all: bool) -> Diff:
@@ -107,7 +111,8 @@ def own_edits(workspace: OpenWorkspace, selected: Selected, *, all: bool = False
         if selected.is_by_anyone:
             ends = selected.after, min(selected.until, store.journal.head.change)
             old, new = (store.tree(Point(LOCAL, change)) for change in (min(ends), ends[1]))
-            return Diff(Comparison(old, new, paths, everything=all, root=root))
+            covers = coverage(workspace, selected.checkout)
+            return Diff(Comparison(old, new, paths, everything=all, root=root, covers=covers))
         # The paths only choose among the files, so that each is as in the diff of them all.
         made = replace(selected, paths=[]).changes()
         if selected.is_thinned and not made:

@@ -19,8 +19,17 @@ Part = TypeVar("Part")
 class OpenWorkspace:
     """Nothing is looked up or opened until it is needed."""
 
-    def __init__(self, path: Path, *, wait: bool = True) -> None:
+    def __init__(
+        self,
+        path: Path,
+        *,
+        wait: bool = True,
+        checkout: Path | None = None,
+        everywhere: bool = False,
+    ) -> None:
         self.path = location.absolute(path)
+        self.stands_in = None if everywhere else location.absolute(checkout or path)
+        """The folder whose checkout commands are about. None is for the whole workspace."""
         self.waits = wait
         """Whether reading first has the recorder store what it has seen."""
         self.stale: str | None = None

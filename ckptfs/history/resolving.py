@@ -9,6 +9,7 @@ from ckptfs.daemon import writer
 from ckptfs.errors import CkptfsError, NotFound, NotMounted
 from ckptfs.history.open_workspace import OpenWorkspace
 from ckptfs.history.results import Located
+from ckptfs.history.standing import localised
 from ckptfs.model import Checkpoint, Entry
 from ckptfs.protocol import client
 from ckptfs.store import location, refs
@@ -64,9 +65,9 @@ def resolve(
         may_grow = is_end and is_row_id(store, ref)
         if not (may_grow or str(ref).lstrip().lower().startswith(moving)):
             with suppress(NotFound):  # The first copy, or that change, may still be on its way.
-                return refs.resolve(store, ref)
+                return refs.resolve(store, localised(workspace, ref))
         catch_up(workspace)
-    return refs.resolve(store, ref, is_end=is_end)
+    return refs.resolve(store, localised(workspace, ref), is_end=is_end)
 
 
 def resolve_checkpoint(workspace: OpenWorkspace, ref: str | int) -> Checkpoint:
@@ -74,7 +75,7 @@ def resolve_checkpoint(workspace: OpenWorkspace, ref: str | int) -> Checkpoint:
     catch_up(workspace)  # Hooks do not wait for their checkpoints, nor for what goes with them.
     if is_row_id(workspace.store, ref) and (turn := RowIds(workspace.store).find(str(ref)).turn):
         return turn.stop or turn.opening
-    return refs.resolve_checkpoint(workspace.store, ref)
+    return refs.resolve_checkpoint(workspace.store, localised(workspace, ref))
 
 
 def is_now(workspace: OpenWorkspace, ref: str | int | None) -> bool:
@@ -93,7 +94,7 @@ def tree_at(workspace: OpenWorkspace, ref: str | int | None, *, is_end: bool = F
 def settled(workspace: OpenWorkspace, *given: str | int) -> list[str]:
     """Store all that has happened, and spell `now` as the newest change."""
     head = writer.sync(workspace.place)
-    return [f"v{head}" if is_now(workspace, ref) else str(ref) for ref in given]
+    return [f"v{head}" if is_now(workspace, ref) else localised(workspace, ref) for ref in given]
 
 
 def pin(workspace: OpenWorkspace, ref: str | int) -> str:
@@ -132,7 +133,7 @@ def time_of(workspace: OpenWorkspace, text: str, *, is_end: bool = False) -> int
     if text.startswith("@"):
         return parse_moment(text[1:])
     try:
-        point, checkpoint = refs.resolve(workspace.store, text, is_end=is_end)
+        point, checkpoint = refs.resolve(workspace.store, localised(workspace, text), is_end=is_end)
     except NotFound:
         if text.isdigit() or is_row_id(workspace.store, text):
             raise

@@ -16,6 +16,7 @@ from ckptfs.history import checkpoint_changes
 from ckptfs.history.command_log import Command, CommandLog
 from ckptfs.history.results import FIRST_BAD, ChangedPath, LogEntry, Logged
 from ckptfs.history.selection import Selection, start_of
+from ckptfs.history.standing import name_of
 from ckptfs.history.titles import title_of
 from ckptfs.model import FIRST_COPY, LOCAL, USER, Attempt, Checkpoint, Point, Trigger
 from ckptfs.store import refs
@@ -26,6 +27,13 @@ from ckptfs.wording import name_some, plural
 
 SymbolSummary = Callable[[Point, Point], str]
 _SHORTEST_MARK = 4
+_MOST_CHECKOUTS_NAMED = 2
+
+
+class RowCheckout(Struct):
+    path: str
+    """This is the checkout's top folder, and `.` for the workspace's own."""
+    branch: str | None
 
 
 class RefusedChange(Struct, frozen=True):
@@ -53,6 +61,10 @@ class Row(Logged, Struct, kw_only=True):
     actor: str | None = None
     session_mark: str = ""
     """The start of its session's id, if a page has several sessions of its agent."""
+    checkouts: list[RowCheckout] = []
+    """These are the checkouts that it changed, if the workspace has had more than one."""
+    where: str = ""
+    """The same in a few words, such as `fix (fix-login)`."""
     prompt: str | None = None
     command: str | None = None
     destructive: bool = False
@@ -104,6 +116,8 @@ class Row(Logged, Struct, kw_only=True):
             keys += ["effects", "more_effects"]
         if self.refused:
             keys.append("refused")
+        if self.checkouts:
+            keys.append("checkouts")
         steps = [step.in_brief(effects=effects) for step in self.steps]
         return {key: getattr(self, key) for key in keys} | {"steps": steps}
 
@@ -234,9 +248,21 @@ class Rows:
         there = self._store.checkpoints.ids_between(change - 1, change)
         return str(there[-1]) if there else refs.ref_of_point(self._store, Point(LOCAL, change))
 
+    def _add_checkouts(self, row: Row, steps: list[Command]) -> None:
+        checkouts = self._log.summaries.checkouts
+        if not checkouts.are_several:
+            return
+        parts = {top: step.part for step in steps for top in step.summary.places.tops}
+        row.checkouts = [
+            RowCheckout(name_of(top), checkouts.branch(top, part.first, part.last))
+            for top, part in parts.items()
+        ]
+        row.where = name_some(map(_in_words, row.checkouts), _MOST_CHECKOUTS_NAMED)
+
     def _add_changes(self, row: Row, steps: list[Command], symbols: SymbolSummary | None) -> None:
         _describe(row, self._log.summaries.of(*(step.part for step in steps)))
         first, last = min(step.part.first for step in steps), max(step.position for step in steps)
+        self._add_checkouts(row, steps)
         holder = self._store.checkpoints.first_holding(last)
         held = self._store.checkpoints.ids_between(first - 1, holder.change if holder else last)
         row.checkpoints = [each for each in held if not holder or each <= holder.id]
@@ -255,6 +281,11 @@ class Rows:
             if others <= {step.run.id for step in steps}:
                 with suppress(Damaged):
                     row.symbols = symbols(Point(LOCAL, first - 1), Point(LOCAL, last))
+
+
+def _in_words(checkout: RowCheckout) -> str:
+    name = os.path.basename(checkout.path)
+    return f"{name} ({checkout.branch})" if checkout.branch else name
 
 
 def _describe(row: Row, summary: Summary) -> None:

@@ -1,7 +1,6 @@
 """The one resolver of selections: from rows, actors, sessions, ranges and paths to changes."""
 
 import os
-import re
 import shlex
 from collections.abc import Iterable
 from itertools import islice
@@ -11,11 +10,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ckptfs.errors import BadInput, NotFound, Refused
+from ckptfs.git.checkouts import Checkout
+from ckptfs.history.command_log import CommandLog, plan_of, thinned
 from ckptfs.history.narrowing import to_paths, with_whole_save
 from ckptfs.history.open_workspace import OpenWorkspace, Path
 from ckptfs.history.resolving import catch_up, is_now, resolve, split_range
-from ckptfs.history.titles import title_of
-from ckptfs.model import FIRST_COPY, LOCAL, Change, Checkpoint, Run, Trigger
+from ckptfs.history.standing import EVERYWHERE, standing, steps_back
+from ckptfs.history.titles import describe_run, shortened
+from ckptfs.model import FIRST_COPY, LOCAL, Change, Checkpoint, Run
 from ckptfs.store import refs, sessions
 from ckptfs.store.refs import Resolved
 from ckptfs.store.row_ids import FoundRow, RowIds, is_row_id
@@ -79,15 +81,6 @@ def as_paths(given: Path | Iterable[Path]) -> tuple[str, ...]:
     return tuple(os.fspath(path) for path in every)
 
 
-def thinned() -> Refused:
-    return Refused(
-        "Retention has dropped the record of who changed what back then, so those changes cannot"
-        " be told from others.",
-        "`ckptfs undo REF` still reverses one whole checkpoint, and `ckptfs restore REF` goes back"
-        " to one.",
-    )
-
-
 class Selected(Struct):
     """A selection with every name looked up."""
 
@@ -102,6 +95,9 @@ class Selected(Struct):
     commands: list[FoundRow] = []
     paths: list[bytes] = []
     words: list[str] = []
+    root: str = ""
+    checkout: Checkout | None = None
+    """Only this checkout's work is selected. It is None if a row, session or path is named."""
 
     @property
     def scope(self) -> str:
@@ -159,16 +155,15 @@ class Selected(Struct):
         found = [change for change in found if self.admits(change.id, runs[change.run])]
         if self.is_one_change and found:
             found = with_whole_save(store, found[0])
+        if self.checkout:
+            log = CommandLog(store, self.root, checkout=self.checkout)
+            own = set(filter(log.is_own_run, {change.run for change in found}))
+            found = [change for change in found if change.run in own]
         return self._narrowed(found, now)
 
     def _narrowed(self, found: list[Change], now: int) -> list[Change]:
         found = [change for change in found if FIRST_COPY < change.id <= now]
         return to_paths(self.store, found, self.paths, now) if found and self.paths else found
-
-
-def plan_of(checkpoint: Checkpoint) -> int | None:
-    """The run of the restore, undo or merge whose changes a checkpoint holds."""
-    return checkpoint.details.get("run") if checkpoint.trigger == Trigger.RESTORE else None
 
 
 def start_of(store: Store, checkpoint: Checkpoint) -> int:
@@ -192,15 +187,16 @@ def select(workspace: OpenWorkspace, asked: Selection, *, as_filter: bool = Fals
         raise BadInput("An empty path names nothing.", "Give no path to mean every file.")
     store, asked = workspace.store, with_row(workspace, asked)
     found = Selected(store, paths=[workspace.inside(path) for path in asked.paths])
+    found.root = workspace.root
     # REFs come first: `latest` is the one that the user saw, not one that catching up may add.
     span = _bound(workspace, asked, found)
     catch_up(workspace)
-    who = []
+    found.checkout, who = standing(workspace), []
     if asked.by is not None:
         found.actor = _actor(store, asked.by, may_be_unknown=as_filter)
         who.append(f"by {found.actor}")
     if asked.session is not None:
-        found.session = sessions.find(store, asked.session)
+        found.session = _session(found, asked.session)
     if asked.turn is not None:
         found.turn = turn = _turn(found, str(asked.turn).strip())
         found.after, found.until = max(found.after, turn.after), min(found.until, turn.until)
@@ -210,11 +206,15 @@ def select(workspace: OpenWorkspace, asked: Selection, *, as_filter: bool = Fals
         found.until = min(found.until, max(row.after for row in found.commands))
     if found.actor and not (as_filter or span or found.session or found.turn or found.runs):
         try:
-            found.session = sessions.latest_of(store, found.actor)
+            found.session = _latest_session(found) or sessions.latest_of(store, found.actor)
         except NotFound as error:
             raise (thinned() if found.is_thinned else error) from None
     if found.session:
         who.append(f"in session {found.session.id}")
+    is_plan = found.checkpoint and plan_of(found.checkpoint)
+    is_named = asked.session is not None and steps_back(asked.session) is None
+    if found.paths or found.turn or found.runs or found.is_one_change or is_plan or is_named:
+        found.checkout = None
     found.words = _in_words(found, who, span)
     return found
 
@@ -264,26 +264,13 @@ def _in_words(found: Selected, who: list[str], span: list[str]) -> list[str]:
         named = (f"{row}, {describe_run(run)}" for row, run in runs.items() if run)
         return [name_some(named, 3), *where]
     if turn := found.turn:
-        prompt = f', "{_shortened(turn.prompt)}"' if turn.prompt else ""
+        prompt = f', "{shortened(turn.prompt)}"' if turn.prompt else ""
         return [f"{RowIds(found.store).of_turn(turn.id)} by {turn.actor}{prompt}", *span, *where]
     if len(span) == 1 and not who and (found.checkpoint or found.is_one_change):
         held = found.checkpoint
         command = f", `{held.summary}`" if held and plan_of(held) else ""
         return [span[0].removeprefix("in ") + command, *where]
     return ["the work", *who, *span, *where]
-
-
-def _shortened(text: str, most: int = 60) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
-
-
-def describe_run(run: Run) -> str:
-    title = title_of(run.command)
-    if run.command and title != " ".join(run.command.split()):
-        return f"{title}, by {run.actor}"
-    return (
-        f"`{_shortened(title, 200)}` by {run.actor}" if run.command else f"changes by {run.actor}"
-    )
 
 
 def _actor(store: Store, text: str, *, may_be_unknown: bool) -> str:
@@ -298,12 +285,40 @@ def _actor(store: Store, text: str, *, may_be_unknown: bool) -> str:
     )
 
 
+def _session(found: Selected, text: str) -> Session:
+    is_latest = text.strip().lower() == "latest"
+    return (is_latest and _latest_session(found)) or sessions.find(found.store, text)
+
+
+def _latest_session(found: Selected) -> Session | None:
+    """The session of the checkout's newest command.
+
+    If there is none, the selection passes to the inner checkout whose command the log shows first.
+    """
+    if found.checkout is None or found.paths:
+        return None
+    log = CommandLog(found.store, found.root, checkout=found.checkout)
+    inner = None
+    for command in log.newest_first(0, NEVER, lambda run: found.actor in (None, run.actor)):
+        session = sessions.get(found.store, command.run.session)
+        if session and log.is_own(command):
+            return session
+        inner = inner or (session and (session, command.summary.places.tops[0]))
+    if not inner:
+        return None
+    found.checkout = log.summaries.checkouts.at(inner[1])
+    return inner[0]
+
+
 def _turn(found: Selected, text: str) -> Turn:
     turns = Turns(found.store)
-    if match := re.fullmatch("latest(~([0-9]{0,9}))?", text, re.IGNORECASE):
+    if (back := steps_back(text)) is not None:
+        log = CommandLog(found.store, found.root, checkout=found.checkout)
         session = found.session.id if found.session else None
-        back = int(match[2] or 1) if match[1] else 0
-        turn = next(islice(turns.newest_first(session, found.actor), back, None), None)
+        every = turns.newest_first(session, found.actor, log.near)
+        turn = next(islice(filter(log.is_turn_here, every), back, None), None)
+        if turn is None and found.checkout:
+            raise NotFound(f"This checkout has no turn {text!r}.", f"{EVERYWHERE} {_SEE_TURNS}")
     elif text.lower().startswith("t"):
         turn = RowIds(found.store).find(text).turn
     else:

@@ -15,7 +15,8 @@ from ckptfs.history.open_workspace import OpenWorkspace
 from ckptfs.history.resolving import catch_up, time_of
 from ckptfs.history.rows import Row, Rows, SymbolSummary, TurnRow, mark_sessions
 from ckptfs.history.selection import Selected, Selection, select
-from ckptfs.model import LOCAL, Checkpoint, Trigger
+from ckptfs.history.standing import standing
+from ckptfs.model import FIRST_COPY, LOCAL, Checkpoint, Trigger
 from ckptfs.store import conversations, refs
 from ckptfs.store.tree import NEVER
 from ckptfs.store.turns import Turn, is_hook
@@ -58,7 +59,7 @@ class _Walk:
         if until is not None:
             change, time_ns = _moment(workspace, until, is_end=True)
             selected.until, self._times = min(selected.until, change), (self._times[0], time_ns)
-        self.log = CommandLog(store, workspace.root, selected.paths)
+        self.log = CommandLog(store, workspace.root, selected.paths, selected.checkout)
         self.rows = Rows(store, self.log)
         self._positions: dict[int, int] = {}
 
@@ -67,11 +68,13 @@ class _Walk:
         top = min(selected.until, before[0])
         start = store.checkpoints.first_holding(top + 1)
         found = self.log.newest_first(selected.after, top, selected.admits_run)
-        commands = (((command.position, 0), command) for command in found)
-        marks = (
-            ((mark.change, mark.id), (mark, after))
-            for mark, after in store.checkpoints.spans(LOCAL, start.id if start else None)
-        )
+        commands = (((self.log.place_of(command), 0), command) for command in found)
+        below = start.id if start else None
+        spans = store.checkpoints.spans(LOCAL, below)
+        if self.log.near:
+            oldest = max(store.journal.thinned_until(), FIRST_COPY)
+            spans = store.checkpoints.spans_near(self.log.near, below, oldest)
+        marks = (((mark.change, mark.id), (mark, after)) for mark, after in spans)
         merged: Iterator[tuple[_Place, Command | tuple[Checkpoint, int]]]
         merged = heapq.merge(commands, marks, key=lambda pair: pair[0], reverse=True)
         for place, each in merged:
@@ -87,7 +90,8 @@ class _Walk:
         if not self._wants(command):
             return None
         if command.turn:
-            return command.turn if self._position(command.turn) == command.position else None
+            is_last = self._position(command.turn) == self.log.place_of(command)
+            return command.turn if is_last else None
         return command
 
     def _wants(self, step: Command) -> bool:
@@ -100,7 +104,7 @@ class _Walk:
     def _position(self, turn: Turn) -> int:
         if turn.id not in self._positions:
             wanted = filter(self._wants, self.log.of_turn(turn.id))
-            self._positions[turn.id] = max((step.position for step in wanted), default=0)
+            self._positions[turn.id] = max(map(self.log.place_of, wanted), default=0)
         return self._positions[turn.id]
 
     def _says(self, *texts: str) -> bool:
@@ -124,7 +128,8 @@ class _Walk:
             return False
         if self._position(turn):
             return True
-        is_idle = not any(step.position for step in self.log.of_turn(turn.id))
+        is_idle = not any(map(self.log.place_of, self.log.of_turn(turn.id)))
+        is_idle = is_idle and self.log.is_turn_here(turn, inner=True)
         is_inside = self._is_in_time(turn.opening) and turn.opening.change >= selected.after
         return is_idle and is_inside and not (selected.paths or selected.runs) and self._asks(turn)
 
@@ -147,6 +152,11 @@ class _Walk:
         if selected.paths and not (
             (is_thinned or not after)
             and checkpoint_changes.touches(self._store, mark, after, self.log.paths)
+        ):
+            return None
+        is_elsewhere = is_thinned and self.log.near and not is_marked
+        if is_elsewhere and not checkpoint_changes.touches(
+            self._store, mark, after, frozenset(self.log.near)
         ):
             return None
         if selected.actor and not (is_thinned and selected.actor in mark.actors):
@@ -286,7 +296,7 @@ def turns(
     selected = _filter(workspace, asked, True)
     with workspace.store.snapshot():
         walk = _Walk(workspace, selected, since, until, grep)
-        found = filter(walk.wants_turn, walk.log.turns.newest_first())
+        found = filter(walk.wants_turn, walk.log.turns.newest_first(within=walk.log.near))
         rows = [TurnRow.of(turn, walk.rows.of_turn(turn)) for turn in islice(found, limit)]
         mark_sessions(rows)
         return rows
@@ -296,7 +306,7 @@ def last_step(workspace: OpenWorkspace, paths: tuple[str, ...], wait: bool) -> R
     selected = _selected(workspace, Selection(paths=paths), wait)
     store = workspace.store
     with store.snapshot(), suppress(Refused):
-        steps = CommandLog(store, workspace.root, selected.paths)
+        steps = CommandLog(store, workspace.root, selected.paths, selected.checkout)
         for step in steps.to_undo(store.journal.head.change):
             return Rows(store, steps).of_step(step)
     return None
@@ -306,6 +316,6 @@ def last_undo(workspace: OpenWorkspace) -> Row | None:
     catch_up(workspace, PATIENCE)
     store = workspace.store
     with store.snapshot():
-        steps = CommandLog(store, workspace.root)
+        steps = CommandLog(store, workspace.root, checkout=standing(workspace))
         step = steps.to_redo(store.journal.head.change)
         return step and Rows(store, steps).of_step(step)

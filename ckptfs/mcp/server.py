@@ -388,7 +388,7 @@ class _Host:
             workspace = self._idle.pop()
         except IndexError:
             # Found only now, since an agent starts its servers whether or not anything is mounted.
-            workspace = Workspace(Workspace(self._directory).root)
+            workspace = Workspace(Workspace(self._directory).root, checkout=self._directory)
         try:
             reply = tool(workspace, **arguments)
             return reply | {"stale": workspace.stale} if workspace.stale else reply

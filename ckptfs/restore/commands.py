@@ -8,9 +8,11 @@ from msgspec.structs import replace
 
 from ckptfs.agents import resuming
 from ckptfs.errors import BadInput, NotFound
+from ckptfs.git.checkouts import Checkouts
 from ckptfs.history.open_workspace import OpenWorkspace, Path
 from ckptfs.history.resolving import resolve
 from ckptfs.history.selection import Selection, as_paths, select
+from ckptfs.history.standing import localised, name_of, standing
 from ckptfs.model import Progress
 from ckptfs.restore.applying import Planning
 from ckptfs.restore.outcome import Outcome
@@ -44,7 +46,7 @@ def restore(
     inside = [workspace.inside(path) for path in given]
     point, checkpoint = resolve(workspace, ref, as_seen=True)
     if conversation or conversation_only:
-        checkpoint = checkpoint or refs.resolve_checkpoint(store, ref)
+        checkpoint = checkpoint or refs.resolve_checkpoint(store, localised(workspace, ref))
         resuming.check_resumable(store, checkpoint)
     name = refs.ref_of(store, checkpoint) if checkpoint else str(ref).strip()
     scope = f"checkpoint {name}" if checkpoint else name
@@ -55,14 +57,28 @@ def restore(
         outcome = Outcome(scope=scope, applied=not dry_run)
     else:
         words = ["ckptfs", "restore", name, *(os.fsdecode(path or b".") for path in inside)]
-        command = shlex.join([*words, "--all"] if all else words)
+        flags = {"--all": all, "--everywhere": workspace.stands_in is None}
+        command = shlex.join([*words, *filter(flags.get, flags)])
         with Planning(place, store, command, dry_run=dry_run, progress=progress) as planning:
             if store.journal_of(point.line).thinned(point.change, point.change):
                 raise NotFound(f"Retention has just dropped {name}.", "See `ckptfs log`.")
             then = store.tree(point).remembering()
-            plan = plan_restore(store, planning.now, then, workspace.root, inside, everything=all)
-            plan.scope = scope
+            checkout = None if inside else standing(workspace)
+            plan = plan_restore(
+                store,
+                planning.now,
+                then,
+                workspace.root,
+                inside,
+                everything=all,
+                checkout=checkout,
+                everywhere=workspace.stands_in is None or not (inside or checkout),
+            )
+            plan.scope = (
+                f"{scope} in {name_of(checkout.top)}" if checkout and checkout.top else scope
+            )
             warn_of_mid_writes(plan, store, point)
+            _note_folder(workspace, plan)
             outcome = planning.carry_out(plan, "restore", patch=patch)
     if (conversation or conversation_only) and checkpoint and not dry_run:
         outcome.resume = resuming.fork_conversation(place, store, checkpoint)
@@ -99,7 +115,7 @@ def undo(
         planner = UndoPlanner(
             store, planning.now, workspace.root, markers=markers, git=git, force=force
         )
-        plan = planner.last_step(chosen[0].paths, expect) if is_bare else planner.selected(chosen)
+        plan = planner.last_step(chosen[0], expect) if is_bare else planner.selected(chosen)
         plan.accept_conflicts |= skip_conflicts
         return _carry_out_undo(workspace, planning, plan, dry_run=dry_run, patch=patch)
 
@@ -132,7 +148,7 @@ def redo(
     place, store = workspace.place, workspace.store
     with Planning(place, store, "ckptfs redo", dry_run=dry_run, progress=progress) as planning:
         planner = UndoPlanner(store, planning.now, workspace.root, markers=markers, git=False)
-        plan = planner.redo(expect)
+        plan = planner.redo(standing(workspace), expect)
         plan.accept_conflicts |= skip_conflicts
         return _carry_out_undo(workspace, planning, plan, dry_run=dry_run, patch=patch)
 
@@ -144,7 +160,15 @@ def _carry_out_undo(
         from ckptfs.restore.breaking import warn_of_breakage
 
         warn_of_breakage(workspace, plan, planning.now)
+    _note_folder(workspace, plan)
     return planning.carry_out(plan, "undo", patch=patch)
+
+
+def _note_folder(workspace: OpenWorkspace, plan: Plan) -> None:
+    """Bare `undo` and `redo` take a plan back from where it was asked for."""
+    if Checkouts(workspace.store, workspace.root).are_several:
+        folder = workspace.inside(workspace.stands_in or workspace.path)
+        plan.details["folder"] = os.fsdecode(folder)
 
 
 def _check_ways(markers: bool, skip_conflicts: bool) -> None:

@@ -7,6 +7,7 @@ will be, and looks there for the edits that were to go.
 import os
 import shlex
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -41,8 +42,19 @@ def check(plan: Plan, now: Tree) -> bool:
         elif item := _unfinished(goal, plan, now, planned):
             left[os.fsencode(item.path)] = item
             remains = True
-    plan.left_alone = list(left.values())
-    return remains
+    merged = {os.fsencode(item.path): item for item in _merged_elsewhere(plan)}
+    plan.left_alone = list((merged | left).values())
+    return remains or bool(merged)
+
+
+def _merged_elsewhere(plan: Plan) -> Iterator[LeftAlone]:
+    asked = {goal.path for goal in plan.goals}
+    for goal in plan.goals:
+        for cousin, then, now in plan.cousins(goal.path):
+            edit, path = _Edit(goal, plan.contents), os.fsdecode(cousin)
+            if cousin not in asked and edit.is_in(now, None) and not edit.is_in(then, None):
+                hint = "`ckptfs review` there can undo its hunks, and `ckptfs undo` the merge."
+                yield LeftAlone(path, "merged into another checkout", hint)
 
 
 def _names(goal: Goal) -> list[bytes]:

@@ -1,5 +1,7 @@
 """The three-way merge of whole trees."""
 
+from collections.abc import Callable
+
 from ckptfs.edits.files import FileChange
 from ckptfs.edits.reversing import Merged
 from ckptfs.history.compare import file_changes
@@ -21,6 +23,7 @@ def merge_trees(
     root: str = "",
     markers: bool = False,
     label: str = "theirs",
+    covers: Callable[[bytes], bool] = lambda path: True,
 ) -> Plan:
     """Bring what changed from `base` to `theirs` into `ours`, the live tree of `root`.
 
@@ -30,6 +33,7 @@ def merge_trees(
     result = Rearrangement(ours, theirs, contents, root)
     find = RepositoryFinder(root, ours, theirs, base)
     changes = [c for c in file_changes(base, theirs) if find(c.path, c.is_dir) is None]
+    changes = [change for change in changes if covers(change.path)]
     sources = {change.old_path or change.path for change in changes if change.old}
     goals: list[Goal] = []
     renamed = {}

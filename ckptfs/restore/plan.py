@@ -92,6 +92,8 @@ class Plan(Struct, kw_only=True):
     goals: list[Goal] = field(default_factory=list)
     copies_in_git: Callable[[bytes], Iterable[Copy]] = lambda path: ()
     """Gives a file as other branches and stashes have it, where an edit may live on."""
+    cousins: Callable[[bytes], Iterable[tuple[bytes, Entry | None, Entry | None]]] = lambda path: ()
+    """Gives a file's path in each other checkout, with what that held before the edits, and now."""
     scope: str = ""
     """What the plan covers, in words."""
     details: dict[str, Any] = field(default_factory=dict)

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from functools import cache, partial
 
 from ckptfs.errors import NotFound
-from ckptfs.git.state import GIT, git_dir_of
+from ckptfs.git.checkouts import Checkout, Checkouts
+from ckptfs.history.standing import EVERYWHERE
 from ckptfs.ignore.classifier import Classifier
-from ckptfs.model import LOCAL, Difference, Entry, NotKept, PathClass, ancestors, is_under, join
+from ckptfs.model import LOCAL, Difference, Entry, NotKept, PathClass, ancestors, is_under
 from ckptfs.restore.draft import Draft, not_kept_reason
 from ckptfs.restore.plan import GIT_IGNORED, Goal, LeftAlone, Plan, is_gone
 from ckptfs.restore.repositories import left_reason, reconnect_checkouts
@@ -29,14 +30,28 @@ def plan_restore(
     paths: Sequence[bytes] = (),
     *,
     everything: bool = False,
+    checkout: Checkout | None = None,
+    everywhere: bool = False,
 ) -> Plan:
-    """Plan a restore of `paths`. With `everything`, existing git-ignored files change too."""
+    """Plan a restore of `paths`; without any, of a checkout, or else of the whole workspace.
+
+    With `everything`, existing git-ignored files change too. With that or `everywhere`, so do the
+    checkouts that lie inside what is restored.
+    """
     for path in paths:
         _check_known(path, now, target)
-    paths = with_side_files(store, paths, now, target) or [b""]
+    top = checkout.top if checkout else b""
+    if not target.get(top):
+        raise NotFound(
+            f"There was no {os.fsdecode(top)} at that point. Nothing was changed.",
+            f"`ckptfs log` lists what was done in it. {EVERYWHERE}",
+        )
+    named = with_side_files(store, paths, now, target)
+    paths = named or [top]
     differences = _differences(now, target, paths)
     draft = Draft(now, differences, target, root)
-    rules = _Rules(now, target, root, paths, everything, draft)
+    checkouts = None if everything or everywhere else Checkouts(store, root)
+    rules = _Rules(now, target, root, named, everything, draft, checkouts, top)
     draft.find_moves(lambda path, entry: rules.objection(Difference(path, entry, None)) is None)
     spared = set()
     for difference in draft.pending():
@@ -52,10 +67,10 @@ def plan_restore(
     plan.goals = [
         Goal(path, path, [(old, new)])
         for path, old, new in differences
-        if path in paths or spared.isdisjoint((path, *ancestors(path)))
+        if path in named or spared.isdisjoint((path, *ancestors(path)))
     ]
     reconnect_checkouts(plan, now, target, root)
-    warn_of_git_position(plan, now, target, root)
+    warn_of_git_position(plan, now, target, root, top)
     warn_of_packages(plan, now)
     return plan
 
@@ -95,6 +110,8 @@ class _Rules:
         paths: Sequence[bytes],
         everything: bool,
         draft: Draft,
+        checkouts: Checkouts | None,
+        top: bytes,
     ) -> None:
         self._now = Classifier.of_tree(now, root)
         self._then = Classifier.of_tree(target, root)
@@ -104,20 +121,18 @@ class _Rules:
         self._everything = everything
         self._draft = draft
         self._restored_repositories: dict[bytes, bool] = {}
-        self._live, self._root = now, root
+        self._checkouts, self._top = checkouts, top
         self._is_spared = cache(self._is_another_checkout)
         self.spared: dict[bytes, None] = {}
 
     def _is_another_checkout(self, folder: bytes) -> bool:
-        """Whether a folder is a linked worktree or git-ignored clone: likely another's work."""
-        if self._everything or not self._live.get(join(folder, GIT)):
+        """Whether a folder is the top of a checkout that lies inside the one that is restored."""
+        if not (self._checkouts and self._checkouts.is_top(folder)):
             return False
-        if any(is_under(top, folder) for top in self._paths):
+        if any(is_under(path, folder) for path in (self._top, *self._paths)):
             return False
-        if self._now.classify(folder, True) is PathClass.QUIET:
-            return not self._is_named(folder)
-        is_nested = any(self._live.get(join(above, GIT)) for above in (*ancestors(folder), b""))
-        return is_nested and git_dir_of(self._live, folder, self._root).is_worktree
+        is_inner = not self._paths or self._checkouts.is_top(self._checkouts.of(folder))
+        return is_inner and not self._is_named(folder)
 
     def objection(self, difference: Difference) -> str | None:
         """Why a path is left alone; empty if that goes without saying, None if it is not."""

@@ -1,14 +1,20 @@
 """Planning an undo: of selections, of the last thing done, or of the last undo."""
 
 from contextlib import suppress
+from functools import partial
+
+from msgspec.structs import replace
 
 from ckptfs.agents import running
 from ckptfs.edits.commands import Commands
 from ckptfs.errors import NotFound, Refused
-from ckptfs.history.command_log import Command, CommandLog, reversal
+from ckptfs.git.checkouts import Checkout, Checkouts
+from ckptfs.history.command_log import Command, CommandLog, plan_of, reversal, thinned
 from ckptfs.history.narrowing import to_paths
-from ckptfs.history.selection import Selected, describe_run, plan_of, thinned
-from ckptfs.model import FIRST_COPY, LOCAL, Change, Point, Run, Trigger
+from ckptfs.history.selection import Selected
+from ckptfs.history.standing import EVERYWHERE, name_of
+from ckptfs.history.titles import describe_run
+from ckptfs.model import FIRST_COPY, LOCAL, Change, PathClass, Point, Run, Trigger
 from ckptfs.restore.merging import merge_trees
 from ckptfs.restore.plan import Plan
 from ckptfs.restore.without import plan_without
@@ -69,6 +75,7 @@ class UndoPlanner:
                 return self._between_trees(selected)
             own = selected.changes(self._now.point.change)
             hint = self._row_after(selected, own) if is_whole else ""
+            hint = self._left_elsewhere(selected, own) or hint
             if not own:
                 cause = f"There are no changes to undo in {selected.scope}."
                 if selected.turn:
@@ -80,6 +87,16 @@ class UndoPlanner:
         plan = self._without(sorted(changes), scope, chosen[0].paths)
         plan.warnings += filter(None, hints)
         return plan
+
+    def _left_elsewhere(self, selected: Selected, own: list[Change]) -> str:
+        """Name the other checkouts in which a selection has changes too."""
+        if selected.checkout is None:
+            return ""
+        checkouts, numbers = Checkouts(self._store, self._root), {change.id for change in own}
+        every = replace(selected, checkout=None).changes(self._now.point.change)
+        left = (c for c in every if c.id not in numbers and c.path_class is PathClass.NORMAL)
+        tops = dict.fromkeys(name_of(checkouts.of(c.path, c.id - 1, c.id)) for c in left)
+        return f"What was done in {name_some(tops)} stays. {EVERYWHERE}" if tops else ""
 
     def _row_after(self, selected: Selected, own: list[Change]) -> str:
         """A checkpoint holds what came before it, though people may mean the row that follows."""
@@ -103,9 +120,9 @@ class UndoPlanner:
         holds = f"holds work by {name_some(actors)}" if actors else "holds no changes"
         return f"{name} {holds}. To undo what {actor} did after it, run `ckptfs undo {row}`."
 
-    def redo(self, expect: str | None) -> Plan:
+    def redo(self, checkout: Checkout | None, expect: str | None) -> Plan:
         """Plan to take back the newest undo that still stands."""
-        steps = CommandLog(self._store, self._root)
+        steps = CommandLog(self._store, self._root, checkout=checkout)
         step = steps.to_redo(self._now.point.change)
         if step is None:
             raise NotFound("There is no undo left to take back.", "See `ckptfs log`.")
@@ -122,22 +139,31 @@ class UndoPlanner:
         before, after = (
             self._store.tree(Point(LOCAL, n)) for n in (selected.after, selected.until)
         )
+        covers = partial(Checkouts(self._store, self._root).covers, selected.checkout)
         plan = merge_trees(
-            after, self._now, before, root=self._root, markers=self._markers, label="undone"
+            after,
+            self._now,
+            before,
+            root=self._root,
+            markers=self._markers,
+            label="undone",
+            covers=covers,
         )
         plan.scope = selected.scope
         return plan
 
-    def last_step(self, paths: list[bytes], expect: str | None) -> Plan:
+    def last_step(self, selected: Selected, expect: str | None) -> Plan:
         """Plan to undo the last thing that the log shows. If that cannot be undone, nothing is."""
-        now = self._now.point.change
-        passed: dict[int, Run] = {}
-        steps = CommandLog(self._store, self._root, paths)
+        now, paths = self._now.point.change, selected.paths
+        passed: dict[Run, str] = {}
+        steps = CommandLog(self._store, self._root, paths, selected.checkout)
         candidates = steps.to_undo(now, passed)
         step = next(candidates, None)
         notes = _passed_over(passed)
         if step is None:
             where = f" that changed {name_some(paths)}" if paths else ""
+            if selected.checkout:
+                where, notes = " in this checkout", [*notes, EVERYWHERE]
             raise NotFound(
                 f"There is no command{where} left to undo.", " ".join([*notes, "See `ckptfs log`."])
             )
@@ -178,8 +204,9 @@ def _way_past(step: Command, earlier: Command | None, git: bool) -> list[str]:
     return hints
 
 
-def _passed_over(runs: dict[int, Run]) -> list[str]:
-    if not runs:
-        return []
-    named = name_some(dict.fromkeys(map(describe_run, runs.values())), _MOST_COMMANDS_NAMED)
-    return [f"Passed over, as only git-ignored or skipped files changed: {named}."]
+def _passed_over(runs: dict[Run, str]) -> list[str]:
+    notes = []
+    for reason in dict.fromkeys(runs.values()):
+        described = dict.fromkeys(describe_run(run) for run in runs if runs[run] == reason)
+        notes.append(f"Passed over, as {reason}: {name_some(described, _MOST_COMMANDS_NAMED)}.")
+    return notes

@@ -46,11 +46,11 @@ def warn_of_packages(plan: Plan, now: Tree) -> None:
         )
 
 
-def warn_of_git_position(plan: Plan, now: Tree, then: Tree, root: str) -> None:
-    git_dir = git_dir_of(now, b"", root).path
+def warn_of_git_position(plan: Plan, now: Tree, then: Tree, root: str, top: bytes) -> None:
+    git_dir = git_dir_of(now, top, root).path
     moves_git = any(is_under(step.path, git_dir) for step in plan.steps)
     if _files(plan) and not moves_git:
-        current, earlier = git_state(now, root=root), git_state(then, root=root)
+        current, earlier = git_state(now, top, root), git_state(then, top, root)
         if any(current) and any(earlier) and current != earlier:
             plan.warnings.append(
                 f"git was on {_describe(earlier)} then, and stays on {_describe(current)};"

@@ -11,6 +11,7 @@ from ckptfs.edits.reversing import Merged, Reversal
 from ckptfs.git.copies import Copies
 from ckptfs.model import LOCAL, Change, ChangeKind, Entry, Point, same
 from ckptfs.restore.only_copies import OnlyCopies
+from ckptfs.restore.other_checkouts import OtherCheckouts
 from ckptfs.restore.plan import Goal, Plan
 from ckptfs.restore.rearrange import Rearrangement
 from ckptfs.restore.repositories import Repositories, name_outside_repository
@@ -53,9 +54,10 @@ def plan_without(
     files.reverse(list(Lineage(store, edits, numbers).affected))
     plan = files.result.plan(markers=markers, past=partial(before_changes, store, in_order))
     plan.goals = files.goals
-    plan.copies_in_git = Copies(
-        root, now, start, in_order[0].run // 10**9, contents, commands.objects
-    )
+    copies = Copies(root, now, start, in_order[0].run // 10**9, contents, commands.objects)
+    others = OtherCheckouts(store, root, start, now, changes)
+    plan.copies_in_git = lambda path: copies(others.in_living_checkout(path))
+    plan.cousins = others.cousins
     if forced := sorted(files.forced & {step.path for step in plan.steps}):
         plan.warnings.append(
             f"--force takes away {name_some(forced)}. The content is kept under"

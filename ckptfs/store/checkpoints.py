@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NoReturn
 
@@ -12,7 +12,7 @@ import msgspec
 
 from ckptfs.errors import BadInput, Refused
 from ckptfs.model import LOCAL, Checkpoint
-from ckptfs.store.journal import Journal
+from ckptfs.store.journal import Journal, under_any
 from ckptfs.store.tree import NEVER
 
 MAX_NAME_BYTES = 200
@@ -67,6 +67,11 @@ def _refuse_now() -> NoReturn:
     raise BadInput("'now' cannot be a name: it means the files as they are now.", _EXAMPLE)
 
 
+def is_made_in(folders: Sequence[bytes]) -> str:
+    """The test in SQL that an agent was under one of these folders when it made a checkpoint."""
+    return under_any(folders, ["CAST(json_extract(details, '$.folder') AS BLOB)"])
+
+
 class Checkpoints:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
@@ -109,6 +114,19 @@ class Checkpoints:
             page = [page[-1], *self.older_than(page[-1].id, _PAGE, line)]
             if len(page) == 1:
                 yield page.pop(), 0
+
+    def spans_near(
+        self, folders: Sequence[bytes], before: int | None, thinned_until: int
+    ) -> Iterator[tuple[Checkpoint, int]]:
+        """Those of the local `spans` that the log of these folders may have a row for."""
+        is_marked = "name NOTNULL OR message != '' OR tags != '[]' OR trigger = 'manual'"
+        change = "SELECT 1 FROM changes WHERE line = ?1 AND changes.id = change"
+        is_risky = f"trigger = 'risky' AND EXISTS ({change} AND {under_any(folders)})"
+        test = f"change <= ?3 OR {is_marked} OR {is_risky} OR {is_made_in(folders)}"
+        where = f"WHERE line = ?1 AND id < ?2 AND ({test}) ORDER BY id DESC"
+        for checkpoint in self._select(where, LOCAL, before or NEVER, thinned_until):
+            earlier = self.previous(checkpoint)
+            yield checkpoint, earlier.change if earlier else 0
 
     def hooks(self, line: int) -> Iterator[Checkpoint]:
         """Those of agents' prompts and stops, oldest first."""

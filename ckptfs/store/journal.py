@@ -1,7 +1,7 @@
 """One line's changes: reading them in order, and adding to its head."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from ckptfs.model import FIRST_COPY, LOCAL, Change, ChangeKind, Entry, PathClass, Point, Run
@@ -17,6 +17,22 @@ def _change(row: tuple[Any, ...]) -> Change:
     return Change(
         number, time_ns, run, _KINDS[kind], node, path, old_path, _CLASSES[path_class], is_dir == 1
     )
+
+
+def under_any(folders: Iterable[bytes], columns: Iterable[str] = ("path", "old_path")) -> str:
+    """The test in SQL that a path is one of these or lies below one. With none, any path passes."""
+    tests = (
+        f"{column} = x'{top}' OR {column} > x'{top}2f' AND {column} < x'{top}30'"
+        for top in map(bytes.hex, folders)
+        for column in columns
+    )
+    return f"({' OR '.join(tests) or 1})"
+
+
+def is_near(folders: Sequence[bytes]) -> str:
+    """The test that a change is under these folders, or stands for a refused change of them."""
+    refused = f"SELECT change FROM attempts WHERE {under_any(folders, ['attempts.path'])}"
+    return f"({under_any(folders)} OR changes.id IN ({refused}))" if folders else "1"
 
 
 class Journal:
@@ -55,10 +71,12 @@ class Journal:
         values = self.line, after, until, ChangeKind.ADDED, PathClass.NORMAL, limit
         return list(map(_change, self._db.execute(query, values)))
 
-    def changes_ending(self, after: int, until: int, endings: Sequence[bytes]) -> list[Change]:
+    def changes_ending(
+        self, after: int, until: int, endings: Sequence[bytes], within: Sequence[bytes]
+    ) -> list[Change]:
         """Oldest first, those whose path has one of these endings."""
         test = " OR ".join(f"substr(path, {-len(ending)}) = ?" for ending in endings)
-        return self.changes_where(after, until, test, *endings)
+        return self.changes_where(after, until, f"{under_any(within)} AND ({test})", *endings)
 
     def last_changes(self, after: int, until: int, limit: int) -> list[Change]:
         """Newest first."""
@@ -95,6 +113,15 @@ class Journal:
         )
         return sorted(map(_change, self._db.execute(query, (run, self.line))))
 
+    def last_of_run(self, run: int, until: int, within: Sequence[bytes]) -> int:
+        """A command's last change under these folders, up to a given one, or zero."""
+        query = (
+            "SELECT id FROM changes INDEXED BY changes_by_run WHERE run = ? AND line = ?"
+            f" AND +id <= ? AND {is_near(within)} ORDER BY id DESC LIMIT 1"
+        )
+        row = self._db.execute(query, (run, self.line, until)).fetchone()
+        return int(row[0]) if row else 0
+
     def ends_of_run(self, run: int, after: int = 0) -> tuple[int, int]:
         """A command's first and last change after one, or zeros."""
         own = "FROM changes INDEXED BY changes_by_run WHERE run = ?1 AND line = ?2"
@@ -103,11 +130,16 @@ class Journal:
         first, last = self._db.execute(query, (run, self.line, after)).fetchone()
         return (first, last) if first else (0, 0)
 
-    def ranges_of_runs(self, after: int, until: int) -> Iterator[tuple[int, int, int]]:
-        """Newest first, each run with the first and last change of a range that is its alone."""
+    def ranges_of_runs(
+        self, after: int, until: int, within: Sequence[bytes] = ()
+    ) -> Iterator[tuple[int, int, int]]:
+        """Newest first, each run with the first and last change of a range that is its alone.
+
+        With `within`, only the changes under those folders count.
+        """
         query = (
             "SELECT run, id FROM changes WHERE line = ? AND id > ? AND id <= ? AND +run IS NOT ?"
-            " ORDER BY id DESC LIMIT 1"
+            f" AND {is_near(within)} ORDER BY id DESC LIMIT 1"
         )
         last = self._db.execute(query, (self.line, after, until, None)).fetchone()
         while last:

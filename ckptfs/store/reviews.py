@@ -21,13 +21,15 @@ from ckptfs.model import (
     Run,
     is_under,
 )
+from ckptfs.store.journal import under_any
 from ckptfs.store.older_reviews import OlderRow
 from ckptfs.store.store import Store
 
 NOT_AGENTS = (USER, OUTSIDE, UNKNOWN)
 _SHORT_ARRAY = 0x9
 """In MessagePack, the upper half of the first byte."""
-_UNDER = "{0} = ? OR {0} > ? AND {0} < ?"
+_MOST_FOLDERS = 50
+"""SQLite limits the depth of an expression."""
 
 
 class Credit(Struct, frozen=True, array_like=True):
@@ -162,31 +164,36 @@ def has_rows(store: Store) -> bool:
     return store.db.execute("SELECT 1 FROM reviews LIMIT 1").fetchone() is not None
 
 
-def _bounds(path: bytes) -> tuple[bytes, bytes, bytes]:
-    return path, path + b"/", path + b"0"
+def paths(store: Store, within: Sequence[bytes]) -> set[bytes]:
+    """Those that have a row. With `within`, only those under these folders."""
+    tests = [under_any([top], ["path"]) for top in within] or ["1"]
+    return {p for t in tests for (p,) in store.db.execute(f"SELECT path FROM reviews WHERE {t}")}
 
 
-def open_paths(store: Store, within: Sequence[bytes]) -> set[bytes]:
+def open_paths(store: Store, within: Sequence[bytes], near: Sequence[bytes] = ()) -> set[bytes]:
     """With `within`, those under these paths, and some more, among them all that once were."""
-    query = "SELECT path FROM reviews WHERE is_open"
+    query = f"SELECT path FROM reviews WHERE is_open AND {under_any(near, ['path'])}"
     if not within:
         return {path for (path,) in store.db.execute(query)}
-    query += f" AND ({_UNDER.format('path')} OR instr(record, ?))"
-    return {path for top in within for (path,) in store.db.execute(query, (*_bounds(top), top))}
+    return {
+        path
+        for top in within
+        for (path,) in store.db.execute(
+            f"{query} AND ({under_any([top], ['path'])} OR instr(record, ?))", (top,)
+        )
+    }
 
 
 def changes(store: Store, after: int, until: int, within: Sequence[bytes]) -> list[Change]:
     """Those that can bear on a review; with `within`, on that of these paths."""
     test = "kind != ? AND (path_class IN (?, ?) OR instr(path, CAST('/hooks/' AS BLOB)))"
     values = ChangeKind.TOUCHED, PathClass.NORMAL, PathClass.QUIET
-    if not within:
-        return store.journal.changes_where(after, until, test, *values)
-    near = f"{_UNDER.format('path')} OR {_UNDER.format('old_path')} OR is_dir AND old_path NOTNULL"
+    batches = [within[at : at + _MOST_FOLDERS] for at in range(0, len(within), _MOST_FOLDERS)]
     return [
         change
-        for top in within
+        for some in batches or [within]
         for change in store.journal.changes_where(
-            after, until, f"({near}) AND {test}", *_bounds(top), *_bounds(top), *values
+            after, until, f"({under_any(some)} OR is_dir AND old_path NOTNULL) AND {test}", *values
         )
     ]
 

@@ -254,3 +254,7 @@ CREATE TABLE IF NOT EXISTS attempts (
     pattern BLOB NOT NULL
 );
 CREATE INDEX IF NOT EXISTS attempts_by_run ON attempts (run);
+
+-- This finds the checkouts. The names are .git, .jj, .hg and .sl.
+CREATE INDEX IF NOT EXISTS entries_of_checkouts ON entries (parent)
+    WHERE name IN (x'2e676974', x'2e6a6a', x'2e6867', x'2e736c');

@@ -46,6 +46,14 @@ class Tree:
         """
         return _Remembering(self, rare)
 
+    def below(self, path: bytes) -> "Tree":
+        """The folder at a path, as a tree of its own."""
+        entry = self.get(path)
+        if entry is None or not entry.is_dir:
+            name = path.decode(errors="replace")
+            raise NotFound(f"There was no folder {name} at that point.", "See `ckptfs log`.")
+        return Tree(self._db, self.content, entry.node, self.point)
+
     def entry(self, node: int) -> Entry | None:
         row = self._db.execute(_ENTRY, (node, self.point.change)).fetchone()
         return Entry._make(row) if row else None

@@ -6,12 +6,14 @@ its beginning, what is left of it are plain commands and checkpoints.
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
 from ckptfs.model import LOCAL, PROMPT_TRIGGERS, Change, Checkpoint, Trigger
+from ckptfs.store.checkpoints import is_made_in
+from ckptfs.store.journal import is_near
 from ckptfs.store.store import Store
 from ckptfs.store.tree import NEVER
 
@@ -77,8 +79,18 @@ class Turns:
             return next(self._select("id <= ?2 AND ?2 IN (id, stop)", number), None)
         return self._opened_by(number)
 
-    def newest_first(self, session: str | None = None, actor: str | None = None) -> Iterator[Turn]:
+    def newest_first(
+        self, session: str | None = None, actor: str | None = None, within: Sequence[bytes] = ()
+    ) -> Iterator[Turn]:
+        """With `within`, only those that began in these folders, or changed anything there."""
         test = "session = coalesce(?, session) AND actor = coalesce(?, actor)"
+        if within:
+            test += (
+                " AND (EXISTS (SELECT 1 FROM checkpoints c WHERE c.line = ?1 AND c.id = turns.id"
+                f" AND {is_made_in(within)}) OR EXISTS (SELECT 1 FROM turn_runs t"
+                " CROSS JOIN changes INDEXED BY changes_by_run USING (run)"
+                f" WHERE t.line = ?1 AND turn = turns.id AND {is_near(within)}))"
+            )
         return self._select(test, session, actor)
 
     def changes(self, turn: Turn) -> list[Change]:

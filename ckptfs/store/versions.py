@@ -101,6 +101,19 @@ def _moved_from(store: Store, node: int, point: Point) -> bytes | None:
     return next((path for path in earlier if path not in now), None)
 
 
+def former_names(store: Store, path: bytes) -> dict[bytes, int]:
+    """The earlier paths of what is now at `path`, each with the change at which it left."""
+    found: dict[bytes, int] = {}
+    last = store.journal.head.change
+    while held := [span for span in spans(store, path) if span[0] <= last]:
+        born, _, node = held[-1]
+        if (old_path := _moved_from(store, node, Point(LOCAL, born))) is None:
+            break
+        path, last = old_path, born - 1
+        found.setdefault(path, born)
+    return found
+
+
 def moved_to(store: Store, path: bytes, point: Point) -> bytes | None:
     """Where the change at `point` took the file that had this path."""
     earlier = store.tree(Point(point.line, readable_around(store, *point)[0]))

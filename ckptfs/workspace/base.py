@@ -9,12 +9,22 @@ from ckptfs.history.open_workspace import OpenWorkspace, Path
 class Base:
     """One workspace, found from any path inside it. Use it from one thread at a time.
 
+    Where it has several checkouts, methods are about the one that holds `path`, or the folder given
+    as `checkout`. With `everywhere`, they are about all of them.
+
     A view that only watches passes `wait=False`. It then reads what is stored so far, since waiting
     for the recorder ends the versions that are being written.
     """
 
-    def __init__(self, path: Path = ".", *, wait: bool = True) -> None:
-        self._open = OpenWorkspace(path, wait=wait)
+    def __init__(
+        self,
+        path: Path = ".",
+        *,
+        wait: bool = True,
+        checkout: Path | None = None,
+        everywhere: bool = False,
+    ) -> None:
+        self._open = OpenWorkspace(path, wait=wait, checkout=checkout, everywhere=everywhere)
         self.path = self._open.path
 
     def __enter__(self) -> Self:

@@ -5,6 +5,7 @@ from typing import Unpack
 
 from ckptfs.experiments import commands
 from ckptfs.experiments.bisecting.search import Bisection
+from ckptfs.experiments.committing.commands import commit
 from ckptfs.experiments.committing.commits import Committed
 from ckptfs.experiments.forks import Fork
 from ckptfs.history.open_workspace import Path
@@ -69,6 +70,6 @@ class BisectMixin(Base):
         Any other selection, or `own`, commits just the selected edits.
         """
         asked = Selection(ref, paths=as_paths(paths), **selecting)
-        return commands.commit(
+        return commit(
             self._open, asked, message, own=own, branch=branch, each=each, with_private=with_private
         )

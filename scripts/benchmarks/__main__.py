@@ -16,6 +16,7 @@ COMMANDS = {
     "upkeep": ("upkeep", "gc, verify and purge on a large store"),
     "month": ("month", "the store and commands after 30 days of heavy use, beside the first day"),
     "scale": ("scale", "log, review and blame beside a large turn, and with ten times the work"),
+    "checkouts": ("checkouts", "log, review and undo in one of many repositories, and in it alone"),
     "sharing": ("sharing", "the memory of export and import, and the size of a push"),
     "backup": ("backup", "a backup after one edit, and `recover` beside `restic restore`"),
     "search": ("search", "`search` beside `git log -S`"),

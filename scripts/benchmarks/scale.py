@@ -43,13 +43,13 @@ def compare(title: str, small: Folder, large: Folder, words: list[str], rounds: 
     )
 
 
-def turn(folder: Folder, script: str) -> None:
+def turn(folder: Folder, script: str, session: str = "bench") -> None:
     def hook(event: str) -> str:
-        payload = {"hook_event_name": event, "session_id": "bench", "cwd": str(folder.root)}
+        payload = {"hook_event_name": event, "session_id": session, "cwd": str(folder.root)}
         return f"echo '{json.dumps(payload | {'prompt': 'go on'})}' | {BIN}/ckptfs hook claude"
 
     for step in (hook("UserPromptSubmit"), script, hook("Stop")):
-        shell(step, folder.root, CKPTFS_ACTOR="claude", CKPTFS_SESSION="bench")
+        shell(step, folder.root, CKPTFS_ACTOR="claude", CKPTFS_SESSION=session)
         folder.sync()
 
 

@@ -2,13 +2,14 @@
 
 import pytest
 
+from tests.trials.authorship.background import FIRST_SEED
 from tests.trials.authorship.in_memory.playing import fault_of
 from tests.trials.authorship.running import describe, simulate
 
 SEEDS_PER_ITEM = 5
 
 
-@pytest.mark.parametrize("first", range(0, 30, SEEDS_PER_ITEM))
+@pytest.mark.parametrize("first", [*range(0, 20, SEEDS_PER_ITEM), FIRST_SEED])
 def test_log_diff_blame_review_and_undo_agree_with_the_model(first):
     results = list(simulate(range(first, first + SEEDS_PER_ITEM)))
     failures = [describe(result) for result in results if result["kind"]]

@@ -3,7 +3,7 @@
 import sys
 
 from ckptfs.cli import diffs, output
-from ckptfs.cli.command import ALL, PATHS, SELECTING, Arguments, command, flag, option
+from ckptfs.cli.command import ALL, EVERYWHERE, PATHS, SELECTING, Arguments, command, flag, option
 from ckptfs.workspace.diff import DiffMixin
 
 
@@ -17,6 +17,7 @@ from ckptfs.workspace.diff import DiffMixin
     ALL,
     *SELECTING,
     flag("--own", help="with --session, leave out what others changed in the same files"),
+    EVERYWHERE,
     rest=PATHS,
     example="ckptfs diff 11 --stat\nckptfs diff @10m latest -- src\n"
     "ckptfs diff t4\nckptfs diff ../try-a ../try-b",

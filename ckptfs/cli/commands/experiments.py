@@ -6,7 +6,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from ckptfs.cli import explanation, output
-from ckptfs.cli.command import PATHS, SELECTING, Arguments, UsageError, command, flag, option
+from ckptfs.cli.command import (
+    EVERYWHERE,
+    PATHS,
+    SELECTING,
+    Arguments,
+    UsageError,
+    command,
+    flag,
+    option,
+)
 from ckptfs.cli.commands.restoring import print_outcome
 from ckptfs.experiments.bisecting.search import Bisection
 from ckptfs.experiments.committing.commits import Committed
@@ -140,6 +149,7 @@ def merge(args: Arguments) -> int:
     flag("--own", help="with --session, leave out what others changed"),
     flag("--each", help="one commit for each checkpoint"),
     flag("--with-private", help="include the trash, and what git has since ignored or encrypted"),
+    EVERYWHERE,
     rest=PATHS,
     example='ckptfs commit 14 -m "Add JWT login"\nckptfs commit t4\n'
     "ckptfs commit --session latest --each -b jwt",

@@ -9,7 +9,17 @@ from typing import Any
 import msgspec
 
 from ckptfs.cli import diffs, log_lines, output
-from ckptfs.cli.command import LIMIT, PATHS, SELECTING, Arguments, UsageError, command, flag, option
+from ckptfs.cli.command import (
+    EVERYWHERE,
+    LIMIT,
+    PATHS,
+    SELECTING,
+    Arguments,
+    UsageError,
+    command,
+    flag,
+    option,
+)
 from ckptfs.history.rows import Row
 from ckptfs.history.selection import Selection
 from ckptfs.store.row_ids import looks_like_row_id
@@ -46,6 +56,7 @@ _Entry = tuple[list[str], Selection | None]
     flag("--checkpoints", help="list every checkpoint instead, as --json does"),
     option("--tag", metavar="T", help="list the checkpoints with this tag"),
     option("--line", metavar="NAME", help="list the checkpoints of an imported line"),
+    EVERYWHERE,
     rest=PATHS,
     example="ckptfs log -n 10\nckptfs log --turn latest --steps\n"
     "ckptfs log -p --by claude --since 2h -- src/cart.py",

@@ -1,7 +1,7 @@
 """`explain`."""
 
 from ckptfs.cli import output
-from ckptfs.cli.command import PATHS, SELECTING, Arguments, command, flag, option
+from ckptfs.cli.command import EVERYWHERE, PATHS, SELECTING, Arguments, command, flag, option
 from ckptfs.cli.explanation import render
 from ckptfs.workspace.explain import ExplainMixin
 
@@ -12,6 +12,7 @@ from ckptfs.workspace.explain import ExplainMixin
     option("b", nargs="?", metavar="B", help="explain from A to this REF, or to `now`"),
     *SELECTING,
     flag("--full", help="list everything, however long"),
+    EVERYWHERE,
     rest=PATHS,
     example="ckptfs explain\nckptfs explain 11 14\nckptfs explain t4",
 )

@@ -10,7 +10,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ckptfs.cli import diffs, output
-from ckptfs.cli.command import PATHS, SELECTING, Arguments, UsageError, command, flag, option
+from ckptfs.cli.command import (
+    EVERYWHERE,
+    PATHS,
+    SELECTING,
+    Arguments,
+    UsageError,
+    command,
+    flag,
+    option,
+)
 from ckptfs.git.folders import is_gits_own_name, repository_of
 from ckptfs.model import Progress
 from ckptfs.restore.outcome import Outcome
@@ -38,6 +47,7 @@ _, _BY, _SESSION, _SINCE, _ = SELECTING
     flag("--all", help="also change git-ignored files that exist"),
     flag("--conversation", help="also fork the agent's conversation as it was then"),
     flag("--conversation-only", help="fork the conversation and leave the files"),
+    EVERYWHERE,
     example="ckptfs restore t4\nckptfs restore @10m src/cart.py .env\nckptfs restore -n latest",
 )
 def restore(args: Arguments) -> int:
@@ -76,6 +86,7 @@ def restore(args: Arguments) -> int:
     *_ON_CONFLICT,
     flag("--git", help="also take back commits, rebases and new branches"),
     flag("--force", help="remove an added file although others have changed it since"),
+    EVERYWHERE,
     rest=PATHS,
     example="ckptfs undo\nckptfs undo t4 c17\nckptfs undo --turn latest -n --patch\n"
     "ckptfs undo --by claude --since @1h -- src",
@@ -104,7 +115,14 @@ def undo(args: Arguments) -> int:
     return print_outcome(args, outcome, "undo", "Undid")
 
 
-@command("redo", _DRY_RUN, _PATCH, *_ON_CONFLICT, example="ckptfs redo\nckptfs redo -n --patch")
+@command(
+    "redo",
+    _DRY_RUN,
+    _PATCH,
+    *_ON_CONFLICT,
+    EVERYWHERE,
+    example="ckptfs redo\nckptfs redo -n --patch",
+)
 def redo(args: Arguments) -> int:
     """Take back the last undo, and keep all later edits. Repeated, it takes back the one before."""
     _check_undoing(args)

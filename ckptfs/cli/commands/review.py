@@ -3,7 +3,16 @@
 from collections.abc import Iterator
 
 from ckptfs.cli import diffs, output, reviewing
-from ckptfs.cli.command import PATHS, SELECTING, Arguments, UsageError, command, flag, option
+from ckptfs.cli.command import (
+    EVERYWHERE,
+    PATHS,
+    SELECTING,
+    Arguments,
+    UsageError,
+    command,
+    flag,
+    option,
+)
 from ckptfs.cli.commands.restoring import print_outcome
 from ckptfs.errors import Refused
 from ckptfs.model import USER
@@ -52,6 +61,7 @@ _ACTIONS = [
         "--uncomment", nargs="+", action="extend", metavar="ID", help="withdraw waiting comments"
     ),
     flag("-n", "--dry-run", help="with --undo or --undo-all, list the changes and make none"),
+    EVERYWHERE,
     rest=PATHS,
     example="ckptfs review\nckptfs review --turn latest -- src\nckptfs review --undo 3fa81c09d2"
     "\nckptfs review --comment 3fa81c09d2 'keep the old name'",

@@ -5,7 +5,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from ckptfs.cli import output
-from ckptfs.cli.command import PATHS, SELECTING, Arguments, UsageError, command, flag, option
+from ckptfs.cli.command import (
+    EVERYWHERE,
+    PATHS,
+    SELECTING,
+    Arguments,
+    UsageError,
+    command,
+    flag,
+    option,
+)
 from ckptfs.config import parse_size
 from ckptfs.sharing.results import Received, Sent
 from ckptfs.workspace.export import ExportMixin
@@ -53,6 +62,7 @@ def _sending(args: Arguments) -> dict[str, Any]:
     option("-o", "--output", metavar="FILE", help="the bundle to write; - for standard output"),
     *SELECTING,
     *_SENDING,
+    EVERYWHERE,
     rest=PATHS,
     example="ckptfs export 11..14 -o login.checkpoint\n"
     "ckptfs export --session latest --with-conversation -o try.checkpoint",

@@ -7,6 +7,7 @@ from functools import partial
 from ckptfs.cli import diffs, output
 from ckptfs.cli.command import (
     ALL,
+    EVERYWHERE,
     PATHS,
     SELECTING,
     Arguments,
@@ -33,6 +34,7 @@ from ckptfs.workspace.show import ShowMixin
     flag("--conversation", help="print the conversation that is kept with it"),
     flag("--handoff", help="write a briefing from which another agent can carry on"),
     option("--budget", type=count, metavar="TOKENS", help="the most that the briefing may take"),
+    EVERYWHERE,
     rest=PATHS,
     example="ckptfs show t4 -- src\nckptfs show --turn latest -p\n"
     "ckptfs show 12 --patch | git -C ../other apply",

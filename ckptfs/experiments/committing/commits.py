@@ -18,7 +18,7 @@ from ckptfs.git.program import Git
 from ckptfs.git.state import git_state
 from ckptfs.history.compare import Comparison
 from ckptfs.history.secrets import Secrets
-from ckptfs.model import FIRST_COPY, LOCAL, Checkpoint, Point
+from ckptfs.model import FIRST_COPY, LOCAL, Checkpoint, Point, join
 from ckptfs.semantic.explain.results import Explanation
 from ckptfs.store import refs
 from ckptfs.store.location import Location
@@ -55,20 +55,23 @@ class Committer:
         place: Location,
         store: Store,
         explain: Callable[[str, str], Explanation],
+        top: bytes,
         *,
         with_private: bool,
     ) -> None:
         self._place = place
         self._store = store
         self._explain = explain
-        self._git = Git(place.root)
-        self._withholding = Withholding(store, place.root, with_private=with_private)
+        self._top = top
+        self._folder = os.path.normpath(os.path.join(place.root, os.fsdecode(top)))
+        self._git = Git(self._folder)
+        self._withholding = Withholding(store, place.root, top, with_private=with_private)
         self._secrets = Secrets(store, place.root)
         found = self._git.attempt("rev-parse", "--show-toplevel")
         if found.returncode:
             said = found.stderr.decode(errors="replace").strip()
             raise NotFound(
-                f"git cannot use {place.root}: {said}",
+                f"git cannot use {self._folder}: {said}",
                 "Run `git init` there, or hand the files on with `ckptfs export`.",
             )
         for role in ("AUTHOR", "COMMITTER"):
@@ -98,7 +101,7 @@ class Committer:
         return [*reversed(list(found)), last]
 
     def _head_at(self, checkpoint: Checkpoint) -> str | None:
-        return git_state(self._store.tree(checkpoint.point)).head
+        return git_state(self._store.tree(checkpoint.point), self._top, self._place.root).head
 
     def _base(self, checkpoint: Checkpoint) -> str | None:
         """On any later commit, the tree would take back what was committed since."""
@@ -118,16 +121,17 @@ class Committer:
         tip = self._git.commit_named(f"refs/heads/{branch}")
         first_parent = parent = tip or self._base(checkpoints[0])
         tree = self._git.text("rev-parse", f"{parent}^{{tree}}") if parent else None
+        inside = [path[len(self._top) :].lstrip(b"/") for path in paths]
         commits = []
         start = 0
         with temporary_folder(self._place, "commit") as folder:
-            maker = TreeMaker(self._store, self._place.root, folder, self._withholding)
+            maker = TreeMaker(self._store, self._place.root, self._top, folder, self._withholding)
             for at in range(len(checkpoints)) if each else [len(checkpoints) - 1]:
                 checkpoint = checkpoints[at]
                 with self._store.snapshot():
                     made = maker.make(self._store.tree(checkpoint.point), parent)
                 if paths:
-                    made = OwnTree(self._place.root, folder, parent).with_paths_of(made, paths)
+                    made = OwnTree(self._folder, folder, parent).with_paths_of(made, inside)
                 if made != tree:
                     text = message or self._draft(checkpoints[start : at + 1])
                     parent = self._write(made, parent, text, checkpoint.time_ns if each else None)
@@ -154,8 +158,8 @@ class Committer:
         tip = self._git.commit_named(f"refs/heads/{branch}")
         parent = tip or self._base(first)
         with temporary_folder(self._place, "commit") as folder:
-            maker = OwnTree(self._place.root, folder, parent)
-            unchanged, tree = maker.write(), maker.with_edits(edits, self._withholding)
+            maker = OwnTree(self._folder, folder, parent)
+            unchanged, tree = maker.write(), maker.with_edits(edits, self._top, self._withholding)
         if tree == unchanged:
             self._refuse_if_withheld()
             raise Refused(
@@ -174,7 +178,8 @@ class Committer:
     def paths_in(self, made: Committed) -> set[bytes]:
         """The files of the workspace that the commits change."""
         listing = ["diff", "--relative", made.parent] if made.parent else ["ls-tree", "-r"]
-        return set(self._git.output(*listing, "-z", "--name-only", made.commit).split(b"\0"))
+        names = self._git.output(*listing, "-z", "--name-only", made.commit).split(b"\0")
+        return {join(self._top, name) for name in names}
 
     def _publish(
         self,
@@ -195,7 +200,7 @@ class Committer:
             tree=commits[-1].tree,
             parent=parent,
             commits=commits,
-            not_kept=sorted(map(os.fsdecode, not_kept)),
+            not_kept=sorted(os.fsdecode(join(self._top, path)) for path in not_kept),
             left_out=sorted(map(os.fsdecode, self._withholding.paths)),
         )
 
@@ -225,7 +230,7 @@ class Committer:
         signs = self._git.attempt("config", "--type=bool", "commit.gpgSign").stdout == b"true\n"
         options = [*(["-p", parent] if parent else []), *(["-S"] if signs else [])]
         text = os.fsencode(message.strip() + "\n")
-        return Git(self._place.root, dated).text("commit-tree", *options, tree, stdin=text)
+        return Git(self._folder, dated).text("commit-tree", *options, tree, stdin=text)
 
     def _check_branch(self, branch: str) -> str:
         branch = branch.removeprefix("refs/heads/")

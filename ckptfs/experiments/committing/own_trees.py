@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from ckptfs.edits.files import FileChange
@@ -52,12 +52,13 @@ class OwnTree:
         named = (p for p in {*self._listed, *theirs} if any(is_under(p, top) for top in paths))
         return self._with({path: theirs.get(path) for path in named})
 
-    def with_edits(self, edits: Comparison, withholding: Withholding) -> str:
+    def with_edits(self, edits: Comparison, top: bytes, withholding: Withholding) -> str:
+        """Only those of the edits are taken that are under the checkout's `top`."""
         today = withholding.today
         then = today.at(edits.new)
         wanted: dict[bytes, tuple[bytes, bytes] | None] = {}
         clashes = list(edits.mixed)
-        for change in edits.changes:
+        for change in _seen_from(top, edits.changes):
             if change.new is None and change.path in self._hidden:
                 continue
             if change.is_dir or change.path_class is not PathClass.NORMAL:
@@ -119,6 +120,22 @@ class OwnTree:
 
     def write(self) -> str:
         return self._git.text("write-tree")
+
+
+def _seen_from(top: bytes, changes: list[FileChange]) -> Iterator[FileChange]:
+    """A file that was moved between two checkouts is deleted in one, and added in the other."""
+
+    def inside(path: bytes) -> bytes:
+        return path[len(top) :].lstrip(b"/")
+
+    for change in changes:
+        path, source = change.path, change.old_path or change.path
+        if is_under(path, top) and is_under(source, top):
+            yield change._replace(path=inside(path), old_path=change.old_path and inside(source))
+        elif is_under(path, top):
+            yield change._replace(path=inside(path), old_path=None, old=None)
+        elif is_under(source, top):
+            yield change._replace(path=inside(source), old_path=None, new=None)
 
 
 def _as_git(entry: Entry | None) -> Entry | None:

@@ -9,9 +9,9 @@ from ckptfs.experiments.committing.withholding import Withholding
 from ckptfs.experiments.scratch import Scratch, Wanted, kept_entries
 from ckptfs.git.folders import repository_of
 from ckptfs.git.program import Git
-from ckptfs.git.state import git_state
+from ckptfs.git.state import git_dir_of, git_state
 from ckptfs.ignore.classifier import Classifier
-from ckptfs.model import LOCAL, Entry, NotKept, ancestors, is_under
+from ckptfs.model import LOCAL, Entry, NotKept, ancestors, is_under, join
 from ckptfs.store.store import Store
 from ckptfs.store.tree import Tree
 
@@ -27,9 +27,14 @@ def _is_among(path: bytes, tops: set[bytes]) -> bool:
 
 
 class TreeMaker:
-    def __init__(self, store: Store, root: str, folder: str, withholding: Withholding) -> None:
+    """Paths are from `checkout`, the top of the checkout in the workspace at `workspace`."""
+
+    def __init__(
+        self, store: Store, workspace: str, checkout: bytes, folder: str, withholding: Withholding
+    ) -> None:
         self._withholding = withholding
-        self._root = root
+        self._workspace, self._checkout = workspace, checkout
+        self._root = root = os.path.normpath(os.path.join(workspace, os.fsdecode(checkout)))
         self._folder = folder
         self._live = Git(root)
         self._git_dir = self._live.text("rev-parse", "--absolute-git-dir")
@@ -52,15 +57,15 @@ class TreeMaker:
         variables = {"GIT_DIR": self._git_dir, "GIT_WORK_TREE": self._top, "GIT_INDEX_FILE": index}
         return Git(self._top, variables)
 
-    def make(self, tree: Tree, parent: str | None) -> str:
-        committed = self._committed(parent)
-        staged, sparse = self._staged(tree, parent, dict(committed))
+    def make(self, whole: Tree, parent: str | None) -> str:
+        tree, committed = whole.below(self._checkout), self._committed(parent)
+        staged, sparse = self._staged(whole, parent, dict(committed))
         classifier = Classifier.of_tree(tree, self._root)
         tracked = {path.removeprefix(self._prefix) for path in staged if self._is_inside(path)}
         holders = {above for path in tracked for above in ancestors(path)}
         nested: list[bytes] = []
         withheld: list[bytes] = []
-        then = self._withholding.today.at(tree)
+        then = self._withholding.today.at(whole)
 
         def is_wanted(path: bytes, entry: Entry) -> bool:
             directory, _, name = path.rpartition(b"/")
@@ -78,7 +83,7 @@ class TreeMaker:
         wanted = {path: Wanted(tree, entry) for path, entry in kept_entries(tree, is_wanted)}
         self._scratch.become(wanted)
         for path in wanted.keys() & nested:
-            if head := git_state(tree, path, self._root).head:
+            if head := git_state(whole, join(self._checkout, path), self._workspace).head:
                 staged[self._prefix + path] = b"%s %s" % (_SUBMODULE, head.encode())
             else:
                 self.not_kept.add(path)
@@ -120,11 +125,12 @@ class TreeMaker:
 
         Where the index of that time is not known, it is `staged`.
         """
-        index = tree.get(b".git/index")
+        git_dir = git_dir_of(tree, self._checkout, self._workspace)
+        index = git_dir.get(b"index")
         if tree.point.line != LOCAL:
             return staged, set()
         if index and index.content:
-            Path(self._folder, "then").write_bytes(tree.read(b".git/index"))
+            Path(self._folder, "then").write_bytes(git_dir.read(b"index"))
             source = self._with_index("then")
         elif parent == self._live.commit_named("HEAD") and not os.path.isdir(f"{self._root}/.git"):
             source = self._live

@@ -5,14 +5,15 @@ from functools import cache
 
 from ckptfs.git.program import Git
 from ckptfs.ignore.privacy import Privacy, Reason
-from ckptfs.model import Entry
+from ckptfs.model import Entry, join
 from ckptfs.store.store import Store
 
 
 class Withholding:
-    def __init__(self, store: Store, root: str, *, with_private: bool) -> None:
+    def __init__(self, store: Store, root: str, top: bytes, *, with_private: bool) -> None:
         self.today = Privacy(store, root)
-        self._git = Git(root)
+        self._top = top
+        self._git = Git(os.path.join(root, os.fsdecode(top)))
         self._with_private = with_private
         self._is_set_up = cache(self._ask_git)
         self.paths: set[bytes] = set()
@@ -20,7 +21,8 @@ class Withholding:
     def holds_back(
         self, path: bytes, entry: Entry, then: Privacy, applied: Privacy, *, is_tracked: bool
     ) -> bool:
-        """`applied` is for the tree whose attributes git will go by."""
+        """The path is from the checkout's top. git will go by the attributes of `applied`."""
+        path = join(self._top, path)
         if self._with_private:
             return False
         reason = then.reason(path, entry, is_tracked=is_tracked)

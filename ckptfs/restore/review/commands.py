@@ -39,6 +39,8 @@ from ckptfs.store.tree import NEVER, Tree
 from ckptfs.wording import name_some, plural
 
 _SAVE_AFTER_VERSIONS = 20
+_SAVE_ALL_AFTER_VERSIONS = 300
+"""The rows are all as of one change, so a checkout can store its own only with all others."""
 _SAVE_AFTER_CHANGES = 5000
 _GIT_PAUSE_NS = 2 * 10**9
 _LONGEST_TURN_NS = 24 * 3600 * 10**9
@@ -49,11 +51,15 @@ def review(workspace: OpenWorkspace, asked: Selection) -> list[FileReview]:
     selected = select(workspace, asked, as_filter=True)
     store = workspace.store
     with store.snapshot():
-        unreviewed = Unreviewed(store, workspace.root)
+        near = selected.checkout.near if selected.checkout else ()
+        unreviewed = Unreviewed(store, workspace.root, near=near)
         found = _listed(unreviewed, selected)
         _add_comments(store, found)
         _warn_of_thinning(store, unreviewed.position)
         is_due = not (selected.paths or workspace.stale) and _is_worth_storing(unreviewed)
+        if is_due and near and (is_due := unreviewed.versions_taken >= _SAVE_ALL_AFTER_VERSIONS):
+            unreviewed = Unreviewed(store, workspace.root)
+            unreviewed.open_files()
         progress = unreviewed.to_store() if is_due else None
     if progress:
         with suppress(CkptfsError, OSError):  # This only spares the next call some work.
@@ -117,6 +123,8 @@ def _listed(unreviewed: Unreviewed, selected: Selected) -> list[FileReview]:
         old_path = hunks.old_path_of(file)
         names = (file.path, old_path)
         if not any(is_under(name, top) for name in names for top in selected.paths or [b""]):
+            continue
+        if not unreviewed.donors.families.checkouts.covers(selected.checkout, file.path):
             continue
         listed = []
         for item in hunks.items_of(file):
@@ -208,8 +216,8 @@ def _change_marks(workspace: OpenWorkspace, kept: list[str]) -> str:
                 file, ids = items[0].file, [item.id for item in items]
                 before = storing.stored(file, is_open=True)
                 made.append(Keep(number, file.path, unreviewed.head, ids, before))
-                hunks.keep(items)
-                unreviewed.changed(file)
+                with unreviewed.keeping(file):
+                    hunks.keep(items)
             progress = unreviewed.to_store()
         if writer.perform(workspace.place, keeps.write, *progress, made):
             return scope_of(found)

@@ -1,6 +1,7 @@
 """Plays simulated days on a real mount, and checks who wrote what. Each failure is printed as
 a bash script that does the same with the command line. One seed's script is always printed.
-From seed 10000 on, agents also have subagents and commands that write in later turns.
+From seed 10000 on, agents also have subagents and commands that write in later turns, and some
+work is done in worktrees.
 """
 
 import argparse

@@ -1,9 +1,12 @@
-"""Days on which agents also leave subagents and commands running, which write in later turns."""
+"""Days on which agents also leave subagents and commands running, which write in later turns.
+
+Some of the work is done in worktrees.
+"""
 
 import shlex
 from typing import NamedTuple
 
-from tests.trials.authorship import scenes
+from tests.trials.authorship import scenes, worktrees
 from tests.trials.authorship.day import Day
 from tests.trials.authorship.model import AGENTS, PERSON
 
@@ -27,6 +30,9 @@ class BackgroundDay(Day):
         # A remount forgets when a command was started, and retention which prompt it was for.
         forgetful = ("remount", "retention") if self._tasks else ()
         scenes.play_step(self, step, (*without, *forgetful))
+        if "worktree" not in without and self.dice.chance("worktree", 0.12):
+            worktrees.play(self)
+            self.perhaps_check()
         if self.dice.chance("delegate", 0.3):
             self._start(self.dice.pick("delegator", AGENTS))
         if self._tasks and self.dice.chance("late", 0.5):

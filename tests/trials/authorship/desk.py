@@ -140,7 +140,7 @@ class Desk:
 
     def _hook(self, workspace, agent, **event):
         """Calls the program's entry point in this process, which spares the start of Python."""
-        event |= {"session_id": f"{agent}-session", "cwd": workspace.root}
+        event |= {"session_id": f"{agent}-session", "cwd": workspace.path}
         given = io.TextIOWrapper(io.BytesIO(json.dumps(event).encode()))
         with (
             open(os.devnull, "w") as nowhere,
