@@ -103,7 +103,8 @@ def test_marks_of_a_removed_worktree_outlast_retention(mounted):
         mounted.configure(keep_versions="1ms", keep_hourly="0", keep_daily="1d")
         workspace.delete(*(each.id for each in workspace.log()[1:-1]))
         workspace.gc()
-        assert "thinned" in [row.kind for row in workspace.timeline().rows]
+        with mounted.store() as store:
+            assert store.journal.thinned_until() == store.journal.head.change
         main.sh("git merge -q fix")
         assert [hunk[3:] for hunk in to_review(workspace)] == [hunk[3:] for hunk in AGENTS_WORK]
 
