@@ -60,9 +60,7 @@ def give_up(progress: object) -> None:
 
 
 def _program(event: HookEvent, place: location.Location) -> list[str]:
-    """The agent's shell may lack ckptfs on its PATH, or have left the workspace."""
-    folders = os.environ.get("PATH", "").split(":")
-    is_on_path = any(os.access(f"{folder}/ckptfs", os.X_OK) for folder in folders)
-    program = "ckptfs" if is_on_path else os.path.abspath(sys.argv[0])
+    """The agent's shell may have another PATH than its hooks, and may have left the workspace."""
+    program = os.path.abspath(sys.argv[0]) if sys.argv[0].endswith("/ckptfs") else "ckptfs"
     is_inside = location.is_within(location.absolute([*event.folders, "."][0]), place.root)
     return [program] if is_inside else [program, "-C", place.root]

@@ -9,7 +9,7 @@ from textwrap import shorten
 from ckptfs import config
 from ckptfs.attribution import command_lines
 from ckptfs.attribution.actors import origin_of
-from ckptfs.attribution.identity import Agents
+from ckptfs.attribution.identity import Agents, base_name
 from ckptfs.attribution.process_tree import ProcessTree, Program, read_environment, read_proc
 from ckptfs.model import Run
 from ckptfs.store import assignments, sessions
@@ -61,6 +61,10 @@ def warnings(store: Store, turns: Iterable[Turn]) -> list[str]:
     ]
 
 
+def _is_undo(program: Program) -> bool:
+    return "undo" in program.argv and "ckptfs" in map(base_name, program.argv[:2])
+
+
 def _commands(store: Store, turns: list[Turn]) -> Iterator[tuple[int, str]]:
     """Find the live commands of these turns' actors, each with the turn of its next change."""
     since_ns, actors = min(turn.opening.time_ns for turn in turns), {turn.actor for turn in turns}
@@ -73,8 +77,10 @@ def _commands(store: Store, turns: list[Turn]) -> Iterator[tuple[int, str]]:
     )
     recent = (pid for pid, stat in stats if stat and Program(pid, stat).started_ns >= since_ns)
     programs = list(filter(None, map(tree.of_thread, recent)))
-    for sandbox in filter(command_lines.is_sandbox, programs):
-        passed.update(around.key for around in sandbox.chain())  # The command is inside it.
+    for program in programs:
+        # A sandbox's command is inside it, and may be this very undo, asked for through the mount.
+        if command_lines.is_sandbox(program) or _is_undo(program):
+            passed.update(around.key for around in program.chain())
     for program in programs:
         identity = agents.identify(program, read_environment(program.pid))
         top, root = command_lines.find_command(program, agents, 0)

@@ -57,6 +57,7 @@ class Services:
             cwd="/",
             timeout=_PATIENCE,
             check=True,
+            start_new_session=True,  # It is a command of its own, and so has its own turn.
             **options,
         ).stdout
         return printed

@@ -63,10 +63,11 @@ class FileLosses:
         return self._store.tree(Point(LOCAL, change))
 
     def _writer(self, entry: Entry, change: int) -> Run | None:
-        """The command that last wrote a file, or None if that was before the history began."""
+        """The command that last wrote a file, unless that was unseen or only put it back."""
         if self._tree(FIRST_COPY).entry(entry.node) == entry:
             return None
-        return self._store.journal.writer_of(entry.node, change)
+        writer = self._store.journal.writer_of(entry.node, change)
+        return None if writer and self._commands.plan(writer.id) else writer
 
     def _held(self, path: bytes) -> HeldByGit:
         return self._held_in(self._checkout(os.path.dirname(path)))
@@ -183,12 +184,14 @@ class FileLosses:
 
     def _is_other_data(self, loss: Loss, old: Entry, new: Entry) -> bool:
         """A file that has no lines to compare is judged by its size and by how it starts."""
+        if old.is_symlink != new.is_symlink:
+            return new.is_symlink
         if not (old.content and new.content):
             return 2 * new.size < old.size
         was, now = (self._contents.start(entry, _START) for entry in (old, new))
         if was.startswith(_DATABASE) and now.startswith(_DATABASE):
             return loss.is_ignored  # Its daily work is not among the changes that matter.
-        if was.startswith(_PROGRAMS) or (old.is_symlink and new.is_symlink):
+        if was.startswith(_PROGRAMS) or old.is_symlink:
             return False
         is_text = lines.is_text(was) and lines.is_text(now)
         return 10 * new.size < old.size if is_text else not now.startswith(was)
@@ -240,7 +243,9 @@ class FileLosses:
             return []
         file = Authorship(self._history, self._root).file(loss.path, loss.since)
         wanted = {line.strip() for line in lost}
-        return [line.author.run for line in file.text.lines if line.text.strip() in wanted]
+        authors = (line.author for line in file.text.lines if line.text.strip() in wanted)
+        # A line that git brought from a stash or a merge counts for whoever had it brought.
+        return [author.run or self._commands.run_of(author.change) for author in authors]
 
     def describe(self, loss: Loss) -> Loss:
         """Fill in whose work was lost. This reads the file and git, so only some losses get it."""

@@ -92,7 +92,7 @@ def _dropped(interval: Interval, objects: Objects, ref: bytes, old: bytes) -> in
     logged, after = interval.logged(ref), interval.after
     if logged and all(_REWRITING.match(entry.message) for entry in logged):
         return 0
-    tips = set(filter(None, [after.commit, *map(after.ref, after.ref_names())]))
+    tips = set(filter(None, [after.commit, *map(after.ref, after.ref_names() - {STASH})]))
     if not (lost := objects.commits_only_in(old, tips)):
         return 0
     base = next(iter(objects.parents(lost[-1])), None)

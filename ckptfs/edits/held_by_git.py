@@ -9,11 +9,12 @@ from ckptfs import lines
 from ckptfs.edits.commands import Commands
 from ckptfs.edits.summary import Part
 from ckptfs.git.outside import OutsideRepository
-from ckptfs.git.state import HEAD, STASH, git_dir_of
+from ckptfs.git.state import BRANCHES, HEAD, STASH, git_dir_of
 from ckptfs.model import LOCAL, Point
 
 _SECOND = 10**9
 _MOST_COMMITS = 20
+_BEING_MERGED = (b"MERGE_HEAD", b"REBASE_HEAD", b"CHERRY_PICK_HEAD")
 _COMPILED = re.compile(rb"(.+?)\.(?:[cm]?js|d\.[cm]?ts|css|html|pdf|aux|toc|mo)")
 
 
@@ -45,7 +46,7 @@ class HeldByGit:
 
     @cached_property
     def _commits(self) -> list[bytes]:
-        """These are the commits that the command was at or made, and its stashes."""
+        """These are the branches, the stashes, and what the command was at, made or merged."""
         if self._outside:
             moves = self._outside.moves(self._seconds[0] - 1, self._seconds[1])
             visited = [commit for move in moves for commit in move[:2]]
@@ -54,10 +55,14 @@ class HeldByGit:
             visited += [*tips.values(), self._outside.head or b""]
         else:
             visited = [entry.new for entry in self._after.logged_since(self._before, HEAD)]
+            shared = self._after.common
+            branches = sorted(name for name in shared.ref_names() if name.startswith(BRANCHES))
+            visited[:0] = filter(None, map(shared.ref, branches[:_MOST_COMMITS]))
+            visited += filter(None, map(self._before.ref, _BEING_MERGED))
             stashes = [entry.new for entry in self._after.common.log(STASH)[-_MOST_COMMITS:]]
         # A stash's third parent holds the files that were not tracked.
         untracked = [parent for stash in stashes for parent in self._objects.parents(stash)[2:]]
-        every = [self._head, *visited[-_MOST_COMMITS:], *stashes, *untracked]
+        every = [self._head, *reversed(visited[-2 * _MOST_COMMITS :]), *stashes, *untracked]
         return list(dict.fromkeys(filter(None, every)))
 
     def tracks(self, path: bytes) -> bool:

@@ -7,7 +7,7 @@ from ckptfs.edits.formatting import has_word, key_of
 
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 _MOST_BYTES_SEARCHED = 100 * 1024**2
-_SHORTEST_SEARCHED = 4
+_SHORTEST_SEARCHED = 12
 
 
 def lost_lines(lines: Iterable[bytes], text: bytes) -> list[bytes]:
@@ -21,7 +21,13 @@ def lost_lines(lines: Iterable[bytes], text: bytes) -> list[bytes]:
     missing = [(line, key) for line in absent if (key := key_of(line)) not in known]
     # Searching the whole text for each line is quadratic, so a huge one is only compared by lines.
     whole = b"".join(keys) if len(missing) * len(text) <= _MOST_BYTES_SEARCHED else b""
-    return [line for line, key in missing if len(key) < _SHORTEST_SEARCHED or key not in whole]
+    # A few characters are found by chance, so those must also be whole words of the text.
+    words = _words(text) if missing else set()
+    return [
+        line
+        for line, key in missing
+        if key not in whole or (len(key) < _SHORTEST_SEARCHED and not _words(line) <= words)
+    ]
 
 
 def not_rewritten(lost: list[bytes], written: Iterable[bytes]) -> list[bytes]:

@@ -30,7 +30,10 @@ _DEEDS = [
     ("stash", _GIT + "stash +(?:drop|clear)"),
     ("pruned", _GIT + "(?:gc|prune|repack|maintenance)"),
     ("reflog", _GIT + "(?:reflog|gc)"),
-    ("hook", r"(?i)hook|husky|\b(?:pre-commit|lfs) +(?:un)?install"),
+    (
+        "hook",
+        r"(?i)\.git/hooks|hookspath|\b(?:husky|lefthook)\b|\b(?:pre-commit|lfs) +(?:un)?install",
+    ),
 ]
 """Each pair is a part of a sentence about git, and the words that announce such a thing."""
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")

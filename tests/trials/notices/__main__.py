@@ -62,13 +62,14 @@ def ordinary_work(scratch, clone, turns):
     folder.mount()
     agent, commands, notices = Agent(folder), 0, 0
     env = {name: value for name, value in os.environ.items() if _PASSED_ON.match(name)}
+    env["CKPTFS_SESSION"] = agent.session
     env["PATH"] = f"{folder.root}/.venv/bin:{scratch}/.local/bin:{clean_environment()['PATH']}"
     try:
         for by_person, script in turns:
             folder.sh(by_person)
             agent.prompt("go on")
             for command in script.strip().splitlines():
-                done = agent.sh(command, env=env, check=False, timeout=600)
+                done = folder.sh(command, agent.name, env, check=False, timeout=600)
                 if done.returncode:
                     sys.exit(f"{command} failed:\n{done.stdout}{done.stderr}")
                 commands += 1

@@ -18,6 +18,10 @@ class Agent:
     def approve(self, env):
         """What a user does once, after `ckptfs setup`."""
 
+    def ask_visibly(self, prompt):
+        """Start it so that it shows its hooks' messages, if need be in its terminal interface."""
+        return self.ask(prompt, again=False)
+
     def command(self, words):
         return self.ask(f"{self.sigil}ckpt {words}", again=True)
 
@@ -38,6 +42,9 @@ class Claude(Agent):
 
     def resume(self, printed, prompt):
         return f"{printed} -p {prompt}"
+
+    def ask_visibly(self, prompt):
+        return [*self.ask(prompt, again=False), "--output-format=stream-json", "--verbose"]
 
     def ask_in_sandbox(self, prompt):
         sandbox = {"enabled": True, "allowUnsandboxedCommands": False, "failIfUnavailable": True}
@@ -95,6 +102,9 @@ class Codex(Agent):
                 config.write(f'[hooks.state."{hook["key"]}"]\n')
                 config.write(f'trusted_hash = "{hook["currentHash"]}"\n')
 
+    def ask_visibly(self, prompt):
+        return ["codex", prompt]
+
     def ask_in_sandbox(self, prompt):
         return self.ask(prompt, again=False)
 
@@ -118,6 +128,9 @@ class Opencode(Agent):
     def ask(self, prompt, again):
         # It would put an argument that holds a space in quotes.
         return ["opencode", "run", *["--continue"] * again, *prompt.split()]
+
+    def ask_visibly(self, prompt):
+        return ["opencode", "--prompt", prompt]
 
     def command(self, words):
         return ["opencode", "run", "--continue", "--command", "ckpt", *words.split()]

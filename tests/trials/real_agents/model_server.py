@@ -2,7 +2,8 @@
 
 A prompt holding `SHELL<command>` or `WRITE<path|text>` is answered with those tool calls, one
 after another, and then with text. `DETACH<command>` runs a command in the background, and
-`DELEGATE<<prompt >>` starts a subagent with that prompt. Every request is kept for inspection.
+`DELEGATE<<prompt >>` starts a subagent with that prompt. `REPAIR<any>` runs the command that a
+notice of ckptfs has named. Every request is kept for inspection.
 """
 
 import json
@@ -11,22 +12,27 @@ import threading
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-ORDER = re.compile(r"(DELEGATE)<<(.*?) >>|(SHELL|DETACH|WRITE)<([^>]*)>")
+ORDER = re.compile(r"(DELEGATE)<<(.*?) >>|(SHELL|DETACH|WRITE|REPAIR)<([^>]*)>")
+NOTICE = "ckptfs: your command|ckptfs refused"
 REPLY = "All done."
 
 
-def tool_call(messages, offered):
+def tool_call(everything, offered):
     """The name and arguments of the offered tool that carries out the prompt's next order."""
+    messages = [message for message in everything if message.get("role") != "system"]
     done = 0
     for text in map(json.dumps, reversed(messages)):
         if re.search("tool_result|functionResponse|_call_output", text):
             done += 1
-        elif not re.search('"tool_use"|functionCall|"function_call"', text):
+        elif not re.search('"tool_use"|functionCall|"function_call"|' + NOTICE, text):
             break
     orders = list(dict.fromkeys(ORDER.findall(text)))[done:]
     if not orders:
         return None
     kind, argument = filter(None, orders[0])
+    if kind == "REPAIR":
+        named = re.findall("If that was not meant, run `(.*?)`", json.dumps(everything))
+        kind, argument = "SHELL", named[-1] if named else "true"
     path, _, content = argument.partition("|")
     content += "\n"
     if kind == "SHELL":
@@ -55,8 +61,7 @@ def tool_call(messages, offered):
 
 
 def anthropic(request):
-    said = [message for message in request["messages"] if message["role"] != "system"]
-    call = tool_call(said, [tool.get("name") for tool in request.get("tools", [])])
+    call = tool_call(request["messages"], [tool.get("name") for tool in request.get("tools", [])])
     if call:
         block = {
             "type": "tool_use",

@@ -5,7 +5,7 @@ import os
 import shlex
 
 from tests.support import BIN, snapshot
-from tests.trials.real_agents import guards
+from tests.trials.real_agents import guards, telling
 
 
 def files(root):
@@ -123,14 +123,25 @@ def worktree(trial):
     trial.check("undoing it removes exactly its edits", left, (before, [".git", "old.txt"]))
 
 
+TELLING = [telling.told_and_repaired, telling.person_is_told]
 SCENES = {
     "claude": [
         background_subagent,
         subagent_in_a_later_turn,
         sandbox,
+        *TELLING,
+        telling.subagent_is_told,
         worktree,
         guards.guard_in_own_sandbox,
         guards.guard_in_the_manuals_sandbox,
     ],
-    "codex": [codex_subagent, sandbox, guards.guard_in_own_sandbox],
+    "codex": [
+        codex_subagent,
+        sandbox,
+        *TELLING,
+        telling.subagent_is_told,
+        guards.guard_in_own_sandbox,
+    ],
+    "gemini": TELLING,
+    "opencode": TELLING,
 }
