@@ -18,7 +18,8 @@ from ckptfs.model import CHECKPOINTS_DIR, FIRST_COPY, LOCAL, Entry, Point, Run
 from ckptfs.protocol import counters
 from ckptfs.protocol.records import INODE_LIMIT, ROOT
 from ckptfs.server import wire
-from ckptfs.server.files import FIRST_OFFSET, Listed, offset_of
+from ckptfs.server.files import Listed
+from ckptfs.server.listings import FIRST_OFFSET, with_offsets
 from ckptfs.server.mailbox import Mailbox
 from ckptfs.server.nodes import Keeper, stale
 from ckptfs.server.parking import Parking
@@ -294,13 +295,12 @@ class View:
             return []
         if inode != TOP:
             children = self._tree(slot).children(node)
-            return [
-                (offset_of(name), name, entry) for name, entry in children if not entry.not_kept
-            ]
+            kept = {name: entry for name, entry in children if not entry.not_kept}
+            return [(offset, name, kept[name]) for offset, name in with_offsets(kept, {})]
         known = self._store.checkpoints.ids_and_names()
         names = [name.encode() for _, name in known if name] + [b"latest"]
         by_id = [(FIRST_OFFSET + number, b"%d" % number, None) for number, _ in known]
-        return [*by_id, *((offset_of(name), name, None) for name in names)]
+        return [*by_id, *((offset, name, None) for offset, name in with_offsets(names, {}))]
 
     def parent_of(self, inode: int) -> int:
         slot, node = _split(inode)

@@ -13,8 +13,9 @@ from ckptfs.protocol.records import ROOT, Place
 from ckptfs.server import wire
 from ckptfs.server.checkpoints_dir import VIEW, View, refuse_in_view
 from ckptfs.server.directories import LiveTree
-from ckptfs.server.files import FIRST_OFFSET, Listed
+from ckptfs.server.files import Listed
 from ckptfs.server.leaving import Leaving
+from ckptfs.server.listings import FIRST_OFFSET
 from ckptfs.server.request import Caller, Settings
 from ckptfs.server.wire import ATTR_REPLY, BODY, ENTRY_REPLY, REPLY, Found
 

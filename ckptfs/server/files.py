@@ -11,13 +11,12 @@ import time
 from bisect import bisect_right
 from collections.abc import Iterator
 
-from xxhash import xxh3_64_intdigest
-
 from ckptfs.model import CHECKPOINTS_DIR
 from ckptfs.protocol import counters
 from ckptfs.protocol.records import ROOT, Item, item_of
 from ckptfs.server import wire
 from ckptfs.server.guarding import Guarding
+from ckptfs.server.listings import with_offsets
 from ckptfs.server.nodes import LARGE, READ, WRITE, Keeper, Node, Nodes, proc_path, stale
 from ckptfs.server.open_versions import OpenVersion, OpenVersions
 from ckptfs.server.parking import Parking
@@ -25,8 +24,6 @@ from ckptfs.server.request import Caller, Settings
 from ckptfs.server.wire import FOREVER, Attributes, Found, attributes_of
 from ckptfs.server.writers import MAPPED
 
-FIRST_OFFSET = 3
-"""Follows `.` and `..`, and belongs to `.checkpoints`."""
 _MAX_LISTINGS = 32
 _UNCACHING_PATIENCE = 0.1
 _MISSING: Found = (wire.NO_ATTRIBUTES, 0, FOREVER, 0)
@@ -36,11 +33,6 @@ _NOTHING = Settings(None, None, -1, -1, None, None, False)
 _ACCESS_ACL = b"system.posix_acl_access"
 Listed = tuple[bytes, Found, int]
 """A name, what it is, and the offset after it."""
-
-
-def offset_of(name: bytes) -> int:
-    """Depends on the name alone, so that a listing survives changes to its directory."""
-    return xxh3_64_intdigest(name) >> 2 | 1 << 40
 
 
 class LiveFiles:
@@ -62,6 +54,7 @@ class LiveFiles:
         self._keeper = keeper
         self._shared = shared
         self._listings: dict[int, list[tuple[int, bytes]]] = {}
+        self._shifted: dict[int, dict[bytes, int]] = {}
         self._truncating: dict[int, OpenVersion | None] = {}
         self._linked_in_spool: set[int] = set()
 
@@ -90,6 +83,7 @@ class LiveFiles:
         self.nodes.forget(inode, count)
         if inode not in self.nodes.all:
             self._linked_in_spool.discard(inode)
+            self._shifted.pop(inode, None)
             self.versions.dirs.forget_one(inode)
 
     def getattr(self, inode: int) -> tuple[Attributes, int]:
@@ -264,7 +258,10 @@ class LiveFiles:
             names = os.listdir(os.fsencode(proc_path(directory)))
             if inode == ROOT and CHECKPOINTS_DIR in names:
                 names.remove(CHECKPOINTS_DIR)
-            listing = sorted([(offset_of(name), name) for name in names])
+            shifted = self._shifted.pop(inode, {})
+            listing = with_offsets(names, shifted)
+            if shifted:
+                self._shifted[inode] = shifted
         start = bisect_right(listing, (offset + 1,))
         if start < len(listing):
             self._listings[inode] = listing

@@ -9,6 +9,7 @@ import threading
 
 import pytest
 
+from ckptfs.server.listings import with_offsets
 from tests.support import snapshot
 from tests.trials import exerciser
 
@@ -116,3 +117,11 @@ def test_stress_ng_finds_nothing(mounted):
     stressors = "--hdd 1 --hdd-bytes 4M --rename 1 --dentry 1 --dentries 200"
     result = mounted.sh(f"stress-ng --verify --timeout 1 --temp-path . {stressors}")
     assert "successful run completed" in result.stderr + result.stdout
+
+
+def test_offsets_in_a_listing_fit_32_bits_and_outlast_a_name_with_the_same_hash():
+    twins, shifted = [b"f17696", b"f33947"], {}
+    (first, _), second = with_offsets(twins, shifted)
+    assert second == (first + 1, twins[1]) and first + 1 < 2**31
+    assert with_offsets(twins[1:], {}) == [(first, twins[1])]
+    assert with_offsets(twins[1:], shifted) == with_offsets(twins[1:], shifted) == [second]
