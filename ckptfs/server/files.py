@@ -17,7 +17,17 @@ from ckptfs.protocol.records import ROOT, Item, item_of
 from ckptfs.server import wire
 from ckptfs.server.guarding import Guarding
 from ckptfs.server.listings import with_offsets
-from ckptfs.server.nodes import LARGE, READ, WRITE, Keeper, Node, Nodes, proc_path, stale
+from ckptfs.server.nodes import (
+    LARGE,
+    READ,
+    UNKNOWN_SIZE,
+    WRITE,
+    Keeper,
+    Node,
+    Nodes,
+    proc_path,
+    stale,
+)
 from ckptfs.server.open_versions import OpenVersion, OpenVersions
 from ckptfs.server.parking import Parking
 from ckptfs.server.request import Caller, Settings
@@ -87,7 +97,8 @@ class LiveFiles:
             self.versions.dirs.forget_one(inode)
 
     def getattr(self, inode: int) -> tuple[Attributes, int]:
-        st = os.fstat(self.nodes.descriptor(self.nodes.get(inode)))
+        node = self.nodes.get(inode)
+        node.compare(st := os.fstat(self.nodes.descriptor(node)))
         return self._attributes(inode, st), FOREVER
 
     def _attributes(self, inode: int, st: os.stat_result) -> Attributes:
@@ -122,6 +133,7 @@ class LiveFiles:
             # The caller opened the name from the kernel's cache, so it means the file there now.
             self._keeper.notify([wire.invalidate_inode(successor.inode)])
             return self._open_for_writing(successor, appending=False)
+        node.compare(st)
         if node.ctime_ns != st.st_ctime_ns and node.ctime_ns and node.parent:
             node.ctime_ns = st.st_ctime_ns
             self._changed_behind_mount(wire.invalidate_inode(node.inode))
@@ -137,7 +149,9 @@ class LiveFiles:
         appending = bool(flags & os.O_APPEND) and not mapped
         node = self.nodes.to_change(inode)
         node, descriptor, st = self._open_for_writing(node, appending=appending)
-        if appending and offset != st.st_size:
+        knows_size = node.size != UNKNOWN_SIZE and node.inode == inode
+        # A kernel that knows the size asks for another offset only with `RWF_NOAPPEND`.
+        if appending and offset != st.st_size and not knows_size:
             offset = st.st_size
             self._keeper.notify([wire.invalidate_inode(inode)])
         if mapped:
@@ -149,7 +163,7 @@ class LiveFiles:
             return os.pwrite(descriptor, data, offset)
         finally:
             st = os.fstat(descriptor)
-            node.ctime_ns = st.st_ctime_ns
+            node.ctime_ns, node.size = st.st_ctime_ns, st.st_size if knows_size else UNKNOWN_SIZE
             if version:
                 versions.wrote(version, st)
 
@@ -176,6 +190,7 @@ class LiveFiles:
         node = self.nodes.to_change(inode)
         if wanted.size is not None:
             st = self._truncate(node, wanted.size)
+            node.size = st.st_size if node.inode == inode else UNKNOWN_SIZE
             # Truncating has just set the times to now.
             wanted = wanted._replace(atime_ns=None, mtime_ns=None, now=False)
             if wanted.mode is None and wanted.uid == wanted.gid == -1:

@@ -22,6 +22,7 @@ PATH, READ, WRITE = range(3)
 _OPEN_FLAGS = (os.O_PATH, os.O_RDONLY | os.O_NONBLOCK, os.O_RDWR | os.O_NONBLOCK)
 LARGE = 16 * 1024**2
 """Flushing or dropping this many cached bytes would hold up other requests."""
+UNKNOWN_SIZE = -1
 _MAX_CACHED = 256
 _MIN_CACHED = 16
 Result = TypeVar("Result")
@@ -42,7 +43,7 @@ class Keeper(Protocol):
 
 
 class Node:
-    __slots__ = ("ctime_ns", "inode", "lookups", "name", "parent", "successor", "writer")
+    __slots__ = ("ctime_ns", "inode", "lookups", "name", "parent", "size", "successor", "writer")
 
     def __init__(self, inode: int, parent: int, name: bytes, ctime_ns: int) -> None:
         self.inode = inode
@@ -51,10 +52,16 @@ class Node:
         self.lookups = 0
         self.ctime_ns = ctime_ns
         """The real file's ctime as of which the kernel's caches are right, or 0."""
+        self.size = UNKNOWN_SIZE
+        """The size that the kernel is sure to have, if nothing behind the mount has changed it."""
         self.successor: Node | None = None
         """The copy that overlayfs has made of it, under another inode number."""
         self.writer: tuple[Run, int] | None = None
         """The command and the thread that last wrote the file, other than through a memory map."""
+
+    def compare(self, st: os.stat_result) -> None:
+        if st.st_size != self.size or st.st_ctime_ns != self.ctime_ns:
+            self.size = UNKNOWN_SIZE
 
 
 def stale() -> OSError:
@@ -127,8 +134,10 @@ class Nodes:
         node = self.all.get(inode)
         if node is None:
             node = self.all[inode] = Node(inode, parent, name, st.st_ctime_ns)
+            node.size = st.st_size
         elif node.name != name or node.parent != parent:
             self._found_elsewhere(node, (parent, name), st)
+        node.compare(st)
         node.lookups += 1
         return node
 
@@ -138,7 +147,7 @@ class Nodes:
             st = os.stat(name, dir_fd=self.directory(parent), follow_symlinks=False)
             if stat.S_ISREG(st.st_mode):
                 node = self.enter(parent, name, st)
-                node.lookups -= 1
+                node.lookups, node.size = node.lookups - 1, UNKNOWN_SIZE
                 return node
         return None
 
@@ -160,7 +169,7 @@ class Nodes:
 
     def renew(self, node: Node, st: os.stat_result) -> None:
         self.generations[node.inode] = self.generations.get(node.inode, 0) + 1
-        node.ctime_ns = st.st_ctime_ns
+        node.ctime_ns, node.size = st.st_ctime_ns, UNKNOWN_SIZE
 
     def forget(self, inode: int, count: int) -> None:
         node = self.all.get(inode)

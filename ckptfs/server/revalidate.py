@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ckptfs.protocol.records import ROOT
 from ckptfs.server import wire
-from ckptfs.server.nodes import Node, Nodes, proc_path
+from ckptfs.server.nodes import UNKNOWN_SIZE, Node, Nodes, proc_path
 
 _STEP = 200
 
@@ -21,7 +21,7 @@ def stale_caches(nodes: Nodes, notices: list[bytes]) -> Iterator[None]:
             continue
         st = os.fstat(nodes.root) if node.inode == ROOT else _check_names(nodes, node, notices)
         if st is not None and st.st_ctime_ns != node.ctime_ns:
-            node.ctime_ns = st.st_ctime_ns
+            node.ctime_ns, node.size = st.st_ctime_ns, UNKNOWN_SIZE
             notices.append(wire.invalidate_inode(node.inode))
             if stat.S_ISDIR(st.st_mode):
                 with contextlib.suppress(OSError):

@@ -1,5 +1,6 @@
 """The live tree behaves as a plain directory does."""
 
+import contextlib
 import ctypes
 import errno
 import fcntl
@@ -14,6 +15,7 @@ from tests.support import snapshot
 from tests.trials import exerciser
 
 AT_FDCWD = -100
+RWF_NOAPPEND = 0x20
 
 
 def rename2(old, new, flags):
@@ -24,6 +26,18 @@ def rename2(old, new, flags):
 
 def test_truncation_on_open(mounted):
     assert mounted.sh("printf 0123456789 >a; printf ab >a; cat a").stdout == "ab"
+
+
+def test_a_write_may_opt_out_of_appending(mounted, tmp_path):
+    def written(path):
+        with open(path, "ab", buffering=0) as file:
+            file.write(b"abcdef")
+            with contextlib.suppress(OSError):  # Linux 6.9 added the flag.
+                os.pwritev(file.fileno(), [b"X"], 0, RWF_NOAPPEND)
+            file.write(b"g")
+        return path.read_text()
+
+    assert written(mounted.root / "a") == written(tmp_path / "plain")
 
 
 def test_rename_flags(mounted):
