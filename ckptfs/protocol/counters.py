@@ -81,6 +81,7 @@ class Op(IntEnum):
     BATCH_FORGET = 42
     READDIRPLUS = 44
     RENAME2 = 45
+    STATX = 52
 
 
 def pending_intent(shared: memoryview) -> memoryview | None:

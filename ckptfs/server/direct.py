@@ -11,6 +11,7 @@ from ckptfs.model import CHECKPOINTS_DIR
 from ckptfs.protocol.counters import Op
 from ckptfs.protocol.records import ROOT, Place
 from ckptfs.server import wire
+from ckptfs.server.birth_times import birth_time
 from ckptfs.server.checkpoints_dir import VIEW, View, refuse_in_view
 from ckptfs.server.directories import LiveTree
 from ckptfs.server.files import Listed
@@ -55,6 +56,7 @@ class Direct:
             Op.FORGET: self._forget,
             Op.BATCH_FORGET: self._forget_many,
             Op.GETATTR: self._getattr,
+            Op.STATX: self._statx,
             Op.SETATTR: self._setattr,
             Op.MKNOD: self._mknod,
             Op.MKDIR: self._mkdir,
@@ -87,6 +89,14 @@ class Direct:
     def _getattr(self, unique: int, inode: int, length: int) -> bytes:
         attributes, valid = (self._view if inode & VIEW else self._live).getattr(inode)
         return ATTR_REPLY.pack(ATTR_REPLY.size, 0, unique, valid, *attributes)
+
+    def _statx(self, unique: int, inode: int, length: int) -> bytes:
+        """The kernel sends this in place of GETATTR when it lacks a wanted birth time."""
+        if inode & VIEW:
+            return wire.statx_reply(unique, *self._view.getattr(inode), None)
+        nodes = self._live.nodes
+        birth = birth_time(nodes.descriptor(nodes.get(inode)))
+        return wire.statx_reply(unique, *self._live.getattr(inode), birth)
 
     def _setattr(self, unique: int, inode: int, length: int) -> bytes:
         which, size, atime, mtime, atime_ns, mtime_ns, mode, uid, gid = wire.SETATTR.unpack_from(

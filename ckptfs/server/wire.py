@@ -41,6 +41,25 @@ def listed(name: bytes, found: Found, offset: int) -> bytes:
     return head + name + bytes(-len(name) % 8)
 
 
+STATX_BIRTH = 0x800
+_STATX_BASICS = 0x7FF
+_STATX_REPLY = Struct("<IiQQ24xII8xIIIH2xQQQ8x" + "qI4x" * 4 + "II120x")
+
+
+def statx_reply(
+    unique: int, attributes: Attributes, valid: int, birth: tuple[int, int] | None
+) -> bytes:
+    """`fuse_statx_out`."""
+    inode, size, blocks, atime, mtime, ctime, atime_ns, mtime_ns, ctime_ns = attributes[:_MODE_AT]
+    mode, links, uid, gid, device, block_size = attributes[_MODE_AT:]
+    holds = _STATX_BASICS | STATX_BIRTH if birth else _STATX_BASICS
+    return _STATX_REPLY.pack(
+        _STATX_REPLY.size, 0, unique, valid, holds, block_size, links, uid, gid, mode, inode, size,
+        blocks, atime, atime_ns, *(birth or (0, 0)), ctime, ctime_ns, mtime, mtime_ns,
+        os.major(device), os.minor(device),
+    )  # fmt: skip
+
+
 def dot(inode: int) -> Found:
     """Describe `.` or `..`, of which the kernel takes only the number and the type."""
     attributes = inode, *NO_ATTRIBUTES[1:_MODE_AT], stat.S_IFDIR, *NO_ATTRIBUTES[_MODE_AT + 1 :]

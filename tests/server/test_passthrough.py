@@ -5,6 +5,7 @@ import ctypes
 import errno
 import fcntl
 import os
+import re
 import socket
 import threading
 
@@ -38,6 +39,18 @@ def test_a_write_may_opt_out_of_appending(mounted, tmp_path):
         return path.read_text()
 
     assert written(mounted.root / "a") == written(tmp_path / "plain")
+
+
+def test_birth_times_are_those_of_the_real_files(folder):
+    folder.sh("echo old >a; mkdir d; ln -s a link; mkfifo pipe; touch -d 2001-02-03 a")
+    show = "stat -c '%n %i %f %h %u %g %s %b %y %z %w' . a d link pipe"
+    plain = folder.sh(show).stdout
+    shown = folder.mount().sh(show).stdout
+    if "statx" in folder.status()["counters"]:
+        assert shown == plain
+    else:
+        assert tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 6)
+    assert folder.sh("stat -c '%s %W' .checkpoints/1/a").stdout == "4 0\n"
 
 
 def test_rename_flags(mounted):
