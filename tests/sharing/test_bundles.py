@@ -14,6 +14,7 @@ from ckptfs import Workspace
 from ckptfs.daemon import writer
 from ckptfs.edits import upkeep
 from ckptfs.errors import CkptfsError
+from ckptfs.protocol import peers
 from ckptfs.recorder import jobs
 from ckptfs.sharing.frames import read_frames
 from ckptfs.store import location, steps
@@ -277,7 +278,7 @@ def test_an_import_that_is_cut_short_or_meets_gc_leaves_whole_checkpoints(plain,
             for _ in range(next(allowance)):
                 if step(store, work)[0]:
                     return None
-                collector = jobs.steps_of(store, upkeep.gc, {})
+                collector = jobs.steps_of(store, upkeep.gc, {}, peers.this_process(store.directory))
                 while not step(store, collector)[0]:
                     pass
         raise KeyboardInterrupt

@@ -8,6 +8,7 @@ from ckptfs.config import MIB, Config
 from ckptfs.edits import upkeep
 from ckptfs.errors import Damaged, NotFound
 from ckptfs.model import Entry, NotKept, PathClass
+from ckptfs.protocol import peers
 from ckptfs.recorder import jobs
 from ckptfs.store import conversations, packs, reclaim, refs, retention, weighing
 from ckptfs.store.catalog import disk_usage
@@ -311,7 +312,7 @@ def test_an_imported_line_lasts_as_long_as_it_has_a_checkpoint(store):
     with store.packs.hold():
         collect(store)
     assert len(store.lines()) == 2
-    jobs.run(store, jobs.steps_of(store, upkeep.gc, {}))
+    jobs.run(store, jobs.steps_of(store, upkeep.gc, {}, peers.this_process(store.directory)))
     assert len(store.lines()) == 1
     assert not store.content.has(entry.content)
 
