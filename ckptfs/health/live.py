@@ -17,7 +17,7 @@ from xxhash import xxh3_128_digest
 from ckptfs.daemon import writer
 from ckptfs.errors import NotFound
 from ckptfs.model import CHECKPOINTS_DIR, OUTSIDE, Entry, join, parent_of
-from ckptfs.protocol import placeholders
+from ckptfs.protocol import hidden_names, placeholders
 from ckptfs.protocol.records import inode_of
 from ckptfs.restore.folder import Folder
 from ckptfs.store.content import Piece, cut, hash_of, name_of
@@ -136,6 +136,8 @@ class _Looker:
         if entry and entry.not_kept:
             return
         if not entry and inode_of(st, self._device) in placeholders.stored(self._store):
+            return
+        if not (entry or hidden_names.without([name])):
             return
         content = hash_of([target]) if target else None
         is_alike = entry is not None and entry.mode == st.st_mode

@@ -11,7 +11,7 @@ import stat
 from collections.abc import Callable
 
 from ckptfs.model import CHECKPOINTS_DIR
-from ckptfs.protocol import process, records
+from ckptfs.protocol import hidden_names, process, records
 from ckptfs.protocol.records import ROOT, Item, Place, item_of
 from ckptfs.recorder.backlog import Backlog
 
@@ -26,6 +26,7 @@ class PastTree:
         self.directory_place: Callable[[int], Place | None] = lambda inode: None
         self.root = root
         self._device = os.fstat(root).st_dev
+        self._hides_open_files = hidden_names.are_made_beneath(root)
         self._room = min(_MAX_OPEN_DIRECTORIES, process.spare_descriptors())
         self._open_directories: dict[int, int] = {}
         self._noted_places: tuple[int, dict[int, Place]] = (-1, {})
@@ -124,6 +125,8 @@ class PastTree:
         if directory is not None:
             with contextlib.suppress(FileNotFoundError, NotADirectoryError):
                 names = [only] if only else os.listdir(b"/proc/self/fd/%d" % directory)
+                if self._hides_open_files:
+                    names = hidden_names.without(names)
                 found = {name: self._stat(directory, name) for name in names}
         backlog.settle()
         removed_at = backlog.removed_at(inode)

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple, TypeVar
 
+from ckptfs.protocol import hidden_names
 from ckptfs.protocol.records import AtName, Item, Linked, Made, Moved, Place, Removed, item_of
 from ckptfs.server import wire
 from ckptfs.server.files import LiveFiles
@@ -18,6 +19,7 @@ from ckptfs.server.wire import Found
 
 RENAME_NOREPLACE, RENAME_EXCHANGE = 1, 2
 _CREATE = os.O_RDWR | os.O_CREAT | os.O_EXCL
+_CLOSING_PATIENCE = 2.0
 _UNSEEN = Item(0, 0, 0, 0, 0, 0)
 Result = TypeVar("Result")
 _SERVER_IDS = (os.geteuid(), os.getegid())
@@ -32,6 +34,18 @@ class _Named(NamedTuple):
 
 def _start_writing_back(descriptor: int) -> None:
     os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def _wait_for_hidden_files(folder: int) -> None:
+    """They go once they are closed. One that outlasts the wait may be left from a crash."""
+    path, deadline = os.fsencode(proc_path(folder)), time.monotonic() + _CLOSING_PATIENCE
+    with contextlib.suppress(OSError):
+        while (names := os.listdir(path)) and not hidden_names.without(names):
+            if time.monotonic() > deadline:
+                for name in names:
+                    os.unlink(name, dir_fd=folder)
+                return
+            time.sleep(0.002)
 
 
 class LiveTree(LiveFiles):
@@ -155,7 +169,9 @@ class LiveTree(LiveFiles):
             self._do(record, lambda: os.link(proc_path(descriptor), name, dst_dir_fd=directory))
         except FileExistsError:
             raise self._name_is_stale(parent, name) from None
-        after = os.fstat(descriptor)
+        # libfuse has a node for each name, and the old one's count of links is out of date.
+        is_outdated = self.nodes.hides_open_files
+        after = os.lstat(name, dir_fd=directory) if is_outdated else os.fstat(descriptor)
         self._own_change(node, before, after)
         if watched:
             record.item = item_of(inode, after, item.target)
@@ -166,6 +182,8 @@ class LiveTree(LiveFiles):
         """Hand over whatever is about to be destroyed, and describe it."""
         node, descriptor, st = named
         item = self._item(node.inode, descriptor, st)
+        if self.nodes.hides_open_files:
+            self._before_hiding(named)
         if stat.S_ISREG(st.st_mode) and self.versions.dirs.watches_removal(*place, node.inode):
             readable = partial(self.nodes.descriptor, node, READ)
             item = self.versions.before_removal(place, item, st, readable)
@@ -174,6 +192,16 @@ class LiveTree(LiveFiles):
         else:
             self.versions.end_version(node.inode)
         return item
+
+    def _before_hiding(self, named: _Named) -> None:
+        if stat.S_ISDIR(named.st.st_mode):
+            self._parking.prepare(_wait_for_hidden_files, named.descriptor)
+        elif stat.S_ISREG(named.st.st_mode):
+            # A program may have it open, and once it is deleted there it cannot be opened again.
+            with contextlib.suppress(OSError):
+                self.nodes.descriptor(
+                    named.node, WRITE if named.st.st_mode & stat.S_IWUSR else READ
+                )
 
     def _take_name(self, node: Node, place: Place, take: Callable[[], None]) -> None:
         nodes = self.nodes

@@ -12,7 +12,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 
 from ckptfs.model import CHECKPOINTS_DIR
-from ckptfs.protocol import counters
+from ckptfs.protocol import counters, hidden_names
 from ckptfs.protocol.records import ROOT, Item, item_of
 from ckptfs.server import wire
 from ckptfs.server.guarding import Guarding
@@ -273,6 +273,8 @@ class LiveFiles:
             names = os.listdir(os.fsencode(proc_path(directory)))
             if inode == ROOT and CHECKPOINTS_DIR in names:
                 names.remove(CHECKPOINTS_DIR)
+            if self.nodes.hides_open_files:
+                names = hidden_names.without(names)
             shifted = self._shifted.pop(inode, {})
             listing = with_offsets(names, shifted)
             if shifted:

@@ -14,6 +14,7 @@ from functools import partial
 from typing import Protocol, TypeVar
 
 from ckptfs.model import Run
+from ckptfs.protocol import hidden_names
 from ckptfs.protocol.process import spare_descriptors
 from ckptfs.protocol.records import INODE_LIMIT, ROOT, inode_of
 from ckptfs.server import overlay, wire
@@ -87,6 +88,7 @@ class Nodes:
         self._pins: dict[int, tuple[int, int]] = {}
         self._spare = spare_descriptors()
         self.on_overlay = overlay.is_beneath(root)
+        self.hides_open_files = hidden_names.are_made_beneath(root)
 
     def get(self, inode: int) -> Node:
         try:
@@ -231,6 +233,8 @@ class Nodes:
             others.remove(place)
         else:
             node.parent, node.name = others.pop()
+        if self.hides_open_files:
+            self.close(node.inode)  # A hard link may have been opened by the name that it lost.
         if not others:
             self.other_names.pop(node.inode, None)
 
@@ -251,6 +255,8 @@ class Nodes:
         if pin := self._pins.pop(inode, None):
             _close(*pin)
             self._keeper.unpin(inode)
+            if self.hides_open_files:
+                self._keeper.flush()  # Its folder cannot be removed until the keeper lets go too.
 
     def directory(self, inode: int) -> int:
         if inode == ROOT:

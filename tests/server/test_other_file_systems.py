@@ -92,3 +92,18 @@ def test_the_lowest_limit_on_open_files_is_enough(folder):
     assert snapshot(folder.checkpoint(folder.save())) == snapshot(folder.root)
     assert folder.versions("150/f") == [b"150\n", b"new\n"]
     assert folder.json("status")["protected"]
+
+
+def test_deleting_over_a_file_system_that_hides_open_files(mount, tmp_path):
+    Folder(tmp_path / "real/work").sh("mkdir left; touch left/.fuse_hidden0000000a00000001")
+    mount("-t", "fuse.bindfs", tmp_path / "real", tmp_path / "net")
+    folder = Folder(tmp_path / "net/work")
+    folder.sh("echo old >held")
+    with open(folder.mount().root / "held", "r+b", buffering=0) as held:
+        folder.sh("for n in 1 2 3; do mkdir -p d/e; echo $n | tee d/f >d/e/f; rm -r d; done")
+        folder.sh("mkdir new old; echo 1 >old/f; rm old/f held; mv -T new old")
+        folder.sh("mkdir d; echo x >d/f; ln d/f old/link; rm -r d")
+        assert sorted(os.listdir(folder.root)) == ["left", "old"]
+        assert snapshot(folder.checkpoint(folder.save(rescan=True))) == snapshot(folder.root)
+        assert held.read() == b"old\n" and held.write(b"new") == 3
+    assert folder.versions("d/e/f") == [b"1\n", b"2\n", b"3\n"]
