@@ -39,9 +39,9 @@ class Pulse:
         }
 
 
-def state(workspace: Workspace) -> dict[str, object]:
+def state(workspace: Workspace, folder: str) -> dict[str, object]:
     """The state's `kind` is `new`, `unmounted`, `dead`, `failing` or `protected`."""
-    found = {"fingerprint": vsix.fingerprint(), "folder": workspace.path}
+    found = {"fingerprint": vsix.fingerprint(), "folder": location.absolute(folder)}
     try:
         place = location.find(workspace.path)
     except NotFound:
@@ -53,7 +53,12 @@ def state(workspace: Workspace) -> dict[str, object]:
         kind = "protected"
     else:
         kind = "failing" if client.is_running(place.store) else "dead"
-    return found | {"kind": kind, "root": status.root, "warnings": status.warnings}
+    return found | {
+        "kind": kind,
+        "root": status.root,
+        "warnings": status.warnings,
+        "guards": status.guards,
+    }
 
 
 def mount(workspace: Workspace, host: int, force: bool = False) -> dict[str, object]:

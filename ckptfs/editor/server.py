@@ -9,15 +9,17 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import msgspec
 
 from ckptfs.editor import placing, protection, views
-from ckptfs.errors import CkptfsError
+from ckptfs.errors import CkptfsError, NotFound
 from ckptfs.interactive import actions, files, naming
 from ckptfs.semantic.explain.results import Explanation
+from ckptfs.store import location
 from ckptfs.workspace import Workspace
 
 
@@ -40,6 +42,8 @@ def serve(render: Callable[[Explanation], Iterable[str]]) -> None:
         "explain": partial(views.explain, render),
         "blame": Workspace.blame,
         "history": Workspace.history,
+        "deleted": views.deleted,
+        "guard": Workspace.guard,
         "save": Workspace.save,
         "name_of": naming.name_of,
         "rename": naming.rename,
@@ -51,7 +55,11 @@ def serve(render: Callable[[Explanation], Iterable[str]]) -> None:
     }
 
     def call(request: dict[str, Any]) -> object:
-        with Workspace(request["folder"]) as workspace:
+        """Paths are from the workspace's root, and the folder says which checkout is meant."""
+        folder = root = request["folder"]
+        with suppress(NotFound):
+            root = location.find(folder).root
+        with Workspace(root, checkout=folder) as workspace:
             return methods[request["method"]](workspace, **request["arguments"])
 
     def answer(request: dict[str, Any], work: Callable[[dict[str, Any]], object]) -> None:

@@ -39,6 +39,10 @@ def of_row(workspace: Workspace, selection: Selection, all: bool = False) -> obj
         return files.of_row(workspace, selection, all)
 
 
+def deleted(workspace: Workspace, limit: int) -> object:
+    return workspace.history(workspace.checkout, deleted=True, folders=True, limit=limit)
+
+
 def content(workspace: Workspace, path: str, source: dict[str, Any]) -> bytes:
     """Return one side of a diff: a file at a REF, around a selection, or without its open hunks."""
     length = LARGEST_FILE + 1

@@ -124,14 +124,14 @@ class Window:
         self.dialog = page.locator(".monaco-dialog-box")
         self.text = page.locator(".editor-instance .view-lines:visible").last
         self.box = page.locator(".quick-input-box input")
+        self.choices = page.locator(".quick-input-widget .monaco-list-row")
         self.original = page.locator(".editor.original")
         self.hover = page.locator(".monaco-hover:visible")
         self.marks = page.locator(".glyph-margin-widgets .cgmr")
         self.terminal = page.locator(".xterm-rows:visible")
 
     def pick(self, text):
-        box = self.page.locator(".quick-input-widget")
-        box.locator(".monaco-list-row", has_text=text).first.click()
+        self.choices.filter(has_text=text).first.click()
 
     def run(self, command):
         self.page.keyboard.press("F1")

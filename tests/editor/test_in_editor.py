@@ -299,6 +299,22 @@ def test_prompts_and_names_stay_text(window, work):
     agent.stop()
 
 
+def test_a_guard_is_set_shown_and_lifted(window, work):
+    work.sh("echo mine >secret.key")
+    window.run("ckptfs: Guards")
+    window.pick("Guard a pattern")
+    expect(window.box).to_have_attribute("placeholder", ".env*")
+    window.enter("*.key")
+    expect(window.status).to_contain_text("1 guard")
+    Agent(work).turn("Clean up", "rm secret.key || true")
+    row = window.rows("Checkpoints", "Clean up")
+    expect(row.locator(".codicon-lock")).to_be_visible()
+    window.click_row(row, window.rows("Checkpoints", "refused to delete secret.key"))
+    window.run("ckptfs: Guards")
+    window.pick("*.key")
+    expect(window.status).not_to_contain_text("guard")
+
+
 def test_the_timeline_is_served(window):
     window.run("ckptfs: Open Timeline")
     address = re.search(r"http\S+", window.notice("The timeline is at").inner_text())[0]
@@ -345,13 +361,31 @@ def test_a_killed_mount_is_named_and_mounted_again(window, work):
     expect(window.text).to_contain_text("live.txt")
 
 
-def test_a_trusted_folder_gets_the_offer_and_the_warning_to_upgrade(window, work, home):  # noqa: F811
+def test_a_trusted_checkout_is_offered_a_mount_and_stands_alone(window, work, home):  # noqa: F811
+    """It shares its one load of the window with the warning to upgrade."""
+    work.sh("for each in api web; do git init -q $each; touch $each/{main,old-$each}.txt; done")
+    for name in ("api", "web"):
+        Agent(work).turn(f"Start the {name}", f"cd {name}; echo 1 >main.txt; rm old-*")
     upgraded = home / "upgraded"
     upgraded.write_text(f"""#!/bin/sh\n{BIN}/ckptfs "$@" | sed -u 's/"fingerprint": "/&new/'\n""")
     upgraded.chmod(0o755)
     work.unmount(force=True)
     expect(window.status).to_contain_text("Not protected")
     code_server.configure(home, "Machine", {"ckptfs.path": str(upgraded)})
-    window.page.reload()
+    window.page.goto(f"{window.page.url}/api")
     expect(window.notice("shop is not protected")).to_be_visible()
     expect(window.notice("Run `ckptfs setup vscode` again")).to_be_visible()
+    work.mount()
+    expect(window.status).to_contain_text("Protected · 2 to review")
+    window.status.click()
+    row = window.rows("Checkpoints", "Start the api")
+    expect(row).to_be_visible()
+    expect(window.rows("Checkpoints", "Start the web")).to_have_count(0)
+    window.run("ckptfs: Deleted Files")
+    expect(window.choices).to_have_text([re.compile("^old-api.txt")])
+    window.page.keyboard.press("Escape")
+    window.choose(row, "Restore to Here", window.dialog)
+    expect(window.dialog).to_contain_text("modified main.txt")
+    window.press(window.dialog, "Restore")
+    expect(window.notice("Restored")).to_be_visible()
+    assert work.sh("wc -c <api/main.txt; cat web/main.txt").stdout == "0\n1\n"

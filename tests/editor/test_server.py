@@ -34,7 +34,7 @@ def call(folder):
                 raise Refusal(answer["cause"])
             return answer["result"]
 
-        assert call("state")["kind"] == "new"
+        assert call("state", folder=str(folder.root))["kind"] == "new"
         yield call
     assert child.returncode == 0
 
@@ -47,7 +47,7 @@ def test_watching_holds_nothing_and_changes_nothing(call, folder):
     call("mount", host=0)
     Agent(folder).turn("Write", "echo a >a; echo b >$'\\xff'")
     assert [file["path"] for file in call("review")["files"]] == ["a", "\udcff"]
-    assert call("state")["kind"] == "protected"
+    assert call("state", folder=str(folder.root))["kind"] == "protected"
     assert not [use for use in processes.uses(str(folder.root)) if use.process.name == "ckptfs"]
     with folder.paused("recorder"):  # So none of these waits for it, which would end versions.
         assert call("timeline", limit=1)["stale"] is None
@@ -59,7 +59,7 @@ def test_watching_holds_nothing_and_changes_nothing(call, folder):
     wait_for(lambda: call("pulse")["history"] != before["history"])
     folder.unmount()
     assert call("pulse")["mount"] != before["mount"]
-    assert call("state")["kind"] == "unmounted"
+    assert call("state", folder=str(folder.root))["kind"] == "unmounted"
 
 
 def test_the_sides_of_a_diff(call, folder):

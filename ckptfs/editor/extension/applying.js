@@ -31,21 +31,26 @@ function unsavedFiles() {
   return [...new Set(uris.filter((uri) => uri?.scheme === "file").map((uri) => uri.fsPath))];
 }
 
-/** @param {ChangedPath} file */
-const changeOf = ({ change, old_path, path }) =>
-  `${change} ${old_path ? `${old_path} → ` : ""}${path}`;
+/** @param {Model} model @param {ChangedPath} file */
+const changeOf = (model, { change, old_path, path }) =>
+  `${change} ${old_path ? `${model.shown(old_path)} → ` : ""}${model.shown(path)}`;
 
-/** @param {Outcome} outcome @param {boolean} goesAhead Whether it does so despite conflicts. */
-function details({ changes, conflicts, git, left_alone, warnings }, goesAhead = false) {
+/**
+ * @param {Model} model @param {Outcome} outcome
+ * @param {boolean} goesAhead Whether it does so despite conflicts.
+ */
+function details(model, { changes, conflicts, git, left_alone, warnings }, goesAhead = false) {
   const lists = [
     warnings,
     conflicts.map(({ path, line, reason, result }) => {
       const then = goesAhead ? `; ${RESULTS[result]}` : "";
-      return `conflict in ${path}${line ? `:${line}` : ""}: ${reason}${then}`;
+      return `conflict in ${model.shown(path)}${line ? `:${line}` : ""}: ${reason}${then}`;
     }),
-    changes.map(changeOf),
+    changes.map((file) => changeOf(model, file)),
     git,
-    left_alone.map((each) => `left alone, ${each.reason}: ${each.path}  ${each.hint}`.trim()),
+    left_alone.map(
+      ({ reason, path, hint }) => `left alone, ${reason}: ${model.shown(path)}  ${hint}`,
+    ),
   ];
   const shown = lists.map((list) => some(list, MOST_LISTED).map((item) => line(item, 400)));
   return shown.flatMap((list) => (list.length ? [list.join("\n")] : [])).join("\n\n");
@@ -68,14 +73,14 @@ class Applying {
    * @param {Action} action
    * @param {Record<string, unknown>} options As the API's method of that name takes them.
    * @param {string} what Completes "Undo …?" or "Restore …?".
-   * @param {{root?: string, atOnce?: boolean, isTakingBack?: boolean}} how `atOnce` asks only if
+   * @param {{folder?: string, atOnce?: boolean, isTakingBack?: boolean}} how `atOnce` asks only if
    *   there is a warning.
    * @returns {Promise<void>}
    */
-  async run(action, options, what, { root = this.model.root, atOnce, isTakingBack } = {}) {
+  async run(action, options, what, { folder = this.model.folder, atOnce, isTakingBack } = {}) {
     /** @type {(more?: object) => Promise<Outcome>} */
     const act = (more) =>
-      this.model.call("act", { action, options, unsaved: unsavedFiles(), ...more }, root);
+      this.model.call("act", { action, options, unsaved: unsavedFiles(), ...more }, folder);
     const [verb, did] = action.startsWith("restore") ? ["Restore", "Restored"] : ["Undo", "Undid"];
     /** @param {Outcome} preview */
     const apply = async (preview) => {
@@ -83,13 +88,16 @@ class Applying {
         { location: vscode.ProgressLocation.Window, title: `ckptfs: ${verb}` },
         () => act({ plan: preview.plan }),
       );
-      if (!outcome.applied) throw new Error(`Nothing was changed. ${details(outcome)}`);
-      const changes = some(outcome.changes.map(changeOf), MOST_NAMED).join(", ");
+      if (!outcome.applied) throw new Error(`Nothing was changed. ${details(this.model, outcome)}`);
+      const changes = some(
+        outcome.changes.map((file) => changeOf(this.model, file)),
+        MOST_NAMED,
+      ).join(", ");
       this.#report(
         outcome,
         preview,
         isTakingBack ? `Took that back: ${changes}` : `${did} ${what}`,
-        root,
+        folder,
       );
     };
 
@@ -99,22 +107,22 @@ class Applying {
       const count = plural(preview.conflicts.length, "conflict");
       const way = await ask(
         `Cannot ${verb.toLowerCase()} ${what}: ${count}.`,
-        details(preview),
+        details(this.model, preview),
         ...ways,
       );
       if (way)
         await this.run(action, { ...options, ...PAST_CONFLICTS[way] }, what, {
-          root,
+          folder,
           isTakingBack,
         });
       return;
     }
     if (!preview.changes.length && !options.conversation && !options.conversation_only) {
-      return notify("Information", `Nothing to change. ${details(preview, true)}`);
+      return notify("Information", `Nothing to change. ${details(this.model, preview, true)}`);
     }
     if (atOnce && !preview.warnings.length) return apply(preview);
     const buttons = preview.changes.length ? [verb, SHOW_PATCH] : [verb];
-    const answer = await ask(`${verb} ${what}?`, details(preview, true), ...buttons);
+    const answer = await ask(`${verb} ${what}?`, details(this.model, preview, true), ...buttons);
     if (answer === verb) await apply(preview);
     if (answer === SHOW_PATCH) {
       const shown = await act({ options: { ...options, patch: true } });
@@ -125,20 +133,20 @@ class Applying {
     }
   }
 
-  /** @param {Outcome} outcome @param {Outcome} preview @param {string} done @param {string} root */
-  #report({ row, resume, warnings }, preview, done, root) {
+  /** @param {Outcome} outcome @param {Outcome} preview @param {string} done @param {string} folder */
+  #report({ row, resume, warnings }, preview, done, folder) {
     for (const warning of warnings) {
       if (!preview.warnings.includes(warning)) notify("Warning", warning);
     }
     if (row) {
-      const how = { root, atOnce: true, isTakingBack: true };
+      const how = { folder, atOnce: true, isTakingBack: true };
       const takeBack = () => this.run("undo", { ref: row }, row, how);
       notify("Information", `${line(done)}.`, { "Take Back": takeBack });
     }
     if (resume) {
       notify("Information", `To resume the conversation: ${resume}`, {
         "Resume in Terminal": () => {
-          const terminal = vscode.window.createTerminal({ cwd: root });
+          const terminal = vscode.window.createTerminal({ cwd: folder });
           terminal.show();
           terminal.sendText(resume);
         },

@@ -30,7 +30,8 @@ async function filesOf(model, row) {
 /** Who, when and which file come first, since a narrow view cuts off the rest. @param {Row} row */
 function labelOf(row) {
   const who = row.session_mark ? `${row.actor}/${row.session_mark}` : row.actor;
-  const [first, second] = new Set([...row.effects, ...row.files].map((each) => each.path));
+  const named = [...row.effects, ...row.refused, ...row.files];
+  const [first, second] = new Set(named.map((each) => each.path));
   const file = first && path.basename(first) + (second ? ", …" : "");
   const when = row.ended ? age(row.ended) : "under way";
   return line(dotted(`${row.id} ${who ?? ""}`, when, row.name ?? file, row.undone && "undone"));
@@ -40,16 +41,21 @@ function labelOf(row) {
 const warningIcon = (name) =>
   new vscode.ThemeIcon(name, new vscode.ThemeColor("list.warningForeground"));
 
-/** Lists what a row destroyed, as the lines above its files. @param {Row} row */
-function warningsOf({ effects, more_effects }) {
-  const said = effects.map((effect) => effect.sentence);
-  if (more_effects) said.push(`and ${more_effects} more`);
-  return said.map((text) => ({ label: line(text), iconPath: warningIcon("warning") }));
+/** Lists what a row destroyed or was refused, above its files. @param {Row} row */
+function warningsOf({ effects, more_effects, refused }) {
+  const destroyed = effects.map((effect) => effect.sentence);
+  if (more_effects) destroyed.push(`and ${more_effects} more`);
+  const stopped = refused.map((it) => `refused to ${it.action} ${it.path}, guarded by ${it.guard}`);
+  return [
+    ...destroyed.map((text) => ({ label: line(text), iconPath: warningIcon("warning") })),
+    ...stopped.map((text) => ({ label: line(text), iconPath: warningIcon("lock") })),
+  ];
 }
 
 /** @param {Model} model @param {Row} row */
 function rowItem(model, row) {
   const warnings = warningsOf(row);
+  const isElsewhere = row.checkouts.some((checkout) => model.shown(checkout.path) !== ".");
   const hasFiles = Boolean(row.selection && row.files.length);
   const { Collapsed, None } = vscode.TreeItemCollapsibleState;
   const can = [row.selection && "changes", row.checkpoints.length && "checkpoint"];
@@ -58,10 +64,10 @@ function rowItem(model, row) {
     id: row.id,
     row,
     label: labelOf(row),
-    description: line(row.prompt || row.title),
+    description: line(dotted(isElsewhere && row.where, row.prompt || row.title)),
     tooltip: [
       row.title,
-      dotted(row.id, row.actor, time),
+      dotted(row.id, row.actor, row.where, time),
       row.changed,
       ...warnings.map((w) => w.label),
     ].join("\n"),
@@ -92,6 +98,9 @@ function checkpointCommands({ context, model, documents, applying }) {
   /** @param {Row} row */
   const momentOf = (row) =>
     row.kind === "checkpoint" ? `checkpoint ${row.name ?? row.id}` : `before ${titleOf(row)}`;
+  /** To go back before a row is to do so in the checkout that it changed. @param {Row} row */
+  const folderOf = ({ checkouts }) =>
+    checkouts.length === 1 ? path.join(model.root, checkouts[0].path) : model.folder;
 
   /** @param {Target} target */
   async function openChanges({ row, file }, all = false) {
@@ -100,13 +109,14 @@ function checkpointCommands({ context, model, documents, applying }) {
     const listing = file
       ? { files: [file], is_counted: false, notes: [], unlisted: 0 }
       : await model.call("of_row", { selection, all });
+    if (listing.files.length) listing.unlisted = 0; // The rest is the noise of git and of builds.
     const sides = documents.around(selection, !row.ended);
     await documents.showListing(titleOf(row), listing, sides, () => openChanges({ row }, true));
   }
 
   /** @param {Target} target */
   async function compareWithNow({ row }, all = false) {
-    const listing = await model.call("between", { start: row.back_to, all });
+    const listing = await model.call("between", { start: row.back_to, all }, folderOf(row));
     const sides = documents.untilNow({ ref: row.back_to });
     const showAll = () => compareWithNow({ row }, true);
     await documents.showListing(`${momentOf(row)} ↔ now`, listing, sides, showAll);
@@ -129,19 +139,19 @@ function checkpointCommands({ context, model, documents, applying }) {
       const former = await model.call("name_of", { ref });
       const typed = await vscode.window.showInputBox({ prompt, value: former ?? "" });
       if (typed === undefined) return;
-      const { root } = model;
-      const { name } = await model.call("rename", { ref, name: typed, former }, root);
+      const { folder } = model;
+      const { name } = await model.call("rename", { ref, name: typed, former }, folder);
       if (!former || name === former) return;
       notify("Information", `Checkpoint ${ref} is no longer called ${former}.`, {
-        "Take Back": () => model.call("rename", { ref, name: former, former: name }, root),
+        "Take Back": () => model.call("rename", { ref, name: former, former: name }, folder),
       });
     },
 
     /** @param {Target} target */
     restore({ row, file }) {
       const ref = row.back_to;
-      const what = `${file?.path ?? "the files"} to ${momentOf(row)}`;
-      if (!file) return applying.run("restore", { ref }, what);
+      const what = `${file ? model.shown(file.path) : "the files"} to ${momentOf(row)}`;
+      if (!file) return applying.run("restore", { ref }, what, { folder: folderOf(row) });
       const version = { ref, path: file.old_path ?? file.path, with_name: Boolean(file.old_path) };
       return applying.run("restore_version", version, what);
     },
@@ -154,13 +164,19 @@ function checkpointCommands({ context, model, documents, applying }) {
       ]);
       if (!choice) return;
       const what = `${choice.label.toLowerCase()} to ${momentOf(row)}`;
-      await applying.run("restore", { ref: row.back_to, ...choice.options }, what);
+      await applying.run("restore", { ref: row.back_to, ...choice.options }, what, {
+        folder: folderOf(row),
+      });
     },
 
     /** @param {Target} target */
     undo({ row, file }) {
       const options = { ...row.selection, ...(file && { paths: file.undo_paths }) };
-      return applying.run("undo", options, titleOf(row) + (file ? ` in ${file.path}` : ""));
+      return applying.run(
+        "undo",
+        options,
+        titleOf(row) + (file ? ` in ${model.shown(file.path)}` : ""),
+      );
     },
   };
 

@@ -20,7 +20,7 @@ class Documents {
     new vscode.EventEmitter()
   );
   #changedAt = Date.now();
-  /** The patch that was last asked for. */
+  /** The patch that was last asked for. It may hold secrets, so it is only in memory. */
   #preview = { plan: "", patch: "" };
   /** A tab does not tell its sides if they are images. @type {Map<string, vscode.Uri[]>} */
   #sidesByLabel = new Map();
@@ -49,13 +49,14 @@ class Documents {
 
   /** @param {vscode.Uri} uri */
   async readFile(uri) {
-    const { root, source, plan } = addressOf(uri);
+    const { folder, source, plan } = addressOf(uri);
     if (plan) return Buffer.from(plan === this.#preview.plan ? this.#preview.patch : ENDED);
     if (!source) return Buffer.alloc(0);
     try {
-      if (source.explain)
-        return Buffer.from(await this.model.call("explain", source.explain, root));
-      const data = await this.model.call("content", { path: uri.path.slice(1), source }, root);
+      if (source.explain) {
+        return Buffer.from(await this.model.call("explain", source.explain, folder));
+      }
+      const data = await this.model.call("content", { path: uri.path.slice(1), source }, folder);
       return Buffer.from(data, "base64");
     } catch (error) {
       throw vscode.FileSystemError.Unavailable(messageOf(error));
@@ -64,7 +65,7 @@ class Documents {
 
   /** Without a source it is empty. @param {string} file @param {object} [source] */
   uri(file, source) {
-    return uriOf(file, { root: this.model.root, source });
+    return uriOf(file, { folder: this.model.folder, source });
   }
 
   /** @param {string} name @param {string} plan @param {string} patch */
@@ -85,7 +86,7 @@ class Documents {
         ? [input.original, input.modified]
         : (this.#sidesByLabel.get(tab?.label ?? "") ?? []);
     const [left, uri = vscode.window.activeTextEditor?.document.uri] = sides;
-    const isPast = uri?.scheme === SCHEME && addressOf(uri).root === this.model.root;
+    const isPast = uri?.scheme === SCHEME && addressOf(uri).folder === this.model.folder;
     return { left, path: isPast ? uri.path.slice(1) : uri && this.model.pathOf(uri) };
   }
 
@@ -113,7 +114,7 @@ class Documents {
       const each = files.map((file) => [this.model.uri(file.path), ...sides(file)]);
       await vscode.commands.executeCommand("vscode.changes", line(title, 60), each);
     } else if (files.length) {
-      const name = `${line(files[0].path)} (${line(title, 40)})`;
+      const name = `${line(this.model.shown(files[0].path))} (${line(title, 40)})`;
       this.#sidesByLabel.set(name, sides(files[0]));
       await vscode.commands.executeCommand("vscode.diff", ...sides(files[0]), name);
     }
@@ -130,7 +131,7 @@ class Documents {
       const isLeftOut = is_counted && files.length > 1 && file.added === null;
       const kind = file.type === "directory" ? "folder" : isLeftOut && "binary file";
       const words = modeChange(file) || (kind && `${kind} ${file.change}`);
-      return words ? [`${line(file.path)}: ${words}.`] : [];
+      return words ? [`${line(this.model.shown(file.path))}: ${words}.`] : [];
     });
     const said = [...notes, ...some(inWords, MOST_IN_WORDS)];
     if (said.length) notify("Information", said.join(" "));

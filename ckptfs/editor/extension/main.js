@@ -3,6 +3,7 @@ const vscode = require("vscode");
 const { Applying } = require("./applying");
 const { checkpointCommands } = require("./checkpoints-view");
 const { Documents, SCHEME, addressOf } = require("./documents");
+const { guardCommands } = require("./guarding");
 const { Marks } = require("./marks");
 const { Model } = require("./model");
 const { Protection } = require("./protection");
@@ -43,15 +44,17 @@ function setContexts({ model, documents }) {
  * moved under the pointer. @param {Command} run @returns {Command}
  */
 function once(run) {
-  let busyUntil = 0;
+  let startedAt = 0;
+  const underWay = new Set();
   return async (...given) => {
-    const started = Date.now();
-    if (started < busyUntil) return;
-    busyUntil = Infinity;
+    const target = JSON.stringify(given);
+    if (Date.now() - startedAt < DOUBLE_CLICK_MS || underWay.has(target)) return;
+    startedAt = Date.now();
+    underWay.add(target);
     try {
       await run(...given);
     } finally {
-      busyUntil = started + DOUBLE_CLICK_MS;
+      underWay.delete(target);
     }
   };
 }
@@ -70,6 +73,7 @@ function activate(context) {
     ...reviewCommands(parts),
     ...checkpointCommands(parts),
     ...versionCommands(parts),
+    ...guardCommands(parts),
   };
   for (const name of Object.keys(commands)) {
     if (CHANGING.test(name)) commands[name] = once(commands[name]);

@@ -20,6 +20,8 @@ class Model {
   reviewRef = "";
   /** Why the review could not be read, if so. */
   reviewError = "";
+  /** The window's folder, as the editor names it. It may be one checkout of the workspace. */
+  folder = "";
   log = vscode.window.createOutputChannel("ckptfs");
 
   #stateChanged = new vscode.EventEmitter();
@@ -29,7 +31,6 @@ class Model {
 
   /** @type {Child | undefined} */
   #child;
-  #folder = "";
   #seen = nothingSeen();
   #isLooking = false;
   #timer = setInterval(() => this.#look(), PULSE_MS);
@@ -39,31 +40,40 @@ class Model {
   }
 
   get root() {
-    return this.state.root ?? this.#folder;
+    return this.state.root ?? this.folder;
   }
 
   /** Paths, given and returned, are from the root. @param {string} method */
-  call(method, given = {}, root = this.root) {
+  call(method, given = {}, folder = this.folder) {
     if (!vscode.workspace.isTrusted) throw new Error("Trust this folder to use ckptfs in it.");
-    if (!root) throw new Error("Open a folder to use ckptfs.");
+    if (!folder) throw new Error("Open a folder to use ckptfs.");
     this.#child ??= new Child(this.log);
-    return this.#child.call(method, root, given);
+    return this.#child.call(method, folder, given);
   }
 
   /** As the editor names the file, which may be through a link. @param {string} file */
   uri(file) {
     const real = path.join(this.root, file);
     const inside = path.relative(this.state.folder ?? this.root, real);
-    return vscode.Uri.file(inside.startsWith("../") ? real : path.join(this.#folder, inside));
+    return vscode.Uri.file(inside.startsWith("../") ? real : path.join(this.folder, inside));
   }
 
   /** The reverse of `uri`. @param {vscode.Uri} uri */
   pathOf(uri) {
     if (uri.scheme !== "file" || !this.hasHistory) return undefined;
-    const inside = path.relative(this.#folder, uri.fsPath);
+    const inside = path.relative(this.folder, uri.fsPath);
     const real = inside.startsWith("../") ? uri.fsPath : path.join(this.state.folder ?? "", inside);
     const file = path.relative(this.root, real);
     return file.startsWith("../") ? undefined : file;
+  }
+
+  /** A path as the person knows it, from the window's folder. @param {string} file */
+  shown(file) {
+    return path.relative(this.state.folder ?? this.root, path.join(this.root, file)) || ".";
+  }
+
+  readStateAgain() {
+    this.#seen.stateAt = 0;
   }
 
   restart() {
@@ -78,9 +88,9 @@ class Model {
     const active = vscode.window.activeTextEditor?.document.uri ?? tab?.uri;
     const folders = (vscode.workspace.workspaceFolders ?? []).map((each) => each.uri.fsPath);
     const current = active && vscode.workspace.getWorkspaceFolder(active)?.uri.fsPath;
-    const folder = current ?? (folders.includes(this.#folder) ? this.#folder : (folders[0] ?? ""));
-    if (folder === this.#folder) return;
-    this.#folder = folder;
+    const folder = current ?? (folders.includes(this.folder) ? this.folder : (folders[0] ?? ""));
+    if (folder === this.folder) return;
+    this.folder = folder;
     this.#seen = nothingSeen();
     this.#setState({ kind: "starting", warnings: [] });
   }
@@ -90,7 +100,7 @@ class Model {
     this.#isLooking = true;
     try {
       this.#follow();
-      if (!this.#folder) this.#setState({ kind: "closed", warnings: [] });
+      if (!this.folder) this.#setState({ kind: "closed", warnings: [] });
       else if (!vscode.workspace.isTrusted) this.#setState({ kind: "untrusted", warnings: [] });
       else await this.#update();
     } catch (error) {
@@ -104,11 +114,11 @@ class Model {
 
   async #update() {
     const seen = this.#seen;
-    const pulse = await this.call("pulse", {}, this.#folder);
+    const pulse = await this.call("pulse");
     const isNewMount = pulse.mount !== seen.mount;
     if (isNewMount || Date.now() - seen.stateAt > STATE_MS) {
       Object.assign(seen, { mount: pulse.mount, stateAt: Date.now() });
-      this.#setState(await this.call("state", {}, this.#folder));
+      this.#setState(await this.call("state", { folder: this.folder }));
     }
     const started = Date.now();
     const isDue = isNewMount || (pulse.history !== seen.history && started >= seen.restUntil);

@@ -1,7 +1,7 @@
 // The status bar, what to do when a folder is not protected, and mounting.
 const path = require("node:path");
 const vscode = require("vscode");
-const { messageOf, notify } = require("./text");
+const { dotted, label, messageOf, notify, plural } = require("./text");
 
 /** @import {Model} from "./model" */
 
@@ -38,12 +38,14 @@ class Protection {
   }
 
   #draw() {
-    const { kind, warnings } = this.model.state;
+    const { kind, warnings, guards = [] } = this.model.state;
     const count = this.model.review.reduce((sum, file) => sum + file.hunks.length, 0);
     const warned = kind === "protected" && warnings.length ? ` $(warning) ${warnings.length}` : "";
     const colour = kind === "unmounted" ? "warning" : LOOKS[kind].includes("error") && "error";
-    this.#item.text = LOOKS[kind] + warned + (count ? ` · ${count} to review` : "");
-    this.#item.tooltip = ["ckptfs", ...warnings].join("\n\n");
+    const guarded = kind === "protected" && guards.length && plural(guards.length, "guard");
+    const patterns = guarded ? [`Only you may change: ${label(guards.join("  "))}`] : [];
+    this.#item.text = dotted(LOOKS[kind] + warned, guarded, count && `${count} to review`);
+    this.#item.tooltip = ["ckptfs", ...patterns, ...warnings].join("\n\n");
     this.#item.backgroundColor = colour
       ? new vscode.ThemeColor(`statusBarItem.${colour}Background`)
       : undefined;

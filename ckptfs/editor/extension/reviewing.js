@@ -38,23 +38,31 @@ function reviewCommands({ model, documents, applying, marks }) {
   /** @param {ReviewFile[]} files */
   const idsOf = (files) => hunksOf(files).map((hunk) => hunk.id);
 
-  /** This window's Keeps, oldest first. @type {{ids: string[], root: string}[]} */
+  /** This window's Keeps, oldest first. @type {{ids: string[], folder: string}[]} */
   let keeps = [];
 
   /** @param {ReviewFile[]} files */
   async function keep(files) {
     if (!files.length) return;
-    const kept = { ids: idsOf(files), root: model.root };
-    const { scope } = await model.call("review_keep", { ids: kept.ids });
-    keeps.push(kept);
-    if (kept.ids.length > 1) {
+    const kept = { ids: idsOf(files), folder: model.folder };
+    try {
+      const { scope } = await model.call("review_keep", { ids: kept.ids });
+      keeps.push(kept);
+      if (kept.ids.length === 1) return;
       notify("Information", `Kept ${line(scope)}.`, { "Take Back": () => unkeep(kept) });
+    } catch (error) {
+      // A button stays for a moment after its hunks are kept, and a second click is no error.
+      if (String(kept.ids) !== String(keeps.at(-1)?.ids)) throw error;
     }
   }
 
   async function unkeep(kept = keeps.at(-1)) {
     keeps = keeps.filter((each) => each !== kept);
-    const { scope } = await model.call("review_unkeep", { ids: kept?.ids ?? "latest" }, kept?.root);
+    const { scope } = await model.call(
+      "review_unkeep",
+      { ids: kept?.ids ?? "latest" },
+      kept?.folder,
+    );
     notify("Information", `To review again: ${line(scope)}.`);
   }
 
@@ -77,7 +85,7 @@ function reviewCommands({ model, documents, applying, marks }) {
   async function undo(files) {
     if (!files.length) return;
     const ids = idsOf(files);
-    const where = files.length > 1 ? plural(files.length, "file") : files[0].path;
+    const where = files.length > 1 ? plural(files.length, "file") : model.shown(files[0].path);
     const what = `${plural(ids.length, "hunk")} in ${where}`;
     await applying.run("review_undo", { ids }, what, { atOnce: ids.length === 1 });
   }

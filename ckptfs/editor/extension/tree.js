@@ -50,8 +50,8 @@ function createTree(id, load) {
 
 /** @param {Model} model @param {ChangedPath} file @param {string} [note] @returns {Item} */
 function fileItem(model, file, note) {
-  const folder = path.dirname(file.path);
-  const change = file.old_path ? `renamed from ${file.old_path}` : file.change;
+  const folder = path.dirname(model.shown(file.path));
+  const change = file.old_path ? `renamed from ${model.shown(file.old_path)}` : file.change;
   return {
     label: line(path.basename(file.path)),
     description: line(dotted(folder !== "." && folder, change !== "modified" && change, note)),

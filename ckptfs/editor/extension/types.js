@@ -5,6 +5,7 @@
  * @property {"starting" | "closed" | "untrusted" | "broken" | "new" | "unmounted" | "dead"
  *   | "failing" | "protected"} kind
  * @property {string[]} warnings
+ * @property {string[]} [guards]
  * @property {string} [root] The workspace's top folder.
  * @property {string} [folder] The editor's folder, with links resolved.
  * @property {string} [fingerprint]
@@ -53,6 +54,9 @@
  * @property {ChangedPath[]} files
  * @property {{path: string, sentence: string}[]} effects What it destroyed.
  * @property {number} more_effects
+ * @property {{action: string, path: string, guard: string}[]} refused
+ * @property {{path: string}[]} checkouts There are none if the workspace has only one.
+ * @property {string} where
  * @property {number[]} checkpoints
  * @property {Selection | null} selection
  *

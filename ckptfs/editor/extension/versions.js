@@ -25,19 +25,19 @@ async function pick(versions, name, title) {
 
 /** @param {Parts} parts */
 function versionCommands({ context, model, documents, applying }) {
-  /** The address of each root's page, while it is served. @type {Map<string, Promise<string>>} */
+  /** The address of each folder's page, while it is served. @type {Map<string, Promise<string>>} */
   const pages = new Map();
 
-  /** @param {string} root @returns {Promise<string>} */
-  const servePage = (root) =>
+  /** @param {string} folder @returns {Promise<string>} */
+  const servePage = (folder) =>
     new Promise((resolve, reject) => {
-      const server = start("-C", root, "ui", "--no-open");
+      const server = start("-C", folder, "ui", "--no-open");
       let said = "";
       context.subscriptions.push({ dispose: () => server.kill() });
       createInterface(server.stdout).once("line", resolve);
       server.stderr.on("data", (data) => (said = `${said}${data}`.slice(-1000)));
       server.on("error", reject).on("close", () => {
-        pages.delete(root);
+        pages.delete(folder);
         reject(new Error(said));
       });
     });
@@ -50,7 +50,11 @@ function versionCommands({ context, model, documents, applying }) {
       /** @type {Version[]} */
       const every = await model.call("history", { path, limit: MOST_LISTED });
       const kept = every.filter((version) => version.size !== null && !version.not_kept);
-      const version = await pick(kept, (v) => v.ref, `Compare ${path} with one of its versions`);
+      const version = await pick(
+        kept,
+        (v) => v.ref,
+        `Compare ${model.shown(path)} with one of its versions`,
+      );
       if (!version) return;
       const file = { path, old_path: version.path, change: "modified" };
       const sides = documents.untilNow({ ref: version.ref });
@@ -60,29 +64,28 @@ function versionCommands({ context, model, documents, applying }) {
     /** The version on the left of the active diff. */
     restoreVersion() {
       const { left, path: file } = documents.inView();
-      if (!left) return;
-      const { root, source } = addressOf(left);
+      if (!left || !file) return;
+      const { folder, source } = addressOf(left);
       const options = { ref: source.ref, path: left.path.slice(1), file };
-      return applying.run("restore_version", options, `${file} to ${source.ref}`, { root });
+      return applying.run("restore_version", options, `${model.shown(file)} to ${source.ref}`, {
+        folder,
+      });
     },
 
     async deletedFiles() {
-      const gone = await model.call("history", {
-        deleted: true,
-        folders: true,
-        limit: MOST_LISTED,
-      });
+      const gone = await model.call("deleted", { limit: MOST_LISTED });
       if (!gone.length) return notify("Information", "No file has been deleted.");
       /** @param {Version} version */
-      const name = ({ path, files }) => (files ? `${path}/ (${plural(files, "file")})` : path);
+      const name = ({ path, files }) =>
+        model.shown(path) + (files ? `/ (${plural(files, "file")})` : "");
       const version = await pick(gone, name, "Bring back a deleted file or folder");
       if (!version) return;
       await applying.run("restore", { ref: version.ref, paths: [version.path] }, name(version));
     },
 
     async openTimeline() {
-      const page = pages.get(model.root) ?? servePage(model.root);
-      pages.set(model.root, page);
+      const page = pages.get(model.folder) ?? servePage(model.folder);
+      pages.set(model.folder, page);
       const address = await page;
       // A desktop editor forwards a remote's port. One in a browser would move the page to a path.
       if (vscode.env.uiKind === vscode.UIKind.Desktop) {
