@@ -12,7 +12,9 @@ from ckptfs.git.patterns import Patterns
 from ckptfs.health.room import line_for
 from ckptfs.history.open_workspace import OpenWorkspace, Path
 from ckptfs.ignore.guards import Guards
+from ckptfs.model import ancestors
 from ckptfs.store import guards, location
+from ckptfs.wording import name_some
 
 _MOST_PATTERNS = 1000
 _LONGEST_PATTERN = 4096
@@ -43,7 +45,7 @@ def guard(workspace: OpenWorkspace, given: Path | Iterable[Path], *, remove: boo
         wanted = [_present_pattern(workspace, text, present) for text in texts]
     else:
         wanted = [_pattern(workspace, text) for text in texts]
-        wanted += list(_targets(place.root, wanted, warnings))
+        wanted += _targets(place.root, present, wanted, warnings)
         if place.mounted:
             writer.sync(place)  # What is in mapped pages by now was written before the guard.
     wanted = list(dict.fromkeys(wanted))
@@ -115,25 +117,44 @@ def _is_full_path(workspace: OpenWorkspace, glob: str) -> bool:
     return bool(rest) and not is_ours and os.path.isdir("/" + top)
 
 
-def _targets(root: str, patterns: list[bytes], warnings: list[str]) -> Iterator[bytes]:
-    """The kernel follows a link before the server hears of it, so its target needs a guard too."""
-    rules, top = Guards(patterns, root), os.fsencode(root)
-    paths = list(rules.files())
-    links = [path for path in paths if os.path.islink(os.path.join(top, path))]
+def _links(root: str, patterns: list[bytes], warnings: list[str]) -> Iterator[bytes]:
+    """Find the links that the patterns match, and the paths that they spell out through links."""
+    top, named = os.fsencode(root), Patterns(b"\n".join(patterns))
+    paths = list(Guards(patterns, root).files())
+    for path in paths:
+        full = os.path.join(top, path)
+        # To guard `node_modules/` is not to guard the source folders that are linked into it.
+        if os.path.islink(full) and (named.verdict(path, False) or not os.path.isdir(full)):
+            yield path
     for pattern in (each for each in patterns if not each.startswith(b"!")):
         alone = Guards([pattern], root)
         spelled_out = re.sub(rb"\\(.)", rb"\1", pattern).strip(b"/")
         if any(alone.covers(path, False) for path in paths):
             continue
         if os.path.exists(os.path.join(top, spelled_out)):
-            links.append(spelled_out)  # It is an empty folder, or a link is on the way to it.
+            yield spelled_out
         else:
             warnings.append(f"No file matches {os.fsdecode(pattern)} yet. Agents cannot make one.")
-    for link in links:
+
+
+def _targets(
+    root: str, present: list[bytes], wanted: list[bytes], warnings: list[str]
+) -> list[bytes]:
+    """The kernel follows a link before the server hears of it, so its target needs a guard too."""
+    top, every = os.fsencode(root), Patterns(b"\n".join([*present, *wanted]))
+    inside: dict[str, bytes] = {}
+    outside = []
+    for link in _links(root, wanted, warnings):
         real = os.path.realpath(os.path.join(top, link))
-        target, name = real[len(top) + 1 :], os.fsdecode(link)
+        target = real[len(top) + 1 :]
+        places = [(target, os.path.isdir(real)), *((each, True) for each in ancestors(target))]
         if not real.startswith(top + b"/"):
-            warnings.append(f"{name} leads to {os.fsdecode(real)}, where no guard reaches.")
-        elif target != link and not rules.covers(target, os.path.isdir(real)):
-            warnings.append(f"{name} leads to {os.fsdecode(target)}, so that is guarded too.")
-            yield line_for(target)
+            outside.append(f"{os.fsdecode(link)} leads to {os.fsdecode(real)}")
+        # A pattern that guards the target, or frees it with `!`, has the last word.
+        elif target != link and all(every.verdict(*place) is None for place in places):
+            inside[f"{os.fsdecode(link)} leads to {os.fsdecode(target)}"] = line_for(target)
+    if inside:
+        warnings.append(f"What links lead to is guarded too: {name_some(inside)}.")
+    if outside:
+        warnings.append(f"No guard reaches outside the workspace: {name_some(outside)}.")
+    return list(inside.values())

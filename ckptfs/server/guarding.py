@@ -157,8 +157,9 @@ class Guarding:
     def _names(self, node: Node) -> Iterator[bytes]:
         """List a hard link's names: those that the kernel knows, then a guarded one, if any."""
         for place in self._nodes.names(node):
-            if place[0] and self._nodes.stat_at(node, *place):
-                yield self._path(*place)
+            with suppress(OSError):  # The kernel may have forgotten a folder on the way.
+                if place[0] and self._nodes.stat_at(node, *place):
+                    yield self._path(*place)
         if self._linked is None:
             self._linked = {}
             for path in self._guards.files():

@@ -114,6 +114,8 @@ def test_patterns_mean_what_people_type(project, in_project):
         with pytest.raises(BadInput):
             in_project.guard(pattern)
     assert refused(project, "echo x >AGENTS")
+    project.sh("mkdir modules source; ln -s ../source modules/own")
+    assert in_project.guard("./modules").added == [f"{top}/modules"]
 
 
 def test_a_sandbox_may_make_its_placeholders_and_they_stay_empty(project, in_project):
