@@ -4,10 +4,10 @@ import os
 from itertools import islice
 
 from ckptfs.analysis import process
+from ckptfs.analysis.analyser import Analyser
 from ckptfs.analysis.store_source import StoreSource
 from ckptfs.errors import BadInput
-from ckptfs.model import LOCAL, Trigger
-from ckptfs.semantic.analysis import Analysis
+from ckptfs.model import LOCAL, Trigger, is_under
 from ckptfs.semantic.context.history import History
 from ckptfs.semantic.context.results import Context, Episode
 from ckptfs.semantic.context.search import search
@@ -31,9 +31,8 @@ def _is_slow_to_index(source: StoreSource) -> bool:
 
 
 class ContextSession:
-    def __init__(self, root: str) -> None:
-        self._root = root
-        self._revision: tuple[Store, int] | None = None
+    def __init__(self) -> None:
+        self._revision: tuple[Store, int, bytes] | None = None
         self._history = History([])
         self._answers: dict[tuple[str, int, int], Context] = {}
         self._paths: dict[tuple[int, int, int], list[str]] = {}
@@ -48,29 +47,30 @@ class ContextSession:
             raise BadInput("The budget and the number of files must be at least 1.")
 
     def answer(
-        self, store: Store, analysis: Analysis, query: str, budget: int, limit: int
+        self, store: Store, analyser: Analyser, query: str, budget: int, limit: int
     ) -> Context:
-        if (revision := (store, store.revision())) != self._revision:
+        analysis, top = analyser.analysis, analyser.top
+        if (revision := (store, store.revision(), top)) != self._revision:
             self._answers.clear()
             with store.snapshot():
-                self._history = History(self._episodes(store))
+                self._history = History(self._episodes(store, top))
             self._revision = revision
         key = query, budget, limit
         if key not in self._answers:
             if len(self._answers) >= _ANSWERS:
                 del self._answers[next(iter(self._answers))]
             with store.snapshot():
-                source = StoreSource(store, root=self._root)
+                source = analyser.source()
                 alone = not analysis.want_text_index() and _is_slow_to_index(source)
                 found = search(analysis, source, *key, self._history, words_alone=alone)
             if alone:
-                process.start(store.directory)
+                process.start(store.directory, top)
                 found.notes.append(_WORDS_ALONE)
                 return found
             self._answers[key] = found
         return self._answers[key]
 
-    def _episodes(self, store: Store) -> list[Episode]:
+    def _episodes(self, store: Store, top: bytes) -> list[Episode]:
         """The changes since the latest checkpoint, then each recent checkpoint's, newest first."""
         known, self._paths = self._paths, {}
         epoch = store.epoch
@@ -81,7 +81,8 @@ class ContextSession:
                 known[key] = list(
                     map(os.fsdecode, store.journal.changed_files(start, end, _CHANGES_EACH))
                 )
-            return self._paths.setdefault(key, known[key])
+            every = self._paths.setdefault(key, known[key])
+            return [path for path in every if is_under(os.fsencode(path), top)]
 
         episodes = []
         spans = list(islice(store.checkpoints.spans(LOCAL), _CHECKPOINTS))
@@ -98,7 +99,8 @@ class ContextSession:
             message = checkpoint.message or checkpoint.name or message
             if changed or checkpoint.message:
                 episodes.append(Episode(ref, time, checkpoint.actors, changed, message, prompt))
-            if checkpoint.trigger == Trigger.PROMPT:
+            folder = os.fsencode(checkpoint.details.get("folder", ""))
+            if checkpoint.trigger == Trigger.PROMPT and is_under(folder, top):
                 episodes.append(Episode(ref, time, [], [], prompt=checkpoint.summary))
         head, saved = store.journal.head.change, spans[0][0].change if spans else 0
         if (unsaved := paths(saved, head)) and (last := store.journal.change(head)):

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from ckptfs.analysis.analyser import Analyser
+from ckptfs.analysis.analyser import analyser_for
 from ckptfs.analysis.destroyed import add_losses
 from ckptfs.history.diff import Diff, own_edits
 from ckptfs.history.open_workspace import OpenWorkspace
@@ -45,7 +45,7 @@ def _explain(
         a, b = ends[0], ends[1] or NOW
     if b is None and is_now(workspace, a):
         a, b = "latest", NOW
-    explainer = workspace.part(Analyser).explainer()
+    explainer = analyser_for(workspace).explainer()
     if b is None:
         resolved = resolve(workspace, _latest_change(workspace).id if a is None else a)
         found, new = explainer.one(resolved), resolved.point
@@ -66,7 +66,8 @@ def explain_selected(workspace: OpenWorkspace, selected: Selected) -> Explanatio
 
 
 def explain_edits(workspace: OpenWorkspace, selected: Selected, edits: Diff) -> Explanation:
-    found = workspace.part(Analyser).explainer().selected(selected, edits.comparison)
+    analyser = analyser_for(workspace, (change.path for change in edits.comparison.changes))
+    found = analyser.explainer().selected(selected, edits.comparison)
     found.notes += edits.notes
     return found
 

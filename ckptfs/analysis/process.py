@@ -4,6 +4,7 @@ The recorder starts it after a checkpoint, and `context` when it finds no index.
 """
 
 import contextlib
+import json
 import os
 import sys
 import threading
@@ -26,19 +27,21 @@ class _CacheDeleted(Exception):
     """A purge deletes the cache, and the lock with it."""
 
 
-def start(store_directory: str) -> None:
+def start(store_directory: str, top: bytes) -> None:
     """It outlives the caller, and ends when it is done or finds another at work."""
-    child = process.spawn(__name__, store_directory, 0, start_new_session=True)
+    child = process.spawn(__name__, store_directory, [0, top.hex()], start_new_session=True)
     threading.Thread(target=child.wait, daemon=True).start()
 
 
-def keep_current(store_directory: str, idle_seconds: float = IDLE_SECONDS) -> None:
+def keep_current(
+    store_directory: str, idle_seconds: float = IDLE_SECONDS, top: bytes = b""
+) -> None:
     """Index the newest state after each checkpoint, until none has come for a while."""
     cache = cache_dir(store_directory)
-    with Store(store_directory) as store, Analysis(cache) as analysis:
+    with Store(store_directory) as store, Analysis(cache, top) as analysis:
         if not os.path.isdir(cache):
             os.mkdir(cache, 0o700)
-        held = lock(cache, "worker.lock")
+        held = lock(cache, f"worker{analysis.name}.lock")
 
         def check_cache(*_: object) -> None:
             if not os.fstat(held).st_nlink:
@@ -52,7 +55,7 @@ def keep_current(store_directory: str, idle_seconds: float = IDLE_SECONDS) -> No
                 latest = store.checkpoints.latest()
                 wants_text = analysis.is_text_index_wanted
                 if latest is not None and (latest.id != done or wants_text > had_text):
-                    source = StoreSource(store, root=location.attached_root(store_directory))
+                    source = StoreSource(store, None, location.attached_root(store_directory), top)
                     had_text = wants_text or not source.is_large
                     if had_text or analysis.is_ready_for(source):
                         analysis.follow(source)
@@ -87,4 +90,5 @@ def _parse_changes(store: Store, analysis: Analysis, source: StoreSource, done: 
 if __name__ == "__main__":
     os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
     with contextlib.suppress(StoreBusy):
-        keep_current(sys.argv[1], *map(float, sys.argv[2:]))
+        idle_seconds, top = json.loads(sys.argv[2]) if sys.argv[2:] else (IDLE_SECONDS, "")
+        keep_current(sys.argv[1], idle_seconds, bytes.fromhex(top))

@@ -4,8 +4,9 @@ import os
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
+from ckptfs.git.checkouts import Checkouts
 from ckptfs.ignore.classifier import Classifier, is_rule_file
-from ckptfs.model import Entry, PathClass, Point, join
+from ckptfs.model import LOCAL, Entry, PathClass, Point, ancestors, is_under, join
 from ckptfs.semantic.languages import language_of
 from ckptfs.semantic.text import MAX_FILE_SIZE
 from ckptfs.store.store import Store
@@ -19,9 +20,16 @@ def cache_dir(store_directory: str) -> str:
 
 
 class StoreSource:
-    """The normal files at one point: those that are neither git-ignored nor in `.git`."""
+    """The normal files at one point: those that are neither git-ignored nor in `.git`.
 
-    def __init__(self, store: Store, point: Point | None = None, root: str = "") -> None:
+    They are those of the checkout at `top`, without the worktrees inside it.
+    """
+
+    def __init__(
+        self, store: Store, point: Point | None = None, root: str = "", top: bytes = b""
+    ) -> None:
+        self._top = top
+        self._checkouts = Checkouts(store, root)
         self._store = store
         self._root = root
         self.tree = store.tree(point)
@@ -39,16 +47,30 @@ class StoreSource:
         return None
 
     def _walk(self) -> Iterator[tuple[str, bytes, int]]:
-        directories = [(b"", self.tree.root)]
+        start = self.tree.get(self._top)
+        directories = [(self._top, start.node)] if start else []
         while directories:
             directory, node = directories.pop()
             for name, entry in self.tree.children(node):
                 path = join(directory, name)
                 if entry.is_dir:
-                    if self._classifier.classify(path, True) is PathClass.NORMAL:
+                    is_normal = self._classifier.classify(path, True) is PathClass.NORMAL
+                    if is_normal and not self._is_inner_worktree(path):
                         directories.append((path, entry.node))
                 elif content := self.content_of(path, entry):
                     yield os.fsdecode(path), content, entry.size
+
+    def _is_inner_worktree(self, folder: bytes) -> bool:
+        """Its files would be there twice, and imports could lead from one copy into the other."""
+        checkouts, change = self._checkouts, self.tree.point.change
+        if self.tree.point.line != LOCAL or folder == self._top or not checkouts.are_several:
+            return False
+        is_inner = checkouts.is_top(folder, change) and checkouts.is_top(self._top, change)
+        return is_inner and checkouts.git_dir(folder, change).is_worktree
+
+    def _has(self, path: bytes) -> bool:
+        inside = (folder for folder in ancestors(path) if is_under(folder, self._top))
+        return is_under(path, self._top) and not any(map(self._is_inner_worktree, inside))
 
     def files(self) -> Mapping[str, bytes]:
         with self._store.snapshot():
@@ -78,7 +100,7 @@ class StoreSource:
             if thinned or change > journal.head.change:
                 return None
             differences = self._store.tree(Point(line, change)).differences(self.tree)
-            material = [difference for difference in differences if difference.is_material]
+            material = [each for each in differences if each.is_material and self._has(each.path)]
             # Git rewrites its index all the time; it only matters to force-added files.
             if any(is_rule_file(d.path) and not d.path.endswith(b"/index") for d in material):
                 return None

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from ckptfs.analysis.analyser import Analyser
+from ckptfs.analysis.analyser import analyser_for
 from ckptfs.analysis.context_session import ContextSession
 from ckptfs.daemon import writer
 from ckptfs.errors import NotFound
@@ -14,8 +14,8 @@ from ckptfs.semantic.deps import Deps, describe
 
 
 def deps(workspace: OpenWorkspace, path: str, at: str | int | None, *, symbol: str | None) -> Deps:
-    analyser = workspace.part(Analyser)
     inside, tree = workspace.inside(path), tree_at(workspace, at)
+    analyser = analyser_for(workspace, [inside])
     with workspace.store.snapshot():
         entry = entry_in(workspace, tree, path, "this time" if at is None else at)
         analyser.analysis.follow(analyser.source())
@@ -33,8 +33,8 @@ def deps(workspace: OpenWorkspace, path: str, at: str | int | None, *, symbol: s
 def importers(
     workspace: OpenWorkspace, paths: Sequence[str], at: str | int
 ) -> list[tuple[str, str]]:
-    analyser = workspace.part(Analyser)
     names, tree = [os.fsdecode(workspace.inside(path)) for path in paths], tree_at(workspace, at)
+    analyser = analyser_for(workspace, map(os.fsencode, names))
     with (
         workspace.store.snapshot(),
         analyser.analysis.project(analyser.source(tree.point)) as project,
@@ -46,9 +46,9 @@ def context(workspace: OpenWorkspace, query: str, budget: int, *, limit: int) ->
     ContextSession.check(query, budget, limit)
     writer.sync(workspace.place)
     return workspace.part(_context_session).answer(
-        workspace.store, workspace.part(Analyser).analysis, query, budget, limit
+        workspace.store, analyser_for(workspace), query, budget, limit
     )
 
 
 def _context_session(workspace: OpenWorkspace) -> ContextSession:
-    return ContextSession(workspace.root)
+    return ContextSession()

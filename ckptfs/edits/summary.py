@@ -128,7 +128,11 @@ class Summaries:
         if not self.checkouts.are_several:
             return Places()
         rows, changes = self.rows(part), self.changes(part)
-        files = [name for change in changes for name in (change.old_path, change.path) if name]
+        files = [
+            name + b"/" if change.is_dir else name  # A checkout's top folder is its own.
+            for change in changes
+            for name in filter(None, (change.old_path, change.path))
+        ]
         in_git = [row.path for row in rows if row.path_class is PathClass.REPOSITORY]
         files += [attempt.path for attempt in guards.attempts(self._store, part.run)]
         if not (files or git_matters):

@@ -183,7 +183,8 @@ class Checkouts:
             return None
         sides = (self.git_dir(top, change) for change in (last, first - 1))
         linked = next((side for side in sides if side.is_worktree), None)
-        return self.of(linked.common.path if linked else top, first - 1, last)
+        maker = self.of(linked.common.path if linked else top, first - 1, last)
+        return maker if self._times(maker) else None
 
     def standing_in(self, folder: bytes) -> Checkout | None:
         """The real folders count too, since a new or skipped checkout is in no kept tree."""

@@ -82,7 +82,7 @@ class CommandLog:
         self, store: Store, root: str, paths: Sequence[bytes] = (), checkout: Checkout | None = None
     ) -> None:
         self._store = store
-        self.checkout = checkout
+        self.root, self.checkout = root, checkout
         self.near = checkout.near if checkout else ()
         self._commands = Commands(store)
         self.paths = frozenset(paths)

@@ -14,6 +14,7 @@ from ckptfs.history import path_filter
 from ckptfs.history.open_workspace import OpenWorkspace
 from ckptfs.history.resolving import catch_up, tree_at
 from ckptfs.history.results import DeletedFolder, FileVersion
+from ckptfs.history.standing import coverage, standing
 from ckptfs.model import FIRST_COPY, LOCAL, ChangeKind, Version, ancestors, is_under
 from ckptfs.recorder.triggers import is_temporary
 from ckptfs.store import versions
@@ -55,14 +56,16 @@ def _deleted(workspace: OpenWorkspace, typed: str, everything: bool) -> list[Ver
         for path, died, entry in versions.deleted(store)
     ]
     found = [version for version in gone if is_under(version.path, place)]
+    if covers := coverage(workspace, None if typed else standing(workspace)):
+        return [v for v in found if covers(v.path) and (everything or not _is_noise(v.path, b""))]
     if not (found or ((entry := store.tree().get(place)) and entry.is_dir)):
         is_named = path_filter.by_name(workspace, typed)
         found, place = [version for version in gone if is_named(version.path)], b""
+    return [version for version in found if everything or not _is_noise(version.path, place)]
 
-    def is_noise(path: bytes) -> bool:
-        return path != place and (b".git" in path[len(place) :].split(b"/") or is_temporary(path))
 
-    return [version for version in found if everything or not is_noise(version.path)]
+def _is_noise(path: bytes, place: bytes) -> bool:
+    return path != place and (b".git" in path[len(place) :].split(b"/") or is_temporary(path))
 
 
 def _describe_deleted(store: Store, ids: RowIds, deletion: Version) -> FileVersion:

@@ -257,7 +257,11 @@ class Rows:
             RowCheckout(name_of(top), checkouts.branch(top, part.first, part.last))
             for top, part in parts.items()
         ]
-        row.where = name_some(map(_in_words, row.checkouts), _MOST_CHECKOUTS_NAMED)
+        row.where = name_some(map(self._in_words, row.checkouts), _MOST_CHECKOUTS_NAMED)
+
+    def _in_words(self, checkout: RowCheckout) -> str:
+        name = os.path.basename(os.path.normpath(os.path.join(self._log.root, checkout.path)))
+        return f"{name} ({checkout.branch})" if checkout.branch else name
 
     def _add_changes(self, row: Row, steps: list[Command], symbols: SymbolSummary | None) -> None:
         _describe(row, self._log.summaries.of(*(step.part for step in steps)))
@@ -281,11 +285,6 @@ class Rows:
             if others <= {step.run.id for step in steps}:
                 with suppress(Damaged):
                     row.symbols = symbols(Point(LOCAL, first - 1), Point(LOCAL, last))
-
-
-def _in_words(checkout: RowCheckout) -> str:
-    name = os.path.basename(checkout.path)
-    return f"{name} ({checkout.branch})" if checkout.branch else name
 
 
 def _describe(row: Row, summary: Summary) -> None:

@@ -15,6 +15,7 @@ from ckptfs.history.file_versions import why_none
 from ckptfs.history.matching import Match, Matcher
 from ckptfs.history.open_workspace import OpenWorkspace, Path
 from ckptfs.history.resolving import catch_up
+from ckptfs.history.standing import coverage, standing
 from ckptfs.ignore.classifier import Classifier
 from ckptfs.model import UNKNOWN, PathClass, Version, is_under
 from ckptfs.recorder.triggers import is_temporary
@@ -56,7 +57,10 @@ class _Scope:
         store = workspace.store
         self._everything = everything
         self._classify = Classifier.of_tree(store.tree(), workspace.root).classify
-        self._places: list[bytes] = [] if typed else [b""]
+        checkout = None if typed else standing(workspace)
+        self._top = checkout.top if checkout else b""
+        self._covers = coverage(workspace, checkout) or bool
+        self._places: list[bytes] = [] if typed else [self._top]
         self._names: list[Callable[[bytes], bool]] = []
         for each in typed:
             path = workspace.inside(each)
@@ -77,7 +81,7 @@ class _Scope:
         """A git-ignored file counts if it, or a git-ignored folder above it, was asked for."""
         places = [place for place in self._places if is_under(path, place)]
         is_named = any(picks(path) for picks in self._names)
-        if not (places or is_named):
+        if not ((places or is_named) and self._covers(path)):
             return False
         return (
             self._everything
@@ -86,7 +90,7 @@ class _Scope:
         )
 
     def _is_normal(self, path: bytes, is_dir: bool) -> bool:
-        if not path:
+        if path == self._top:
             return True
         return self._classify(path, is_dir) is PathClass.NORMAL and not is_temporary(path)
 

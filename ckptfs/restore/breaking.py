@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 
-from ckptfs.analysis.analyser import Analyser
+from ckptfs.analysis.analyser import analyser_for
 from ckptfs.analysis.store_source import StoreSource
 from ckptfs.edits.files import FileChange
 from ckptfs.errors import CkptfsError
@@ -58,7 +58,7 @@ def warn_of_breakage(workspace: OpenWorkspace, plan: Plan, now: Tree) -> None:
     if len(changes) > MAX_FILES:
         plan.warnings.append(f"{_UNCHECKED}: it changes more than {MAX_FILES:,} files.")
         return
-    analyser = workspace.part(Analyser)
+    analyser = analyser_for(workspace, (change.path for change in changes))
     analysis, before = analyser.analysis, analyser.source(now.point)
     after = _Planned(before, changes, plan.contents)
     edits = []

@@ -1,10 +1,22 @@
-"""Where an edit that is undone in one checkout lives on in the others of its repository."""
+"""What an undo has to know of the other checkouts: whose work is there, and where its own went."""
 
 from collections.abc import Iterator
 
 from ckptfs.edits.worktrees import Families
 from ckptfs.git.checkouts import Checkouts
-from ckptfs.model import Change, Entry, join
+from ckptfs.git.state import GIT
+from ckptfs.model import (
+    LOCAL,
+    Change,
+    ChangeKind,
+    Entry,
+    PathClass,
+    Point,
+    is_under,
+    join,
+    parent_of,
+    same,
+)
 from ckptfs.store.store import Store
 from ckptfs.store.tree import Tree
 
@@ -18,7 +30,39 @@ class OtherCheckouts:
         self._checkouts = Checkouts(store, root)
         self._families = Families(self._checkouts)
         self._start, self._now = start, now
+        self._store, self._changes = store, changes
         self._changed = {change.path for change in changes}
+
+    def taken_over(self, undone: set[int]) -> dict[bytes, set[int]]:
+        """The worktrees that undone commands added and others have worked in, with those changes.
+
+        To take git's copies out of such a worktree would leave the others' work in a ruin.
+        """
+        found = {}
+        for made in self._changes:
+            top = parent_of(made.path)
+            is_link = made.kind is ChangeKind.ADDED and made.path == join(top, GIT)
+            if not (made.id in undone and is_link and self._checkouts.is_top(top)):
+                continue
+            git_dir = self._checkouts.git_dir(top)
+            inside = [c for c in self._changes if is_under(c.path, top) and c.id > made.id]
+            if git_dir.is_worktree and self._differs([c for c in inside if c.id not in undone]):
+                own = (c for c in self._changes if c.run == made.run and c.id in undone)
+                found[top] = {
+                    change.id
+                    for change in own
+                    for folder in (top, git_dir.path)
+                    if is_under(change.path, folder) or is_under(folder, change.path)
+                }
+        return found
+
+    def _differs(self, changes: list[Change]) -> bool:
+        """Whether anything is left of these changes to normal files."""
+        firsts = {c.path: c.id for c in reversed(changes) if c.path_class is PathClass.NORMAL}
+        return any(
+            not same(self._store.tree(Point(LOCAL, first - 1)).get(path), self._now.get(path))
+            for path, first in firsts.items()
+        )
 
     def cousins(self, path: bytes) -> Iterator[tuple[bytes, Entry | None, Entry | None]]:
         """Each cousin that has changed in a checkout that was there all along: then, and now."""

@@ -12,7 +12,7 @@ from ckptfs.git.copies import Copies
 from ckptfs.model import LOCAL, Change, ChangeKind, Entry, Point, same
 from ckptfs.restore.only_copies import OnlyCopies
 from ckptfs.restore.other_checkouts import OtherCheckouts
-from ckptfs.restore.plan import Goal, Plan
+from ckptfs.restore.plan import Goal, LeftAlone, Plan
 from ckptfs.restore.rearrange import Rearrangement
 from ckptfs.restore.repositories import Repositories, name_outside_repository
 from ckptfs.restore.together import before_changes
@@ -45,6 +45,9 @@ def plan_without(
         change for change in in_revealed_folders(store, LOCAL, changes) if change.id in numbers
     ]
     numbers -= {change.id for change in staying}
+    others = OtherCheckouts(store, root, start, now, changes)
+    taken_over = {} if force else others.taken_over(numbers)
+    numbers = numbers.difference(*taken_over.values())
     contents = Contents(store.content)
     commands = Commands(store, now.point)
     plans = set(filter(commands.plan, {change.run for change in reversed_changes}))
@@ -55,9 +58,12 @@ def plan_without(
     plan = files.result.plan(markers=markers, past=partial(before_changes, store, in_order))
     plan.goals = files.goals
     copies = Copies(root, now, start, in_order[0].run // 10**9, contents, commands.objects)
-    others = OtherCheckouts(store, root, start, now, changes)
     plan.copies_in_git = lambda path: copies(others.in_living_checkout(path))
     plan.cousins = others.cousins
+    for top in map(os.fsdecode, taken_over):
+        hint = "`git worktree remove` removes it, and so does --force."
+        plan.left_alone.append(LeftAlone(top, "a worktree that others have worked in", hint))
+        plan.git_remains = True
     if forced := sorted(files.forced & {step.path for step in plan.steps}):
         plan.warnings.append(
             f"--force takes away {name_some(forced)}. The content is kept under"

@@ -2,10 +2,12 @@
 
 import contextlib
 import glob
+import hashlib
 import os
 import shutil
 import sqlite3
 import tempfile
+import time
 from collections.abc import Iterator
 from typing import Self
 
@@ -17,11 +19,13 @@ from ckptfs.semantic.project import SCHEMA, Project
 from ckptfs.semantic.source import Source
 from ckptfs.semantic.structure import Structure
 
+_UNUSED_SECONDS = 7 * 86400
+
 
 class _Databases:
-    def __init__(self, folder: str) -> None:
+    def __init__(self, shared: str, folder: str) -> None:
         self.folder = folder
-        self.parsed = ParsedFiles(folder)
+        self.parsed = ParsedFiles(shared)
         self.graph = cache.Database(folder, "graph", SCHEMA)
         self.readers: list[sqlite3.Connection] = []
         self.text: TextIndex | None = None
@@ -38,10 +42,16 @@ class _Databases:
 
 
 class Analysis:
-    """Use it from one thread at a time. Any number of processes may share `cache_dir`."""
+    """Use it from one thread at a time. Any number of processes may share `cache_dir`.
 
-    def __init__(self, cache_dir: str) -> None:
+    Each `project` has indexes of its own, and all share the parsed files.
+    """
+
+    def __init__(self, cache_dir: str, project: bytes = b"") -> None:
         self._cache_dir = cache_dir
+        self.name = (
+            f"project-{hashlib.blake2b(project, digest_size=8).hexdigest()}" if project else ""
+        )
         self.progress: cache.Progress = lambda counts: None
         """Told counts of files while an index is brought up to date."""
         self._open: _Databases | None = None
@@ -64,20 +74,21 @@ class Analysis:
 
     @property
     def _databases(self) -> _Databases:
-        if self._open is None or self._open.parsed.is_gone:
-            folder = cache.folder_in(self._cache_dir)
+        if self._open is None or self._open.parsed.is_gone or self._open.graph.is_gone:
+            shared = cache.folder_in(self._cache_dir)
+            folder = os.path.join(shared, self.name)
             try:
                 # Not `makedirs`: a store that was removed must not come back as an empty folder.
-                for directory in (self._cache_dir, folder):
+                for directory in (self._cache_dir, shared, folder):
                     with contextlib.suppress(FileExistsError):
                         os.mkdir(directory, 0o700)
                 if not os.access(folder, os.W_OK):
                     raise PermissionError(folder)
-                self._open = _Databases(folder)
+                self._open = _Databases(shared, folder)
             except (OSError, sqlite3.OperationalError):
                 # A sandbox may let us read the store but not write beside it.
                 self._scratch = tempfile.TemporaryDirectory(prefix="ckptfs-")
-                self._open = _Databases(self._scratch.name)
+                self._open = _Databases(self._scratch.name, self._scratch.name)
         return self._open
 
     def structure(self, source: Source, path: str, content: bytes) -> Structure:
@@ -120,11 +131,15 @@ class Analysis:
             return index
 
     def prune(self, source: Source) -> None:
-        """Drop the oldest parsed versions that this tree lacks, and caches of other formats."""
+        """Drop the oldest parsed versions that this tree lacks, and caches that are out of use."""
         databases = self._databases
         databases.parsed.prune(source.files().items())
         for folder in glob.glob(os.path.join(glob.escape(self._cache_dir), "analysis-*")):
             if folder != cache.folder_in(self._cache_dir):
+                shutil.rmtree(folder, ignore_errors=True)
+        shared = cache.folder_in(self._cache_dir)
+        for folder in glob.glob(os.path.join(glob.escape(shared), "project-*")):
+            if os.stat(folder).st_mtime < time.time() - _UNUSED_SECONDS:
                 shutil.rmtree(folder, ignore_errors=True)
 
     @contextlib.contextmanager

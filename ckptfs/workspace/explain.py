@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Unpack
 
 from ckptfs.analysis import explain, structure
-from ckptfs.analysis.analyser import Analyser
+from ckptfs.analysis.analyser import analyser_for
 from ckptfs.history.resolving import NOW
 from ckptfs.history.selection import Selecting, Selection, as_paths
 from ckptfs.semantic.context.results import Context
@@ -50,4 +50,4 @@ class ExplainMixin(Base):
 
     def on_indexing(self, progress: Callable[[dict[str, int]], None]) -> None:
         """Have `progress` called with counts of files while code is being indexed."""
-        self._open.part(Analyser).analysis.progress = progress
+        analyser_for(self._open).analysis.progress = progress

@@ -88,6 +88,29 @@ def test_git_commands_belong_to_the_checkout_whose_state_they_changed(checkouts)
         assert "remove" not in inner.last_step().command
 
 
+def test_undo_leaves_a_new_worktree_whole_while_others_have_work_there(checkouts, project):
+    shop, late = checkouts[0], Folder(project.root / "late")
+    shop.sh("git worktree add -q ../late")
+    late.sh("echo work >new", "claude")
+    assert "others have worked in" in shop.ckptfs("undo", check=False).stdout
+    assert late.sh("git status -s").stdout == "?? new\n"
+    late.ckptfs("undo")
+    shop.ckptfs("undo")
+    assert "late" not in shop.sh("git worktree list").stdout
+    assert not (late.root / "a").exists()
+
+
+def test_questions_about_code_stay_in_the_checkout(checkouts):
+    for each in checkouts:
+        each.sh("echo 'def total(): pass' >cart.py; echo 'import cart' >app.py; rm a")
+    with Workspace(checkouts[1].root) as fix:
+        top = fix.checkout
+        assert [line.path for line in fix.search("total")] == [f"{top}/cart.py"]
+        assert [file.path for file in fix.history(deleted=True)] == [f"{top}/a"]
+        assert fix.importers(["cart.py"], "now") == [(f"{top}/app.py", f"{top}/cart.py")]
+        assert {file.path.rpartition("/")[0] for file in fix.context("total").files} == {top}
+
+
 def test_a_submodule_is_part_of_its_parent_and_a_renamed_project_keeps_its_rows(checkouts, project):
     *_, blog = checkouts
     blog.sh("git -c protocol.file.allow=always submodule -q add ../shop lib; git commit -qm lib")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from ckptfs.cli import output
-from ckptfs.cli.command import LIMIT, Arguments, UsageError, command, flag, option
+from ckptfs.cli.command import EVERYWHERE, LIMIT, Arguments, UsageError, command, flag, option
 from ckptfs.history.blame import BlamedLine
 from ckptfs.history.results import FileVersion
 from ckptfs.history.titles import title_of
@@ -24,6 +24,7 @@ from ckptfs.workspace.history import HistoryMixin
     ),
     option("--at", metavar="REF", help="only the file that had this path then"),
     LIMIT,
+    EVERYWHERE,
     example="ckptfs history src/cart.py\n"
     "ckptfs history --deleted '*.py'\ncp .checkpoints/v345/.env .",
 )

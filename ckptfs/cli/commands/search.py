@@ -6,7 +6,7 @@ import sys
 from functools import partial
 
 from ckptfs.cli import output
-from ckptfs.cli.command import ALL, LIMIT, Arguments, command, flag, option
+from ckptfs.cli.command import ALL, EVERYWHERE, LIMIT, Arguments, command, flag, option
 from ckptfs.history.search import FoundLine
 from ckptfs.store.packs import REPAIR_HINT
 from ckptfs.workspace.history import HistoryMixin
@@ -22,6 +22,7 @@ _WIDEST_LINE = 200
     flag("-i", dest="ignore_case", help="ignore letter case"),
     ALL,
     LIMIT,
+    EVERYWHERE,
     example="ckptfs search apply_discount\nckptfs search -iE 'retry|backoff' src '*.md'",
 )
 def search(args: Arguments) -> None:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from ckptfs.cli import output
-from ckptfs.cli.command import Arguments, UsageError, command, count, flag, option
+from ckptfs.cli.command import EVERYWHERE, Arguments, UsageError, command, count, flag, option
 from ckptfs.semantic.deps import Deps, Named, SymbolUses
 from ckptfs.semantic.diagrams import draw
 from ckptfs.wording import and_more
@@ -56,6 +56,7 @@ def deps(args: Arguments) -> None:
         help=f"the most text to give (default: {DEFAULT_BUDGET})",
     ),
     option("-n", "--limit", type=count, default=10, metavar="N", help="files (default: 10)"),
+    EVERYWHERE,
     example='ckptfs context "where are passwords checked" --budget 2000\n'
     "ckptfs context - --json < issue.md",
 )

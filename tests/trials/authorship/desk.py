@@ -72,7 +72,9 @@ class Desk:
     def copy_to(self, folder):
         """Leaves the files, their store and the script so far, to look into a fault."""
         self.workspace.save()
-        shutil.copytree(self.top, folder, ignore=shutil.ignore_patterns("*.sock", "*.go", "*.done"))
+        shutil.copytree(
+            self.top, folder, ignore=shutil.ignore_patterns("*.sock", "*.go", "*.done", "heard")
+        )
         (folder / "script").write_text("\n".join(self.script))
 
     def note(self, line):

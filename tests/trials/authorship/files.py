@@ -41,6 +41,8 @@ def patch_keys(patch, path=""):
     for line in patch.splitlines():
         if line.startswith("diff --git "):
             path = line.rpartition(" b/")[2]
+        elif path.startswith(".claude/"):
+            continue  # A worktree's files are git's copies.
         elif line.startswith("+") and not line.startswith("+++"):
             added |= keys_in(line, path)
         elif line.startswith("-") and not line.startswith("---"):
