@@ -93,7 +93,7 @@ def test_undo_leaves_a_new_worktree_whole_while_others_have_work_there(checkouts
     shop.sh("git worktree add -q ../late")
     late.sh("echo work >new", "claude")
     assert "others have worked in" in shop.ckptfs("undo", check=False).stdout
-    assert late.sh("git status -s").stdout == "?? new\n"
+    assert late.sh("git --no-optional-locks status -s").stdout == "?? new\n"
     late.ckptfs("undo")
     shop.ckptfs("undo")
     assert "late" not in shop.sh("git worktree list").stdout

@@ -1,10 +1,13 @@
 """Asks log, diff, blame and review, and compares their answers with the model."""
 
+import re
 from collections import Counter
 from typing import NamedTuple
 
 from tests.trials.authorship.files import keys_in, patch_keys
 from tests.trials.authorship.model import AGENTS, UNKNOWN, Listed
+
+_MODELLED = re.compile(r"[^/]*\.py")
 
 
 class Fault(Exception):
@@ -212,8 +215,9 @@ def check_turn(workspace, model, agent, row):
         return
     in_log = {(file.path, file.change, file.old_path) for file in row.files}
     in_diff = {(file.path, file.change, file.old_path) for file in workspace.diff(turn=turn)}
+    # The model knows only the main checkout, and so not who else has changed a worktree's files.
     in_log, in_diff = (
-        {(path, str(change), old) for path, change, old in found if path.endswith(".py")}
+        {(path, str(change), old) for path, change, old in found if _MODELLED.fullmatch(path)}
         for found in (in_log, in_diff)
     )
     if in_log != in_diff:
