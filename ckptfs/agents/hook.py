@@ -75,9 +75,9 @@ def handle(event: HookEvent) -> str:
             comments = collect_comments(place, me, event.folder_in(place.root))
             notes = news(event, place), _note(event, place, me), comments
             event.note = "\n\n".join(filter(None, notes))
+        elif event.kind == "turn" and event.agent != "cursor":  # Cursor has no way to show it.
+            notice = news(event, place)  # Later, this would wait for the transcript to be stored.
         send(event, place, me)
-        if event.kind == "turn" and event.agent != "cursor":  # Cursor has no way to show it.
-            notice = news(event, place)
     except (CkptfsError, OSError) as error:
         cause = getattr(error, "cause", f"{error}.")
         return notice or _once(event, "failed", f"a hook failed: {cause} See `ckptfs status`.")

@@ -41,17 +41,14 @@ def note(store: Store, session: str, actor: str, told: int | None) -> tuple[str,
     for plan in reversed(store.checkpoints.plans(told + 1, NEVER)[:_MOST_PLANS]):
         run = store.journal.run(plan.details.get("run", 0))
         is_own = run and (run.session, run.actor) == (session, actor)
-        # Outside its turns, the person is using `/ckpt`.
         if run and plan.details.get("action") in _VERBS:
-            if not (is_own and turns.of_run(run.id)):
+            if not is_own:
                 plans.append((plan, run))
             head = max(head, plan.change)
     effects = _effects(store, plans)
     if not effects:
         return "", head
-    who = name_some(
-        dict.fromkeys("the user" if r.actor in (USER, actor) else r.actor for _, r in plans)
-    )
+    who = name_some(dict.fromkeys("the user" if r.actor == USER else r.actor for _, r in plans))
     verbs = " and ".join(dict.fromkeys(_VERBS[plan.details["action"]] for plan, _ in plans))
     listed = [_line(store, *each) for each in sorted(effects.items())[:_MOST_FILES]]
     if len(effects) > len(listed):

@@ -1,4 +1,8 @@
-"""Command lines that are known by their words to destroy files."""
+"""Command lines whose words announce that they will destroy files.
+
+These get a checkpoint and a backup in good time. What a command did destroy is judged afterwards,
+by `ckptfs.edits.destruction`.
+"""
 
 import re
 

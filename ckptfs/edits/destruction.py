@@ -62,8 +62,12 @@ class Destruction:
     ) -> Losses:
         """The losses of several commands, without those that had come back by a change."""
         found = []
-        for losses in map(self.of, parts):
-            if left := [it for it in losses.listed if wanted(it) and not self.is_back(it, until)]:
+        for part in parts:
+            losses = self.of(part)
+            left = list(filter(wanted, losses.listed))
+            if part.last < until:
+                left = [loss for loss in left if not self.is_back(loss, until)]
+            if left:
                 found.append(Losses(left, losses.unlisted))
         return joined(found)
 

@@ -243,7 +243,11 @@ class FileLosses:
             return []
         file = Authorship(self._history, self._root).file(loss.path, loss.since)
         wanted = {line.strip() for line in lost}
-        authors = (line.author for line in file.text.lines if line.text.strip() in wanted)
+        gone = [line for line in file.text.lines if line.text.strip() in wanted]
+        for name in {line.author.path for line in gone} - {loss.path}:
+            for version in self._held(name).versions(name):  # git may have them under that name.
+                wanted = set(lost_lines(wanted, version))
+        authors = (line.author for line in gone if line.text.strip() in wanted)
         # A line that git brought from a stash or a merge counts for whoever had it brought.
         return [author.run or self._commands.run_of(author.change) for author in authors]
 

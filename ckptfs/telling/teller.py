@@ -20,7 +20,7 @@ from ckptfs.attribution.command_lines import host_kind
 from ckptfs.edits.losses import Kind, Loss, Losses, Owner, joined
 from ckptfs.edits.summary import Part
 from ckptfs.history.command_log import CommandLog
-from ckptfs.model import FIRST_COPY, Run
+from ckptfs.model import FIRST_COPY, Change, ChangeKind, PathClass, Run
 from ckptfs.store import assignments, guards
 from ckptfs.store.store import Store
 from ckptfs.store.subjects import subject_of
@@ -107,7 +107,16 @@ class _News:
             recently = store.journal.last_change_at(time.time_ns() - _WITHOUT_A_TURN_NS)
             after = turn.after if turn else self.head if question.kind == "prompt" else recently
         self._after = max(after, FIRST_COPY, store.journal.thinned_until())
-        self._runs = store.journal.runs(self._after)
+        rows = store.journal.changes(self._after)
+        active = {row.run for row in rows if not self._is_more_of_the_same(row)}
+        self._runs = [run for run in store.journal.runs(self._after) if run.id in active]
+
+    def _is_more_of_the_same(self, row: Change) -> bool:
+        """A server that keeps writing its log or database must not be judged anew at every hook."""
+        if row.kind is not ChangeKind.MODIFIED or row.path_class is not PathClass.QUIET:
+            return False
+        writer = self._store.journal.writer_of(row.node, self._after)
+        return writer is not None and writer.id == row.run
 
     def _is_mine(self, run: Run) -> bool:
         return Owner(run.actor, run.session) == self._me
