@@ -13,6 +13,7 @@ COMMANDS = {
     "attribution": ("attribution", "what it costs to find each change's actor"),
     "guards": ("guards", "what guards cost an untar: none, and ten"),
     "hooks": ("hooks", "what an agent's hook costs"),
+    "destruction": ("destruction", "what judging destructive commands adds to the log"),
     "upkeep": ("upkeep", "gc, verify and purge on a large store"),
     "month": ("month", "the store and commands after 30 days of heavy use, beside the first day"),
     "scale": ("scale", "log, review and blame beside a large turn, and with ten times the work"),

@@ -6,6 +6,7 @@
 
 Each gets an empty environment, a temporary home and a network namespace that has only loopback.
 Making the namespace needs root. Claude Code's sandbox needs bubblewrap and socat.
+What the person is shown is read with tmux.
 """
 
 import argparse
