@@ -1,6 +1,7 @@
 """The one list of the files that a row changed, with their counts and the sides of their diffs."""
 
 import os
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import xxhash
@@ -144,11 +145,11 @@ _counted: dict[tuple[str, str, int], tuple[list[str], dict[str, int]]] = {}
 
 
 def recount(workspace: Workspace, rows: list[Row]) -> None:
-    """Make rows count the files of their lists. The log counts a renamed folder as one file."""
-    for row in rows:
-        recount(workspace, row.steps)
+    """Make rows speak of the files that their lists have."""
+    commands = [step for row in rows if row.selection for step in row.steps or [row]]
+    for row in (*rows, *(step for row in rows for step in row.steps)):
         normal = sum(row.counts.get(kind, 0) for kind in tally.SIGNS)
-        if not (row.selection and row.counts.get("renamed") and normal > tally.MOST_NAMED):
+        if not (row.selection and _may_differ(row, normal, commands)):
             continue
         key = workspace.root, row.id, row.change
         if key not in _counted:
@@ -157,5 +158,16 @@ def recount(workspace: Workspace, rows: list[Row]) -> None:
             _counted[key] = tally.phrases(files), tally.counts(files)
         words, counts = _counted[key]
         row.counts = row.counts | {kind.value: counts[kind] for kind in tally.SIGNS}
-        row.news = [*words, *row.news[1:]]
+        row.news = [*words, *row.news[normal if normal <= tally.MOST_NAMED else 1 :]]
         row.changed = ", ".join(row.news)
+
+
+def _may_differ(row: Row, normal: int, commands: list[Row]) -> bool:
+    """The log counts a renamed folder as one file, and an edit that others took out meanwhile."""
+    if row.counts.get("renamed") and normal > tally.MOST_NAMED:
+        return True
+    if not (row.steps and 0 < normal <= MOST_FILES):
+        return False
+    has_pauses = any(first.up_to != second.back_to for first, second in pairwise(row.steps))
+    later = (each for each in commands if each.change > row.change)
+    return has_pauses or any(not row.ended or each.started <= row.ended for each in later)
