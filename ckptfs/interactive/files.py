@@ -147,7 +147,8 @@ _counted: dict[tuple[str, str, int], tuple[list[str], dict[str, int]]] = {}
 def recount(workspace: Workspace, rows: list[Row]) -> None:
     """Make rows speak of the files that their lists have."""
     commands = [step for row in rows if row.selection for step in row.steps or [row]]
-    for row in (*rows, *(step for row in rows for step in row.steps)):
+    steps = [step for row in rows for step in row.steps]
+    for row in (*rows, *steps):
         normal = sum(row.counts.get(kind, 0) for kind in tally.SIGNS)
         if not (row.selection and _may_differ(row, normal, commands)):
             continue

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 from collections.abc import Callable
 from functools import partial
 
@@ -24,7 +25,8 @@ _STATUS = {BadInput: 400, NotFound: 404}
 _REFUSED = 409
 
 
-def create_app(root: str) -> Starlette:
+def create_app(root: str, folder: str | None) -> Starlette:
+    """The page stands in the checkout of `folder`, or in all. A request may name another."""
     # Separate queues, so that slow analysis never holds up the list or a diff.
     reading = trio.CapacityLimiter(4)
     analysing, marking, colouring, writing, watching = (trio.CapacityLimiter(1) for _ in range(5))
@@ -33,7 +35,9 @@ def create_app(root: str) -> Starlette:
 
     def route(name: str, handler: Handler, queue: trio.CapacityLimiter) -> Route:
         def call(query: Query) -> Response:
-            with Workspace(root, wait=queue is writing or not query.flag("watching")) as workspace:
+            wait = queue is writing or not query.flag("watching")
+            place = os.path.join(root, named) if (named := query.path("checkout")) else folder
+            with Workspace(root, wait=wait, checkout=place, everywhere=not place) as workspace:
                 result = handler(workspace, query)
             return result if isinstance(result, Response) else _json(result)
 

@@ -26,14 +26,19 @@ _LONGEST_REQUEST = 64 * 1024
 
 
 def serve(
-    root: str, announce: Callable[[str], None], *, port: int | None, open_browser: bool
+    root: str,
+    folder: str | None,
+    announce: Callable[[str], None],
+    *,
+    port: int | None,
+    open_browser: bool,
 ) -> None:
     listener = _listen(root, port)
     origin = f"http://{_ADDRESS}:{listener.getsockname()[1]}"
     os.chdir("/")  # Neither this nor a browser may stand in the workspace.
     # A request gives up the interpreter at each query, and analysis keeps it for a whole interval.
     sys.setswitchinterval(0.0005)
-    guard = Guard(create_app(root))
+    guard = Guard(create_app(root, folder))
     config = Config()
     config.bind = [f"fd://{listener.detach()}"]
     config.loglevel = "WARNING"

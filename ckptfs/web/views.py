@@ -25,6 +25,7 @@ def status(workspace: Workspace, query: Query) -> object:
         found.counters, found.timings = {}, {}
     return asdict(found) | {
         "name": os.path.basename(found.root),
+        "checkout": workspace.checkout,
         "pending": len(found.pending),
         "not_kept": found.not_kept[:_MOST_LISTED],
         "max_store_size": WatchedConfig(found.store).current.max_store_size,

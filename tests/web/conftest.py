@@ -10,7 +10,7 @@ PATIENCE_MS = 30_000
 # The page looks for changes once a second. Tests that wait for that would mostly be idle.
 QUICKER_WATCH = """
 const [later, now] = [setTimeout, performance.now.bind(performance)];
-window.setTimeout = (call, delay) => later(call, delay <= 1000 ? delay / 5 : delay);
+window.setTimeout = (call, ms, ...rest) => later(call, ms <= 1000 ? ms / 5 : ms, ...rest);
 performance.now = () => 3 * now();
 """
 

@@ -2,6 +2,20 @@
 
 from playwright.sync_api import expect
 
+# It resolves once the page has had the event, and the frames in which to draw what came into view.
+SCROLL = """async (pane, distance) => {
+  pane.scrollTo(0, distance);
+  for (const _ of "123") await new Promise(requestAnimationFrame);
+}"""
+# It gives the text of the first line near the top of a pane, and how far down that stands.
+FIRST_IN_VIEW = """([pane, selector]) => {
+  const topOf = (element) => Math.round(element.getBoundingClientRect().top);
+  const top = topOf(document.querySelector(pane)) + 40;
+  const first = [...document.querySelectorAll(`${pane} ${selector}`)].find(
+    (one) => topOf(one) >= top && topOf(one) < top + 200);
+  return first && [first.textContent, topOf(first)];
+}"""
+
 
 def write(work, files, **options):
     for name, content in files.items():
@@ -41,3 +55,14 @@ def file_card(page, path):
 
 def shown_files(page):
     return page.locator("#view .file > summary .path")
+
+
+def read_at(page, pane, selector, distance):
+    """Scrolls, and returns a function that checks that the same line is still in its place."""
+    page.locator(pane).evaluate(SCROLL, distance)
+    place = page.wait_for_function(FIRST_IN_VIEW, arg=[pane, selector]).json_value()
+
+    def check():
+        assert page.evaluate(FIRST_IN_VIEW, [pane, selector]) == place
+
+    return check

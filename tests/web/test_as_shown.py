@@ -3,16 +3,11 @@
 from playwright.sync_api import expect
 
 from ckptfs import Workspace
+from tests.support import Folder
+from tests.trials.views.servers import PageServer
 from tests.turns import Agent
-from tests.web.pages import card, confirm, file_card, press, shown_files, take_back, write
-
-# The text of the first line that is wholly in view, and how far down it stands.
-FIRST_IN_VIEW = """(pane, selector) => {
-  const top = pane.getBoundingClientRect().top + 40;
-  const first = [...pane.querySelectorAll(selector)].find(
-    (one) => one.getBoundingClientRect().top >= top);
-  return first && [first.textContent, Math.round(first.getBoundingClientRect().top)];
-}"""
+from tests.web.browser import serving
+from tests.web.pages import card, confirm, file_card, press, read_at, shown_files, take_back, write
 
 
 def numbered(name, count):
@@ -63,8 +58,6 @@ def test_review_keeps_only_the_hunk_that_was_read(work, url, page):
     expect(page.locator(".toast .minus")).to_have_count(0)
     take_back(page, "3 hunks")
     expect(hunks).to_have_count(3)
-    with Workspace(work.root) as workspace:
-        workspace.review_keep(hunk.id for file in workspace.review() for hunk in file.hunks)
 
 
 def test_a_version_goes_to_the_present_name_of_its_file(work, url, page):
@@ -169,31 +162,11 @@ def test_guards_refused_attempts_and_destructive_rows(work, url, page):
     expect(page.locator(".harm")).to_contain_text(["refused to delete"])
 
 
-def read_at(page, pane, selector, distance):
-    """Scrolls, and returns a function that checks that the same line is still in its place."""
-    scroller = page.locator(pane)
-    page.wait_for_function(
-        "([pane, top]) => (pane = document.querySelector(pane), pane.scrollTo(0, top),"
-        " pane.scrollTop >= Math.min(top, pane.scrollHeight - pane.clientHeight - 1)"
-        " && pane.scrollTop > 0)",
-        arg=[pane, distance],
-    )
-    page.evaluate("() => new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
-    expect(scroller.locator(selector).first).to_be_attached()
-    place = page.wait_for_function(
-        f"([pane, selector]) => ({FIRST_IN_VIEW})(document.querySelector(pane), selector)",
-        arg=[pane, selector],
-    ).json_value()
-
-    def check():
-        assert scroller.evaluate(FIRST_IN_VIEW, selector) == place
-
-    return check
-
-
 def test_the_same_lines_stay_in_view_while_files_change(work, url, page):
     agent = Agent(work, "codex")
     start = write(work, {"place/z": ""})
+    with Workspace(work.root) as workspace:
+        workspace.review_keep(hunk.id for file in workspace.review() for hunk in file.hunks)
     agent.prompt("write a lot")
     agent.sh("seq -f 'line %g' 400 >place/m")
     work.sync()
@@ -219,17 +192,26 @@ def test_the_same_lines_stay_in_view_while_files_change(work, url, page):
         one.close()
     agent.stop()
 
-    def add_rows(numbers):
-        for number in numbers:
-            write(work, {"place/z": str(number)})
 
-    add_rows(range(150))
-    page.wait_for_function(
-        "() => (document.querySelector('#timeline').scrollTop = 1e6,"
-        " document.querySelectorAll('.card').length === 300)",
-        polling=100,
-    )
-    check = read_at(page, "#timeline", ".card .ref", 10**6)
-    add_rows(range(150, 165))
-    expect(page.get_by_role("button", name="Show newer")).to_be_attached()
-    check()
+def test_a_row_is_acted_on_in_its_own_checkout(work, url, page):
+    work.sh("git init -qb main shop; cd shop; echo 1 >a; git add a; git commit -qm a")
+    work.sh("git -C shop worktree add -q ../fix -b login")
+    Agent(work).turn("log in", "echo 2 >fix/a")
+    work.sh("echo 3 >shop/a")
+    page.goto(url)
+    expect(card(page, "log in").locator(".checkout")).to_have_text("fix (login)")
+    card(page, "log in").locator(".prompt").click()
+    page.get_by_role("link", name="review there").click()
+    expect(page.locator("h1")).to_have_text("Reviewfix")
+    expect(shown_files(page)).to_have_text(["fix/a"])
+    page.go_back()
+    press(page, "Restore to before…")
+    expect(page.locator("dialog .path")).to_have_text(["fix/a"])
+    confirm(page, "Restore")
+    assert [(work.root / name).read_text() for name in ("fix/a", "shop/a")] == ["1\n", "3\n"]
+
+    with serving(Folder(work.root / "shop")) as inside:
+        server = PageServer(inside)
+        assert server.ask("status")["checkout"] == "shop"
+        assert server.ask("timeline")["rows"][0]["command"] == "echo 3 >shop/a"
+        assert "log in" not in [row["prompt"] for row in server.ask("timeline")["rows"]]

@@ -48,8 +48,9 @@ def test_compare_two_checkpoints(work, url, page):
     expect(page.locator(".diff-row")).to_have_count(33)
 
     page.get_by_role("tab", name="Meaning").click()
-    expect(page.locator(".meaning .headline")).to_contain_text("total")
-    expect(page.locator(".meaning .item").first).to_contain_text("total")
+    headline = Workspace(work.root).explain(first, last).headline
+    expect(page.locator(".meaning .headline")).to_have_text(headline.replace("`", ""))
+    expect(page.locator(".meaning .item", has_text="total").first).to_be_visible()
     expect(page.locator(".graph g text")).to_have_text(["pay.py", "cart.py"])
     expect(page.locator(".graph path")).to_have_count(1)
 
@@ -225,26 +226,6 @@ def test_settings(work, url, page):
     assert Workspace(work.root).config("keep_daily").text == "14d"
     take_back(page)
     expect(field).to_have_value("90d")
-
-
-def test_long_lists_and_diffs_are_built_as_they_come_into_view(work, url, page):
-    for _ in range(110):
-        work.save()
-    saved = write(work, {"long.txt": "".join(f"line {number}\n" for number in range(20_000))})
-    page.goto(f"{url}#/checkpoint?ref={saved}")
-    expect(page.locator(".code").first).to_have_text("line 0")
-    page.locator("#view").evaluate("view => view.scrollTo(0, view.scrollHeight)")
-    expect(page.locator(".code").last).to_have_text("line 19999")
-    assert page.locator(".diff-row").count() < 400
-    assert page.locator(".row").count() <= 100
-    page.keyboard.press("j")
-    expect(page.locator(".about .actor")).to_have_count(1)
-    expect(page).to_have_url(re.compile("#/work"))
-    page.keyboard.press("j")
-    expect(page.locator("h1 .ref")).to_have_text(str(saved - 1))
-    for number in (60, 110):
-        page.locator("#timeline").evaluate("list => list.scrollTo(0, list.scrollHeight)")
-        expect(row(page, saved - number)).to_be_attached()
 
 
 def test_an_old_bookmark_in_a_narrow_pane(url, page):

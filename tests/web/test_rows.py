@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from ckptfs import Workspace
 from tests.agents.replay import Claude, Codex
-from tests.web.pages import card, confirm, press, row, shown_files, write
+from tests.web.pages import card, confirm, press, read_at, row, shown_files, write
 
 SEED = 7
 
@@ -186,18 +186,45 @@ open("move/newer.py", "w").writelines(text[3:] + ["a = 1\\n", "b = 2\\n"])'"""
     assert [path.name for path in (work.root / "move").iterdir()] == ["old.py"]
 
 
-def test_keys_and_shift_click_start_from_an_old_checkpoint(work, url, page):
-    saved = [write(work, {"far": str(number)}) for number in range(40)]
-    page.goto(f"{url}#/checkpoint?ref={saved[5]}")
+def test_a_long_list_and_a_long_diff(work, url, page):
+    """Each of these saves makes two rows: a command and a checkpoint."""
+    saved = [write(work, {"far": str(number)}) for number in range(150)]
+    last = write(work, {"long.txt": "".join(f"line {number}\n" for number in range(20_000))})
+    page.goto(f"{url}#/checkpoint?ref={last}")
+    expect(page.locator(".code").first).to_have_text("line 0")
+    page.locator("#view").evaluate("view => view.scrollTo(0, view.scrollHeight)")
+    expect(page.locator(".code").last).to_have_text("line 19999")
+    assert page.locator(".diff-row").count() < 400
+    assert page.locator(".row").count() <= 100
+    page.keyboard.press("j")
+    expect(page).to_have_url(re.compile("#/work"))
+    expect(page.locator(".about .actor")).to_have_count(1)
+    page.keyboard.press("j")
+    expect(page.locator("h1 .ref")).to_have_text(str(saved[-1]))
+
+    # The list grows as it is scrolled. Once it is full, newer rows must not push these out.
+    page.wait_for_function(
+        "() => (document.querySelector('#timeline').scrollTop = 1e6,"
+        " document.querySelectorAll('.card').length === 300)",
+        polling=50,
+    )
+    check = read_at(page, "#timeline", ".card .ref", 10**6)
+    newest = [write(work, {"far": f"again {number}"}) for number in range(8)][-1]
+    expect(page.get_by_role("button", name="Show newer")).to_be_attached()
+    check()
+
+    page.goto(f"{url}#/checkpoint?ref={saved[-35]}")
+    page.reload()
     page.keyboard.press("j")
     page.wait_for_url(re.compile("#/work"))
     page.keyboard.press("j")
-    expect(page.locator("h1 .ref")).to_have_text(str(saved[4]))
-    for other, ends in ((9, (4, 9)), (1, (1, 4))):
-        page.goto(f"{url}#/checkpoint?ref={saved[4]}")
+    start = saved[-36]
+    expect(page.locator("h1 .ref")).to_have_text(str(start))
+    for other in (start + 5, start - 3):
+        page.goto(f"{url}#/checkpoint?ref={start}")
         page.reload()
-        expect(row(page, saved[4])).to_have_attribute("aria-current", "true")
-        row(page, saved[other]).click(modifiers=["Shift"])
-        expect(page.locator("h1")).to_have_text(f"From {saved[ends[0]]} to {saved[ends[1]]}")
+        expect(row(page, start)).to_have_attribute("aria-current", "true")
+        row(page, other).click(modifiers=["Shift"])
+        expect(page.locator("h1")).to_have_text("From {} to {}".format(*sorted((start, other))))
     press(page, "Show newer")
-    expect(row(page, saved[-1])).to_be_attached()
+    expect(row(page, newest)).to_be_attached()

@@ -3,7 +3,8 @@
 import sys
 
 from ckptfs.cli import output
-from ckptfs.cli.command import Arguments, command, count, flag, option
+from ckptfs.cli.command import EVERYWHERE, Arguments, command, count, flag, option
+from ckptfs.store.location import absolute
 from ckptfs.web.server import serve
 
 
@@ -11,6 +12,7 @@ from ckptfs.web.server import serve
     "ui",
     flag("--no-open", help="only print the address"),
     option("--port", type=count, help="listen on this port; by default the workspace's own"),
+    EVERYWHERE,
     example="ckptfs ui\nckptfs ui --no-open --port 8040",
 )
 def ui(args: Arguments) -> None:
@@ -24,4 +26,5 @@ def ui(args: Arguments) -> None:
         if sys.stderr.isatty():
             print("Ctrl-C stops it.", file=sys.stderr)
 
-    serve(args.root, announce, port=args.port, open_browser=not args.no_open)
+    folder = None if args.everywhere else absolute(args.directory)
+    serve(args.root, folder, announce, port=args.port, open_browser=not args.no_open)

@@ -4,7 +4,17 @@ import { deleteDialog, exportDialog, nameDialog } from "./actions.js";
 import { $, fill, h, oneLine } from "./dom.js";
 import { filesPanel } from "./files.js";
 import { kept, read } from "./live.js";
-import { actor, badges, button, checkout, loading, moment, note, problem } from "./parts.js";
+import {
+  actor,
+  badges,
+  button,
+  checkoutOf,
+  checkoutsLabel,
+  loading,
+  moment,
+  note,
+  problem,
+} from "./parts.js";
 import { keepingPlace, onceScrolled } from "./place.js";
 import { amend, go, link, selectionOf } from "./route.js";
 import { restoreDialog, undoCheckpointDialog, undoRowDialog } from "./undoing.js";
@@ -107,6 +117,7 @@ export async function workView(parameters, signal, mark) {
   changes.selection = selection;
   addressed(changes, signal, "work", { ...selection, all: parameters.all });
   mark({ address: link("work", selection), ref: row.up_to, change: row.change });
+  const checkout = checkoutOf(row);
   const title = row.prompt || row.title;
   const label = `${row.id} by ${row.actor}`;
   return [
@@ -118,7 +129,8 @@ export async function workView(parameters, signal, mark) {
         actor(row.actor),
         h("span", moment(row.started)),
         h("span.ref", row.id),
-        checkout(row),
+        checkoutsLabel(row),
+        checkout && h("a", { href: link("review", { checkout }) }, "review there"),
         session &&
           button(
             `session ${session.replace(/^([0-9a-f]{8})-[0-9a-f-]{27}$/, "$1")}`,
@@ -142,8 +154,10 @@ export async function workView(parameters, signal, mark) {
         h(
           "div.actions",
           keyed("Undo…", "u", () => undoRowDialog(row), { class: "primary" }),
-          keyed("Restore to before…", "r", () => restoreDialog(row.back_to)),
-          keyed("Compare with now", "c", () => go("compare", { from: row.back_to, to: "now" })),
+          keyed("Restore to before…", "r", () => restoreDialog({ ref: row.back_to, checkout })),
+          keyed("Compare with now", "c", () =>
+            go("compare", { from: row.back_to, to: "now", checkout }),
+          ),
           keyed("Export…", "e", () => exportDialog(label, { ...selection, refs: selection.ref })),
         ),
     ),
@@ -182,7 +196,7 @@ export async function checkpointView(parameters, signal, mark) {
         h("pre.commands", commands.map((command) => `$ ${command}`).join("\n")),
       h(
         "div.actions",
-        keyed("Restore…", "r", () => restoreDialog(ref), { class: "primary" }),
+        keyed("Restore…", "r", () => restoreDialog({ ref }), { class: "primary" }),
         canUndo && keyed("Undo…", "u", () => undoCheckpointDialog(entry)),
         keyed("Compare with now", "c", () => go("compare", { from: ref, to: "now" })),
         isSaved && [
@@ -197,17 +211,17 @@ export async function checkpointView(parameters, signal, mark) {
 }
 
 export async function compareView(parameters, signal, mark) {
-  const { from = "latest", to = "now", all } = parameters;
+  const { from = "latest", to = "now", all, checkout } = parameters;
   const fields = Object.entries({ From: from, To: to }).map(([label, value]) =>
     h("input", { id: label, value, "aria-label": label, required: true, spellcheck: "false" }),
   );
   function onsubmit(event) {
     event.preventDefault();
-    go("compare", { from: fields[0].value.trim(), to: fields[1].value.trim() });
+    go("compare", { from: fields[0].value.trim(), to: fields[1].value.trim(), checkout });
   }
   const heading = h(
     "header.heading",
-    h("h1", `From ${from} to ${to}`),
+    h("h1", `From ${from} to ${to}`, checkoutsLabel({ where: checkout })),
     h(
       "p.about",
       "Give a number, a name, now, or a time such as @10m; or shift-click a second row.",
@@ -220,17 +234,17 @@ export async function compareView(parameters, signal, mark) {
     "→",
     fields[1],
     h("button", "Compare"),
-    button("Swap", () => go("compare", { from: to, to: from })),
+    button("Swap", () => go("compare", { from: to, to: from, checkout })),
   );
   heading.append(form);
   try {
-    const changes = await read(signal, "changes", { from, to, all });
+    const changes = await read(signal, "changes", { from, to, all, checkout });
     const still = (typed, ref) => (MOVING.test(typed) ? ref : typed);
     const ends = { from: still(from, changes.from), to: still(to, changes.to) };
-    addressed(changes, signal, "compare", { ...ends, all });
+    addressed(changes, signal, "compare", { ...ends, all, checkout });
     mark(...changes.ends.map((end) => ({ ...end, address: link("checkpoint", { ref: end.ref }) })));
     form.append(
-      keyed(`Restore ${from}…`, "r", () => restoreDialog(changes.from)),
+      keyed(`Restore ${from}…`, "r", () => restoreDialog({ ref: changes.from, checkout })),
       keyed("Export…", "e", () => exportDialog(changes.span, { refs: changes.span })),
     );
     return [heading, tabs(changes, parameters, signal)];

@@ -180,7 +180,7 @@ export async function deletedView({ path, all }, signal) {
       h("code.command.muted", { title: file.command }, file.command),
       actor(file.actor),
       h("span.muted", moment(file.time)),
-      button("Restore…", () => restoreDialog(file.ref, file.path), {
+      button("Restore…", () => restoreDialog({ ref: file.ref, path: file.path }), {
         disabled: Boolean(file.not_kept),
         title: file.not_kept && `Not kept: ${file.not_kept}`,
       }),

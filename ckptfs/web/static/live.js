@@ -30,7 +30,10 @@ function ask(name, parameters, signal) {
   return answer;
 }
 
-/** Calls `draw(isAgain)` until `signal` aborts. It is not called again while `isHeld()`. */
+/**
+ * Calls `draw(isAgain)` until `signal` aborts. It is not called again while `isHeld(hasActed)`,
+ * which is told whether the reader has done something since the last time.
+ */
 export function live(signal, draw, isHeld = () => false) {
   const part = { draw, isHeld, answers: new Map(), kept: new Map(), isBusy: true };
   parts.set(signal, part);
@@ -63,6 +66,8 @@ const isOld = (answer) =>
     ? answer.time < Math.max(actedAt, performance.now() - CLOCKED_MS)
     : answer.epoch < epoch;
 
+const isHeld = (part) => part.isHeld([...part.answers.values()].some((one) => one.time < actedAt));
+
 async function check(part, signal) {
   const known = new Map(part.answers);
   for (const [key, answer] of known) {
@@ -71,7 +76,7 @@ async function check(part, signal) {
     // Without a server, what is shown stays, and the status says why.
     if (!fresh.failure?.isOffline || answer.name === "status") known.set(key, fresh);
   }
-  if (signal.aborted || part.isHeld()) return;
+  if (signal.aborted || isHeld(part)) return;
   if ([...known].every(([key, { text }]) => text === part.answers.get(key).text)) {
     known.forEach((answer, key) => part.answers.set(key, answer));
     return;
@@ -83,7 +88,7 @@ async function check(part, signal) {
 
 function checkAll() {
   for (const [signal, part] of parts) {
-    if (part.isBusy || part.isHeld()) continue;
+    if (part.isBusy || isHeld(part)) continue;
     part.isBusy = true;
     part.checked = check(part, signal).finally(() => (part.isBusy = false));
   }

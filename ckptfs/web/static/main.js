@@ -86,8 +86,8 @@ async function draw(signal, isAgain) {
 }
 
 /** What is being typed must not be lost, and a button that acts at once must stay what it is. */
-function isInUse() {
-  if (pane.querySelector(".at-once:enabled:hover")) return true;
+function isInUse(hasActed) {
+  if (!hasActed && pane.querySelector(".at-once:hover")) return true;
   const field = pane.querySelector("input:read-write:focus");
   return Boolean(field) && field.value !== field.defaultValue;
 }

@@ -83,8 +83,11 @@ export function badges(entry) {
 }
 
 /** The checkouts that a row changed, where the workspace has several. */
-export const checkout = ({ where }) =>
+export const checkoutsLabel = ({ where }) =>
   where && h("span.checkout", { title: `Checkout: ${where}` }, oneLine(where));
+
+/** What is done from a row is done in its checkout, if it has just one. */
+export const checkoutOf = ({ checkouts }) => checkouts.length === 1 && checkouts[0].path;
 
 /** The server's messages put commands between backticks. */
 export const prose = (text) =>

@@ -9,6 +9,7 @@ import {
   actor,
   button,
   changeMark,
+  checkoutsLabel,
   count,
   empty,
   note,
@@ -138,8 +139,8 @@ const fileBox = (file) =>
     file.hunks.map((hunk) => hunkBox(file, hunk)),
   );
 
-export async function reviewView(_, signal) {
-  const { files, total, comments } = await read(signal, "review");
+export async function reviewView({ checkout }, signal) {
+  const { files, total, comments } = await read(signal, "review", { checkout });
   const others = comments.length > 0 && [
     h("h2", "Other comments that wait for their agent"),
     comments.map(({ hunk, path, start, actor: name, text }) =>
@@ -157,7 +158,7 @@ export async function reviewView(_, signal) {
   return [
     h(
       "header.heading",
-      h("h1", "Review"),
+      h("h1", "Review", checkoutsLabel({ where: checkout })),
       h("p.about", `${count(total, "hunk")} by agents, still in the files and not yet committed.`),
       h(
         "div.actions",

@@ -23,9 +23,10 @@ function showInBar(tone, text, problems, ...more) {
 }
 
 function showStatus(status) {
-  const { name, store_bytes, max_store_size } = status;
-  fill($("#workspace"), name);
-  document.title = `${name} · ckptfs`;
+  const { name, checkout, store_bytes, max_store_size } = status;
+  const place = checkout && checkout !== "." ? `${name}/${checkout}` : name;
+  fill($("#workspace"), place);
+  document.title = `${place} · ckptfs`;
   offerChoices(status);
   const use = h(
     "span.use",

@@ -6,7 +6,17 @@ import { fileDiff } from "./diff.js";
 import { h, oneLine } from "./dom.js";
 import { announceChange } from "./live.js";
 import { notify } from "./notices.js";
-import { actor, changeMark, count, inPages, note, pathLabel, prose, somePaths } from "./parts.js";
+import {
+  actor,
+  changeMark,
+  checkoutOf,
+  count,
+  inPages,
+  note,
+  pathLabel,
+  prose,
+  somePaths,
+} from "./parts.js";
 import { patchView } from "./patch.js";
 
 const MOST_OPEN = 3;
@@ -115,13 +125,13 @@ export async function previewPlan(action, parameters) {
   return { content, apply: !isBlocked && plan.changes.length ? apply : null };
 }
 
-export function restoreDialog(ref, path = null) {
+export function restoreDialog({ ref, path, checkout }) {
   const [all, label] = option("Also overwrite git-ignored files");
   confirmAction({
     title: path ? `Restore ${oneLine(path)}` : `Restore everything to ${ref}`,
     verb: "Restore",
     options: !path && label,
-    preview: () => previewPlan("restore", { ref, path, all: all.checked }),
+    preview: () => previewPlan("restore", { ref, path, checkout, all: all.checked }),
   });
 }
 
@@ -157,15 +167,19 @@ export function undoDialog(title, choices) {
   });
 }
 
-const onwards = (by, since) => [`Everything by ${by} from here on`, { by, since }];
+const onwards = (by, since, checkout) => [
+  `Everything by ${by} from here on`,
+  { by, since, checkout },
+];
 
 /** Every choice is bound to the actor that the row is labelled with. */
-export function undoRowDialog({ kind, selection, actor: by, session, back_to }) {
+export function undoRowDialog(row) {
+  const { kind, selection, actor: by, session, back_to } = row;
   const isOwn = kind !== "thinned";
   const choices = [
     [`This ${kind}`, selection],
     isOwn && session && [`All by ${by} in this session`, { by, session }],
-    isOwn && onwards(by, back_to),
+    isOwn && onwards(by, back_to, checkoutOf(row)),
   ];
   undoDialog(`Undo work by ${by}`, choices.filter(Boolean));
 }
