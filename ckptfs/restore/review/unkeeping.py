@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from ckptfs.daemon import writer
 from ckptfs.edits import storing
+from ckptfs.edits.tracked_file import TrackedFile
 from ckptfs.edits.unreviewed import Unreviewed
 from ckptfs.errors import Refused
 from ckptfs.history.open_workspace import OpenWorkspace
@@ -59,6 +60,7 @@ def _reopen(unreviewed: Unreviewed, asked: set[str]) -> tuple[list[list[Item]], 
             rewritten += [_repeat(again, keep, asked) for keep in by_file[path]]
             own = asked & {hunk for keep in by_file[path] for hunk in keep.hunks}
             listed = {item.id for item in hunks.items_of(unreviewed.now(path))}
+            _number_like(unreviewed.now(path), again.now(path))
             items = hunks.items_of(again.now(path))
             if not own | listed <= {item.id for item in items}:
                 raise Refused(
@@ -75,7 +77,16 @@ def _reopen(unreviewed: Unreviewed, asked: set[str]) -> tuple[list[list[Item]], 
 def _repeat(again: Unreviewed, keep: Keep, asked: set[str]) -> Keep:
     """Make a Keep once more, without the hunks that are asked back."""
     file, staying = again.file(keep.path, keep.change), set(keep.hunks) - asked
+    _number_like(storing.loaded(keep.path, keep.before, file.contents), file)
     before = storing.stored(file, is_open=True)
     if items := [item for item in hunks.items_of(file) if item.id in staying]:
         hunks.keep(items)
     return replace(keep, hunks=[item.id for item in items], before=before)
+
+
+def _number_like(known: TrackedFile, file: TrackedFile) -> None:
+    """Give the hunks that both have the same ids. Each stored row numbers settled lines anew."""
+    numbers = {(hunk.start, *hunk.old_text, *hunk.new_text): hunk.number for hunk in known.hunks()}
+    for hunk in file.hunks():
+        first = (hunk.new or hunk.originals[0][0])[0]
+        first.number = numbers.get((hunk.start, *hunk.old_text, *hunk.new_text), first.number)

@@ -21,18 +21,18 @@ def test_any_keep_is_taken_back_whatever_was_done_around_it(mounted, workspace, 
     mounted.sh("sed -i '1i mine' f")
     workspace.review_undo(y)
     workspace.review_keep(x)
-    claude.turn("more", "echo 21 >>f")
+    claude.turn("more", "sed -i /^19$/d f")
     workspace.review_unkeep(six)
-    assert listed(workspace, "f") == {"f": ["-6", "+21"]}
+    assert listed(workspace, "f") == {"f": ["-6", "-19"]}
     workspace.review_unkeep("latest")
-    assert listed(workspace, "f") == {"f": ["-6", "-11 +x", "+21"]}
+    assert listed(workspace, "f") == {"f": ["-6", "-11 +x", "-19"]}
 
     mounted.sh("sed -i s/two/TWO/ f")
     for hunk, words in ((two, "changed or committed since"), (x, "No Keep of")):
         with pytest.raises(Refused, match=words):
             workspace.review_unkeep(hunk)
     workspace.review_undo([six, x])
-    assert mounted.sh("seq 21 | diff - f | grep '^[<>]'").stdout == "> mine\n< 2\n> TWO\n"
+    assert mounted.sh("seq 20 | diff - f | grep '^[<>]'").stdout == "> mine\n< 2\n> TWO\n< 19\n"
     mounted.ckptfs("purge", "-y", "f")
     with pytest.raises(Refused, match="No Keep of"):
         workspace.review_unkeep(two)
