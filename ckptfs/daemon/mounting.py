@@ -220,6 +220,9 @@ def _test_truncation(root: str) -> None:
 def clear_dead_mount(place: Location) -> bool:
     """Bring back the plain folder if the mount's processes have all died."""
     dead = [mount for mount in location.mounts() if mount.store == place.store]
+    if not (dead or os.path.isdir(place.root)):
+        # The processes of a worktree that git has just removed may still be ending.
+        wait_until_unmounted(place, _FORCED_PATIENCE)
     if not dead or client.is_running(place.store):
         return False
     fusermount.detach(dead[0].root)

@@ -45,6 +45,10 @@ def status(workspace: OpenWorkspace) -> Status:
         client.check_store(place)
     except Damaged as error:
         return _without_store(place, f"{error.cause} {error.hint}")
+    if not (place.mounted or os.path.isdir(place.root)):
+        from ckptfs.daemon.mounting import wait_until_unmounted
+
+        wait_until_unmounted(place, _PATIENCE)  # git may have removed it a moment ago.
     store = workspace.store
     notes = _recover(place)
     live = _ask_recorder(place, store)
