@@ -65,8 +65,7 @@ class LiveTree(LiveFiles):
         return self._make(place, stat.S_IFLNK, lambda at: os.symlink(target, name, dir_fd=at))
 
     def _make(self, place: Place, mode: int, create: Callable[[int], int | None]) -> Found:
-        if self._guarding.is_on():
-            self._guarding.before_making(place, mode)
+        is_unguarded = self._guarding.is_on() and self._guarding.before_making(place, mode)
         caller, (parent, name) = self._caller, place
         run = self.versions.run_of(caller.thread) if self.versions.dirs.watches(parent) else 0
         directory = self.nodes.directory(parent)
@@ -89,6 +88,8 @@ class LiveTree(LiveFiles):
             self.nodes.other_names.pop(inode, None)
             reused.parent, reused.name = parent, name
         self.nodes.cache(inode, descriptor, access)
+        if is_unguarded:
+            self._guarding.made_unguarded(inode)
         item = self._item(inode, descriptor, st)
         self.versions.made(place, item, st, run, caller.thread)
         return self._found(parent, name, st)

@@ -83,7 +83,8 @@ class Guarding:
         """Call when any file may have gained or lost a guarded name."""
         self._free, self._linked = 0, None
 
-    def before_making(self, place: Place, mode: int) -> None:
+    def before_making(self, place: Place, mode: int) -> bool:
+        """Return whether the new file will be unguarded."""
         self._free = 0
         path = self._path(*place)
         if attempt := self._guards.attempt("create", path, stat.S_ISDIR(mode)):
@@ -93,6 +94,11 @@ class Guarding:
                 self._placeholders.add(path)
             else:
                 self._refuse_an_agent(attempt)
+        return attempt is None
+
+    def made_unguarded(self, inode: int) -> None:
+        """The file's writes and attributes follow at once, and need not be judged again."""
+        self._free = inode
 
     def before_removal(self, place: Place, inode: int, st: os.stat_result) -> None:
         is_dir = stat.S_ISDIR(st.st_mode)
