@@ -171,7 +171,8 @@ class GitMoves:
             loose = join(git_dir.path, loose_name(name))
             for born, _, node in versions.spans(self._store, loose, git_dir.tree.point.line)[:1]:
                 stored = self._tree(born).entry(node)
-                is_older = stored is not None and stored.mtime_ns < entry.mtime_ns
+                # An object whose first state retention has dropped is older than any command.
+                is_older = stored is None or stored.mtime_ns < entry.mtime_ns
                 is_rewrite = edit.since + 1 < edit.change
                 return (is_older and born < edit.change) or (is_rewrite and born <= edit.since)
             if evidence.objects.has(name):

@@ -208,7 +208,8 @@ class Unreviewed(Tracker):
         self._commits_seen[path] = max(start, end)
         for commit in commits[start:end] if file.has_marks else ():
             if sides := self._commits.versions(commit, path):
-                keep_committed(file, *sides)
+                with self.keeping(file, commit.change):
+                    keep_committed(file, *sides)
 
     def like(self, store: Store, until: Point, root: str) -> Tracker:
         return Unreviewed(store, root)
@@ -242,9 +243,11 @@ class Unreviewed(Tracker):
         return adopt_marks(version, text, file, sources)
 
     @contextmanager
-    def keeping(self, file: TrackedFile) -> Iterator[None]:
+    def keeping(self, file: TrackedFile, change: int) -> Iterator[None]:
         """Lines that are kept within this are kept in every checkout that has them."""
-        cousins = [self.now(each.path) for each in self.cousins(file.path) if not each.place]
+        cousins = [
+            self.file(each.path, change) for each in self.cousins(file.path) if not each.place
+        ]
         before = marks_of(file) if cousins else set()
         yield
         self.changed(file)

@@ -112,7 +112,8 @@ class Repositories:
             return False
         if git_dir_of(self._now, parent_of(path), self._root).is_worktree:
             return True  # One that others have work in has been taken out of the undo by now.
-        is_new = self._store.tree(Point(LOCAL, inside[0].id - 1)).get(path) is None
+        before = self._store.tree(Point(LOCAL, inside[0].id - 1)).get(path)
+        is_new = before is None and inside[0].id in self._undone
         others = (c for c in changes if c.id not in self._undone and c.id > inside[0].id)
         return not (is_new and any(is_under(c.path, parent_of(path)) for c in others))
 

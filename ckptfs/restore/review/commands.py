@@ -216,7 +216,7 @@ def _change_marks(workspace: OpenWorkspace, kept: list[str]) -> str:
                 file, ids = items[0].file, [item.id for item in items]
                 before = storing.stored(file, is_open=True)
                 made.append(Keep(number, file.path, unreviewed.head, ids, before))
-                with unreviewed.keeping(file):
+                with unreviewed.keeping(file, unreviewed.head):
                     hunks.keep(items)
             progress = unreviewed.to_store()
         if writer.perform(workspace.place, keeps.write, *progress, made):

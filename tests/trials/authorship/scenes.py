@@ -12,7 +12,7 @@ _STYLES = {
     "wrapped": 3,
     "ruff": 2,
 }
-_POP = "git stash pop -q || git reset -q --merge"
+_POP = "git stash pop -q || git reset -q --merge || true"
 
 
 def edit(day, actor):
