@@ -120,8 +120,6 @@ class Marking:
         self._restored |= from_git
         for line in gone:
             means, is_lent = self._writer.means, line.means is Means.GIT and not self._finds_clashes
-            if line.is_clash and line.by:  # Another wrote it in a tracked line's place.
-                line.settle()
             if not is_same_turn(line.returned_by, credit):
                 if from_git and is_lent:
                     means = Means.GIT  # It stood in for those lines only while git had them.

@@ -9,7 +9,7 @@ from ckptfs import lines
 from ckptfs.edits import hunks, storing
 from ckptfs.edits.commands import Commands
 from ckptfs.edits.git_moves import GitMoves
-from ckptfs.edits.line import Means, Writer
+from ckptfs.edits.line import Author, Means, Writer
 from ckptfs.edits.lineage import File, Passage
 from ckptfs.edits.text import NOBODY
 from ckptfs.edits.tracked_file import TrackedFile, bytes_of
@@ -91,7 +91,8 @@ class Reversal:
     def _writer(self, passage: Passage) -> Writer:
         edit = passage.edit
         credit = (Credit(edit.change, _ANY_RUN, None),) if passage.is_reversed else ()
-        return Writer(NOBODY, self._git.means_of(edit.row.run, edit), credit)
+        author = Author(edit.change, edit.path) if credit else NOBODY
+        return Writer(author, self._git.means_of(edit.row.run, edit), credit)
 
     def _just_before(self, first: Passage) -> list[Entry | None]:
         """Earlier versions, whose lines a reversed edit may have only brought back."""
@@ -129,6 +130,10 @@ def _without_tracked_edits(file: TrackedFile) -> Merged:
     entry = replaced.was if replaced else file.entry
     if entry is None:
         return Merged(None)
+    for line in file.text.weave:
+        if line.is_clash and line.by and line.is_missed and line.author == NOBODY:
+            # Another wrote it in a tracked line's place, and a tracked edit then took it out.
+            line.by, line.is_clash = (), False
     found = file.hunks()
     if replaced and bytes_of(entry) != bytes_of(file.text_entry):
         entry = without_marks(file, entry) or entry
