@@ -41,7 +41,8 @@ class _Reversal(Reversal):
     def _writer(self, passage):
         change = passage.edit.change
         credit = (Credit(change, Run(0, ""), None),) if passage.is_reversed else ()
-        return Writer(NOBODY, self._versions[change].means, credit)
+        author = Author(change, _NAME) if credit else NOBODY
+        return Writer(author, self._versions[change].means, credit)
 
     def _just_before(self, first):
         return [version.entry for version in self._versions[: first.since]][-20:]
