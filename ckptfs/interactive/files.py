@@ -57,7 +57,9 @@ def of_row(workspace: Workspace, selection: Selection, all: bool = False) -> Lis
     every = compared.changes
     if not all:
         compared.changes = _spoken_of(row, every)
-    listing = _listed(diff)
+    gone = {c.path: c.old for c in compared.changes if c.old and c.kind is DELETED}
+    come = {c.path: c.new for c in compared.changes if c.new and c.kind is ADDED}
+    listing = _listed(diff, renames.pair(compared.contents, gone, come))
     listing.row, listing.unlisted = row, len(every) - len(compared.changes)
     return listing
 
@@ -66,7 +68,7 @@ def between(
     workspace: Workspace, start: str | int, end: str | int | None = None, all: bool = False
 ) -> Listing:
     """List what differs between two REFs, or between one and now."""
-    return _listed(workspace.compare(start, end or "now", all=all))
+    return _listed(workspace.compare(start, end or "now", all=all), {})
 
 
 def _row(workspace: Workspace, selection: Selection) -> Row | None:
@@ -95,12 +97,10 @@ def _spoken_of(row: Row | None, changes: list[FileChange]) -> list[FileChange]:
     ]
 
 
-def _listed(diff: Diff) -> Listing:
+def _listed(diff: Diff, originals: dict[bytes, bytes]) -> Listing:
+    """`originals` has the deleted file of which each added one is a copy."""
     compared = diff.comparison
     is_counted = len(compared.changes) <= MOST_FILES_COUNTED
-    gone = {c.path: c.old for c in compared.changes if c.old and c.kind is DELETED}
-    come = {c.path: c.new for c in compared.changes if c.new and c.kind is ADDED}
-    originals = renames.pair(compared.contents, gone, come)
     files = []
     for file, change in zip(file_diffs(compared, is_counted), compared.changes, strict=True):
         sides = repr([side and (side.content, side.mode) for side in (change.old, change.new)])

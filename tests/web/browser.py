@@ -59,8 +59,10 @@ def serving(folder, *options, **environment):
 
 
 @contextlib.contextmanager
-def chromium(home):
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
+def chromium(home, *, light=False):
+    """With `light`, it is the build without windows if there is one, which opens pages sooner."""
+    names = ("chromium-headless-shell", "chromium", "chromium-browser")
+    program = next(filter(None, map(shutil.which, names if light else names[1:])), None)
     assert program, "These tests need chromium on PATH."
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(

@@ -36,7 +36,7 @@ def url(work):
 def browser(tmp_path_factory):
     """It ends with the module: every mount reads all processes' maps, and Chromium's are long."""
     expect.set_options(timeout=PATIENCE_MS)
-    with chromium(tmp_path_factory.mktemp("browser")) as running:
+    with chromium(tmp_path_factory.mktemp("browser"), light=True) as running:
         yield running
 
 

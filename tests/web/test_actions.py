@@ -5,7 +5,7 @@ import os
 from playwright.sync_api import expect
 
 from ckptfs import Workspace
-from tests.web.pages import card, confirm, press, shown_files, write
+from tests.web.pages import card, confirm, file_card, press, shown_files, write
 
 
 def test_export_holds_the_changes_shown_in_either_direction(work, url, page):
@@ -72,13 +72,17 @@ def test_a_running_restore_cannot_be_cancelled(work, url, page):
 
 def test_five_actions_can_each_be_taken_back(work, url, page):
     names = [f"five/{number}" for number in range(5)]
-    write(work, dict.fromkeys(names, "old"))
-    changed = write(work, dict.fromkeys(names, "new"))
+    write(work, dict.fromkeys(names, "old\n"))
+    changed = write(work, dict.fromkeys(names, "new\n"))
     page.clock.install()
     page.goto(f"{url}#/checkpoint?ref={changed}")
-    for name in names:
-        press(page.locator(f'[data-path="{name}"]'), "Restore before")
+    for count, name in enumerate(names, 1):
+        press(file_card(page, name), "Restore before")
+        expect(page.locator("dialog .code")).to_have_text(["new", "old"])
+        assert (work.root / name).read_text() == "new\n"
         confirm(page, "Restore")
+        texts = [(work.root / each).read_text() for each in names]
+        assert texts == ["old\n"] * count + ["new\n"] * (len(names) - count)
         expect(page.locator(".toast")).to_contain_text(name)
     panes = page.locator("#panes").bounding_box()
     assert page.locator(".toast").bounding_box()["y"] >= panes["y"] + panes["height"] - 1
@@ -92,7 +96,7 @@ def test_five_actions_can_each_be_taken_back(work, url, page):
         press(item, "Undo")
         confirm(page, "Undo")
         expect(item).to_contain_text("taken back")
-        assert (work.root / name).read_text() == "new"
+        assert (work.root / name).read_text() == "new\n"
 
 
 def test_changes_that_are_not_plain_text(work, url, page):

@@ -55,22 +55,6 @@ def test_compare_two_checkpoints(work, url, page):
     expect(page.locator(".graph path")).to_have_count(1)
 
 
-def test_restore_a_file_and_take_that_back(work, url, page):
-    write(work, {"restore/a": "old\n", "restore/b": "old\n"})
-    changed = write(work, {"restore/a": "new\n", "restore/b": "new\n"})
-    a, b = work.root / "restore/a", work.root / "restore/b"
-
-    page.goto(f"{url}#/checkpoint?ref={changed}")
-    press(page.locator('[data-path="restore/a"]'), "Restore before")
-    expect(page.locator("dialog .code")).to_have_text(["new", "old"])
-    assert a.read_text() == "new\n"
-    confirm(page, "Restore")
-    assert (a.read_text(), b.read_text()) == ("old\n", "new\n")
-    take_back(page)
-    confirm(page, "Undo")
-    assert a.read_text() == "new\n"
-
-
 def test_restore_does_only_what_its_preview_showed(work, url, page):
     good = write(work, {"stale/a": "good"})
     write(work, {"stale/a": "bad"})

@@ -82,7 +82,7 @@ function card(signal, isFirst) {
   const summary = h("summary");
   const element = h("details.file", summary, h("div.pending"));
   const opened = new Set();
-  let [shown, wanted, isNear] = [null, null, isFirst];
+  let [described, shown, wanted, isNear] = [null, null, null, isFirst];
   let replaced = new AbortController();
 
   async function load() {
@@ -109,6 +109,9 @@ function card(signal, isFirst) {
   element.addEventListener("toggle", load);
 
   function update(file, changes) {
+    // Buttons that are made anew would lose the focus, and a click that is under way.
+    if (JSON.stringify(file) === described) return;
+    described = JSON.stringify(file);
     const { from, to, selection } = changes;
     if (!wanted) element.open = !file.ignored;
     wanted = { ...file, from, to, selection };

@@ -58,7 +58,7 @@ def _check_day(project, seed, steps, controls, in_browser):
         server = PageServer(url)
         front_ends = [server, editor]
         if in_browser:
-            page = stack.enter_context(chromium(top)).new_page(viewport=SCREEN)
+            page = stack.enter_context(chromium(top, light=True)).new_page(viewport=SCREEN)
             front_ends = [Browser(page, url, server)]
         checks = Checks(folder, server, front_ends)
         try:
