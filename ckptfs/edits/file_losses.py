@@ -86,7 +86,7 @@ class FileLosses:
             if (change.kind is DELETED and path in moved) or self._is_by_another_system(change):
                 continue
             edit, since = last[path], first[path].since
-            old = self._tree(since).get(path)
+            old = self._found_by(first[path])
             if old is None or self._is_turns_own(path, old, since):
                 continue
             is_ignored = change.path_class is PathClass.QUIET
@@ -96,7 +96,7 @@ class FileLosses:
                 if self._is_skipped_work(path, old):
                     yield loss
             elif not (old.is_dir or self._is_output(loss, old)):
-                new = None if change.kind is DELETED else self._tree(edit.change).get(path)
+                new = None if change.kind is DELETED else self._left_by(edit)
                 if new and new.size:
                     rewritten.append((loss, edit, old, new))
                 elif found := self._gone(loss, edit, old, new):
@@ -104,6 +104,15 @@ class FileLosses:
         # Reading is what costs. Of very many files, those are read that have shrunk the most.
         rewritten.sort(key=lambda each: (not each[0].is_ignored, each[3].size / (each[2].size + 1)))
         yield from filter(None, (self._rewritten(*each) for each in rewritten[:_MOST_COMPARED]))
+
+    def _found_by(self, edit: FileEdit) -> Entry | None:
+        """A file that is changed in place can be looked up by its node, which is much quicker."""
+        tree, row = self._tree(edit.since), edit.row
+        is_in_place = edit.since + 1 == row.id and row.old_path is None and edit.kind is row.kind
+        return (tree.entry(row.node) if is_in_place else None) or tree.get(edit.path)
+
+    def _left_by(self, edit: FileEdit) -> Entry | None:
+        return self._tree(edit.change).entry(edit.row.node)
 
     def _is_by_another_system(self, change: FileChange) -> bool:
         """Only git's objects can be read, so what jj or Mercurial checks out is taken on trust."""
@@ -117,7 +126,7 @@ class FileLosses:
 
     def _is_turns_own(self, path: bytes, old: Entry, since: int) -> bool:
         """Whether the turn itself made this file, and nobody else has written to it last."""
-        if self._turn is None or self._at_start.get(path) or self._at_start.entry(old.node):
+        if self._turn is None or self._at_start.entry(old.node) or self._at_start.get(path):
             return False
         writer = self._writer(old, since)
         return writer is not None and writer.id in self._turn.runs

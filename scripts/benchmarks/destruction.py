@@ -1,7 +1,7 @@
 """What the rule for destructive commands adds to the log's first screen, and to a hook's wait.
 
-The log is run with the rule switched off, with its answers stored, and with them deleted. That is
-done after everyday turns, and after turns that rewrite and delete every file of a large folder.
+The log is run with the rule off and on, first with its caches stored and then with them deleted.
+That is done after everyday turns, and after turns that rewrite and delete every file of a project.
 """
 
 import argparse
@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from scripts.benchmarks.mounts import scratch_folder
-from tests.support import Folder
+from tests.support import Folder, wait_for
 from tests.turns import Agent
 
 _LOG = "from ckptfs.cli import main; main(['log', '-n', '50'])"
@@ -24,23 +24,24 @@ _EVERYDAY_TURNS = 20
 
 
 def first_screen(folder: Folder, title: str, rounds: int) -> None:
-    def timed(program: str, *, is_cold: bool = False) -> float:
-        for path in Path(folder.place.store).glob("cache/*/losses.db*") if is_cold else ():
-            path.unlink()
+    def timed(program: str, *, is_cold: bool) -> float:
+        for name in ("commands", "losses") if is_cold else ():
+            for path in Path(folder.place.store).glob(f"cache/*/{name}.db*"):
+                path.unlink()
         start = time.perf_counter()
         folder.sh(f'{sys.executable} -c "{program}{_LOG}"', timeout=900)
         return time.perf_counter() - start
 
-    timed(_ON)
-    times = [(timed(_OFF), timed(_ON), timed(_ON, is_cold=True)) for _ in range(rounds)]
-    off, stored, cold = map(statistics.median, zip(*times, strict=True))
-    ratios = f"{stored / off:.2f} times that with answers stored, {cold / off:.2f} with none"
-    print(f"{title}: {off:.2f} s without the rule; {ratios}", flush=True)
+    timed(_ON, is_cold=False)
+    for state, count, is_cold in (("stored", 3 * rounds, False), ("deleted", rounds, True)):
+        times = [[timed(each, is_cold=is_cold) for each in (_OFF, _ON)] for _ in range(count)]
+        off, on = map(statistics.median, zip(*times, strict=True))
+        print(f"{title}, caches {state}: {off:.2f} s, and {on / off:.2f} times that", flush=True)
 
 
 def main(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="?", type=int, default=30_000)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     with scratch_folder() as scratch:
         folder = Folder(scratch / "work")
@@ -63,8 +64,8 @@ def main(parser: argparse.ArgumentParser) -> None:
             agent.sh("sh ../script", timeout=900)
             folder.sync()
             start = time.perf_counter()
-            while not agent.after_tool("sh ../script") and title == "deleting":
-                pass
-            print(f"{title}: the hook's answer took {time.perf_counter() - start:.1f} s")
+            if title == "deleting":
+                wait_for(lambda: agent.after_tool("sh ../script"), timeout=900)
+                print(f"the agent is told after {time.perf_counter() - start:.1f} s")
             agent.stop()
             first_screen(folder, f"after {title} {args.files:,} files", args.rounds)

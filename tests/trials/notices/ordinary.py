@@ -148,10 +148,10 @@ pnpm install --silent"""
         + _NODE_CHECKS,
     ),
     (
-        """printf 'export const mine = { a:1,\\n "b":[2,3] }\\n' >>src/index.ts""",
+        """printf 'export const mine = { a:1,\\n "b":2 }\\n' >>src/index.ts""",
         """
 sed -i 's/fmtShort/formatShort/g' src/index.ts
-pnpm exec biome format --write --line-width 50 --indent-style tab
+pnpm exec biome format --write --line-width 50 --indent-style tab src/index.ts
 pnpm add --silent -D is-odd
 pnpm remove --silent is-odd"""
         + _NODE_CHECKS
