@@ -88,6 +88,11 @@ class FileChange(NamedTuple):
     """Neither is set where the journal's rows were read, and no tree."""
     path_class: PathClass = PathClass.NORMAL
 
+    def seen_from(self, top: bytes) -> "FileChange":
+        """The same change, with the paths that lie under a checkout's top given from there."""
+        old_path = self.old_path and self.old_path.removeprefix(top + b"/")
+        return self._replace(path=self.path.removeprefix(top + b"/"), old_path=old_path)
+
 
 def file_edits(store: Store, line: int, rows: list[Change]) -> list[FileEdit]:
     """The edits that some rows of one command come to. Both are oldest first."""

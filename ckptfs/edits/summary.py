@@ -19,7 +19,7 @@ from ckptfs.edits.files import FileChange, FileEdit, in_order
 from ckptfs.edits.significance import Significance
 from ckptfs.git.changes import git_changes
 from ckptfs.git.checkouts import Checkouts, Places
-from ckptfs.model import Change, ChangeKind, PathClass
+from ckptfs.model import Change, ChangeKind, PathClass, parent_of
 from ckptfs.semantic.cache import shared_database
 from ckptfs.store import guards
 from ckptfs.wording import name_some
@@ -57,7 +57,7 @@ def summary_of(
     kept = [c for c in changes if c.path_class in (PathClass.NORMAL, PathClass.QUIET)]
     files = named = tally.without_folders(kept)
     if places and len(places.tops) == 1 and (top := places.tops[0]):
-        named = [_seen_from(top, change) for change in files]
+        named = [change.seen_from(top) for change in files]
     return Summary(
         position=position,
         news=list(filter(None, [*tally.phrases(named), name_some(gone, 2), *git])),
@@ -66,12 +66,6 @@ def summary_of(
         git=git,
         places=places or Places(),
     )
-
-
-def _seen_from(top: bytes, change: FileChange) -> FileChange:
-    """A row names its checkout, so its words need not."""
-    old_path = change.old_path and change.old_path.removeprefix(top + b"/")
-    return change._replace(path=change.path.removeprefix(top + b"/"), old_path=old_path)
 
 
 class Summaries:
@@ -121,7 +115,14 @@ class Summaries:
             or (git.matters and row.path_class is PathClass.REPOSITORY)
         )
         position = next(mattering, part.last if git.matters else 0)
-        return summary_of(changes, git.words, position, self._places(part, git.matters))
+        places, words = self._places(part, git.matters), git.words
+        repositories = (
+            set(map(self.checkouts.repository_of, places.tops)) if any(places.tops) else ()
+        )
+        if len(repositories) == 1 and (repository := next(iter(repositories))):
+            # The row names its checkouts, so the words need not name their repository.
+            words = [w.removesuffix(f" in {os.fsdecode(parent_of(repository))}") for w in words]
+        return summary_of(changes, words, position, places)
 
     def _places(self, part: Part, git_matters: bool) -> Places:
         """The files that matter decide. Only a command that has none is placed by all its rows."""

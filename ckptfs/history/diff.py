@@ -53,13 +53,19 @@ class Diff:
         contents = self.comparison.contents
         return contents.start(change.old, length), contents.start(change.new, length)
 
-    def patch(self, *, binary: bool = True, decode: bool = False) -> Iterator[bytes]:
+    def patch(
+        self, *, binary: bool = True, decode: bool = False, top: str | None = None
+    ) -> Iterator[bytes]:
         """Yield a patch in git's format, in pieces that each end a line.
 
-        `decode` shows UTF-16 as text, for a reader: git cannot apply such a patch.
+        `decode` shows UTF-16 as text, for a reader: git cannot apply such a patch. If all files lie
+        under a checkout's `top`, their paths start there, as git needs them in that checkout.
         """
         compared = self.comparison
-        return patch(compared.contents.blocks, compared.changes, binary=binary, decode=decode)
+        changes, folder = compared.changes, os.fsencode(top or "")
+        if all(is_under(name, folder) for c in changes for name in (c.path, c.old_path or c.path)):
+            changes = [change.seen_from(folder) for change in changes]
+        return patch(compared.contents.blocks, changes, binary=binary, decode=decode)
 
 
 def compare(

@@ -18,6 +18,7 @@ from ckptfs.errors import BadInput, CkptfsError, Refused
 from ckptfs.history.rows import Row
 from ckptfs.mcp import paging
 from ckptfs.mcp.paging import Reply, page
+from ckptfs.mcp.paths import from_the_root
 from ckptfs.model import USER
 from ckptfs.restore.guarded import FOR_A_MODEL
 from ckptfs.wording import name_some
@@ -390,7 +391,7 @@ class _Host:
             # Found only now, since an agent starts its servers whether or not anything is mounted.
             workspace = Workspace(Workspace(self._directory).root, checkout=self._directory)
         try:
-            reply = tool(workspace, **arguments)
+            reply = tool(workspace, **from_the_root(workspace, arguments))
             return reply | {"stale": workspace.stale} if workspace.stale else reply
         finally:
             self._idle.append(workspace)

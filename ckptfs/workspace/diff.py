@@ -7,10 +7,10 @@ from ckptfs.history import diff
 from ckptfs.history.diff import Diff
 from ckptfs.history.results import FileDiff
 from ckptfs.history.selection import Selecting, Selection, as_paths
-from ckptfs.workspace.base import Base
+from ckptfs.workspace.checkout import CheckoutMixin
 
 
-class DiffMixin(Base):
+class DiffMixin(CheckoutMixin):
     def diff(
         self,
         a: str | int | None = None,

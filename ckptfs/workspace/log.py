@@ -5,17 +5,15 @@ from typing import Unpack
 
 from ckptfs.analysis import on_demand
 from ckptfs.history import log, timeline
-from ckptfs.history.resolving import catch_up
 from ckptfs.history.results import LogEntry
 from ckptfs.history.rows import Row, TurnRow
 from ckptfs.history.selection import Selection, Whose, as_paths
-from ckptfs.history.standing import name_of, standing
 from ckptfs.history.timeline import Timeline
 from ckptfs.model import LOCAL
-from ckptfs.workspace.base import Base
+from ckptfs.workspace.checkout import CheckoutMixin
 
 
-class LogMixin(Base):
+class LogMixin(CheckoutMixin):
     def log(
         self,
         path: str | Sequence[str] | None = None,
@@ -105,13 +103,6 @@ class LogMixin(Base):
     def last_undo(self) -> Row | None:
         """Return the row that `redo` would take back, if there is one."""
         return timeline.last_undo(self._open)
-
-    @property
-    def checkout(self) -> str | None:
-        """The top of the checkout that methods are about. None is for the whole workspace."""
-        catch_up(self._open, timeline.PATIENCE)
-        found = standing(self._open)
-        return name_of(found.top) if found else None
 
     @property
     def stale(self) -> str | None:

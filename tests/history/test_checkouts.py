@@ -4,6 +4,7 @@ import pytest
 
 from ckptfs import Workspace
 from ckptfs.errors import NotFound, Refused
+from ckptfs.mcp.paths import from_the_root
 from tests.support import Folder
 from tests.turns import Agent
 
@@ -105,6 +106,8 @@ def test_questions_about_code_stay_in_the_checkout(checkouts):
         each.sh("echo 'def total(): pass' >cart.py; echo 'import cart' >app.py; rm a")
     with Workspace(checkouts[1].root) as fix:
         top = fix.checkout
+        for path in ("app.py", f"{top}/app.py"):
+            assert from_the_root(fix, {"paths": [path]}) == {"paths": [f"{top}/app.py"]}
         assert [line.path for line in fix.search("total")] == [f"{top}/cart.py"]
         assert [file.path for file in fix.history(deleted=True)] == [f"{top}/a"]
         assert fix.importers(["cart.py"], "now") == [(f"{top}/app.py", f"{top}/cart.py")]
@@ -134,6 +137,8 @@ def test_commit_is_made_in_the_checkout_with_nothing_of_the_others(checkouts, pr
         message = shop.sh(f"git log -1 --format=%B {name}").stdout
         assert "add a file" in message
         assert "plan" not in message
+        assert "Add new" in message
+    shop.sh("git apply", input=fix.ckptfs("diff", row).stdout)
     both = project.sh("echo x | tee shop/x blog/x") and project.json("log", "--steps")[0]
     assert [each["branch"] for each in both["checkouts"]] == ["main", "main"]
     with Workspace(project.root) as outside, pytest.raises(Refused, match="several checkouts"):

@@ -43,7 +43,8 @@ def diff(args: Arguments) -> None:
             (diffs.with_counts if args.stat else diffs.by_name)(args, files), page=True
         )
     else:
-        diffs.print_patch(found.patch(binary=args.binary, decode=sys.stdout.isatty()))
+        top = args.open(DiffMixin).checkout
+        diffs.print_patch(found.patch(binary=args.binary, decode=sys.stdout.isatty(), top=top))
         sys.stdout.flush()
         if beyond := diffs.beyond_patch(args, files):
             print("Also changed:", *beyond, sep="\n", file=sys.stderr)

@@ -58,7 +58,9 @@ def show(args: Arguments) -> None:
         return
     if args.patch:
         found = args.open(DiffMixin).changes(args.ref, args.rest, all=args.all, **args.selecting)
-        diffs.print_patch(found.patch(decode=sys.stdout.isatty()))
+        diffs.print_patch(
+            found.patch(decode=sys.stdout.isatty(), top=args.open(DiffMixin).checkout)
+        )
         notes = found.notes
     else:
         shown = args.open(ShowMixin).show(

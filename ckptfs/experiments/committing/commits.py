@@ -223,6 +223,7 @@ class Committer:
         with self._store.snapshot():
             then = self._withholding.today.at(self._store.tree(checkpoints[-1].point))
             told = messages.without_private(explanation, then)
+        told = messages.seen_from(os.fsdecode(self._top), told)
         return messages.draft(checkpoints, told, self._secrets.mask)
 
     def _write(self, tree: str, parent: str | None, message: str, time_ns: int | None) -> str:

@@ -4,15 +4,17 @@ import os
 import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
 from ckptfs.ignore.privacy import Privacy, Reason
 from ckptfs.model import PROMPT_TRIGGERS, Checkpoint, Trigger
 from ckptfs.semantic.explain.renames import renames
-from ckptfs.semantic.explain.results import Explanation, Intent
+from ckptfs.semantic.explain.results import ExplainedFile, Explanation, Intent, SymbolChange
 from ckptfs.wording import and_more, name_some
+
+Named = TypeVar("Named", ExplainedFile, SymbolChange)
 
 _WIDTH = 72
 _MOST_LISTED = 15
@@ -54,6 +56,17 @@ def without_private(explanation: Explanation, privacy: Privacy) -> Explanation:
         symbols=[each for each in explanation.symbols if is_open(each.path, each.old_path)],
         highlights=[each for each in explanation.highlights if is_open(each.path)],
     )
+
+
+def seen_from(top: str, explanation: Explanation) -> Explanation:
+    """A commit's message gives paths from the top of its checkout."""
+
+    def inside(each: Named) -> Named:
+        old_path = each.old_path and each.old_path.removeprefix(f"{top}/")
+        return replace(each, path=each.path.removeprefix(f"{top}/"), old_path=old_path)
+
+    files, symbols = list(map(inside, explanation.files)), list(map(inside, explanation.symbols))
+    return replace(explanation, files=files, symbols=symbols)
 
 
 def draft(

@@ -124,18 +124,14 @@ class OwnTree:
 
 def _seen_from(top: bytes, changes: list[FileChange]) -> Iterator[FileChange]:
     """A file that was moved between two checkouts is deleted in one, and added in the other."""
-
-    def inside(path: bytes) -> bytes:
-        return path[len(top) :].lstrip(b"/")
-
     for change in changes:
-        path, source = change.path, change.old_path or change.path
-        if is_under(path, top) and is_under(source, top):
-            yield change._replace(path=inside(path), old_path=change.old_path and inside(source))
-        elif is_under(path, top):
-            yield change._replace(path=inside(path), old_path=None, old=None)
-        elif is_under(source, top):
-            yield change._replace(path=inside(source), old_path=None, new=None)
+        source = change.old_path or change.path
+        if not is_under(source, top):
+            change = change._replace(old_path=None, old=None)
+        elif not is_under(change.path, top):
+            change = change._replace(path=source, old_path=None, new=None)
+        if is_under(change.path, top):
+            yield change.seen_from(top)
 
 
 def _as_git(entry: Entry | None) -> Entry | None:
