@@ -3,15 +3,26 @@
 patched out  has no code for guards in the way of a change
 none         has no guard
 ten          has ten, which match nothing that is unpacked
+
+It first times the server's checks alone, which a busy machine disturbs far less.
 """
 
 import argparse
+import os
 import random
+import stat
 import statistics
 import tarfile
+import time
 from pathlib import Path
 
 from ckptfs import Workspace
+from ckptfs.protocol import counters
+from ckptfs.protocol.records import ROOT, Place
+from ckptfs.server.guarding import Guarding
+from ckptfs.server.nodes import Nodes
+from ckptfs.store import guards
+from ckptfs.store.store import Store
 from scripts.benchmarks.attribution import mount_with, timed
 from scripts.benchmarks.mounts import scratch_folder
 
@@ -33,10 +44,34 @@ def make_archive(path: Path) -> None:
             archive.add(file, f"include/d{number // 100}/e{number // 5}/header_{number}.h")
 
 
+def time_checks(root: Path, patterns: list[str]) -> float:
+    """Microseconds of processor time for one file: its creation, a write, and three attributes."""
+    folders = Path("u/include/d1/e1")
+    (root / folders).mkdir(parents=True)
+    nodes, parent = Nodes(os.open(root, os.O_RDONLY), None), ROOT
+    for folder in (*folders.parents[-2::-1], folders):
+        parent = nodes.enter(parent, os.fsencode(folder.name), os.stat(root / folder)).inode
+    with Store(Store.create(str(root)).store, write=True) as store:
+        guards.change(store, list(map(os.fsencode, patterns)), remove=False)
+        guarding = Guarding(store, nodes, None, None, None, counters.attach())
+        start = time.thread_time()
+        for inode in range(2, 100_002):
+            place = Place(parent, b"header_%d.h" % inode)
+            if guarding.is_on() and guarding.before_making(place, stat.S_IFREG):
+                guarding.made_unguarded(inode)
+            for _ in range(4):
+                if guarding.is_on():
+                    guarding.before_change(inode, "write")
+        return (time.thread_time() - start) * 10
+
+
 def main(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--rounds", type=int, default=24)
     rounds = parser.parse_args().rounds
     with scratch_folder() as scratch:
+        for name, patterns in (("none", []), ("ten", TEN)):
+            cost = time_checks(scratch / f"alone-{name}", patterns)
+            print(f"{name}, checks alone: {cost:.1f} µs a file", flush=True)
         make_archive(scratch / "files.tar")
         patches = {"patched out": PATCHED_OUT, "none": "", "ten": ""}
         folders = {name: mount_with(scratch, name[:3], patch) for name, patch in patches.items()}
