@@ -69,6 +69,7 @@ class Unreviewed(Tracker):
         self._mattering = cache(self._paths_that_matter)
         self._worth_storing: set[bytes] = set()
         self._unchanged: set[bytes] = set()
+        self._paths_changed = 0
 
     def open_files(
         self, within: Sequence[bytes] = (), wanted: Callable[[bytes], bool] = lambda path: True
@@ -76,7 +77,8 @@ class Unreviewed(Tracker):
         """The files with anything to review, by path; or those that are or were `within` these."""
         within = [] if b"" in within else within
         stored = filter(wanted, reviews.open_paths(self.store, within, self._near))
-        waiting = [*stored, *self._changed_paths(within or self._near, is_asked=bool(within))]
+        changed = self._changed_paths(within or self._near, is_asked=bool(within))
+        waiting, self._paths_changed = [*stored, *changed], len(changed)
         found: set[bytes] = set()
         while waiting:
             path = waiting.pop()
@@ -103,6 +105,11 @@ class Unreviewed(Tracker):
             return False
         is_similar = renames.is_similar(self.history.contents, file.replaced.was, since[0].entry)
         return is_similar or self.means_of(since[0]) is not Means.HAND
+
+    @property
+    def effort(self) -> int:
+        """How many versions and paths it has had to look at, which storing its rows would spare."""
+        return max(self.versions_taken, self._paths_changed)
 
     def now(self, path: bytes) -> TrackedFile:
         return self.file(path, self.head)

@@ -57,7 +57,8 @@ def review(workspace: OpenWorkspace, asked: Selection) -> list[FileReview]:
         _add_comments(store, found)
         _warn_of_thinning(store, unreviewed.position)
         is_due = not (selected.paths or workspace.stale) and _is_worth_storing(unreviewed)
-        if is_due and near and (is_due := unreviewed.versions_taken >= _SAVE_ALL_AFTER_VERSIONS):
+        is_due = is_due and (not near or unreviewed.effort >= _SAVE_ALL_AFTER_VERSIONS)
+        if is_due and near:
             unreviewed = Unreviewed(store, workspace.root)
             unreviewed.open_files()
         progress = unreviewed.to_store() if is_due else None
@@ -102,7 +103,7 @@ def _is_worth_storing(unreviewed: Unreviewed) -> bool:
     if any(row.path_class is PathClass.REPOSITORY for row in rows):
         return False
     has_many_changes = unreviewed.head - unreviewed.position >= _SAVE_AFTER_CHANGES
-    return has_many_changes or unreviewed.versions_taken >= _SAVE_AFTER_VERSIONS
+    return has_many_changes or unreviewed.effort >= _SAVE_AFTER_VERSIONS
 
 
 def _warn_of_thinning(store: Store, start: int) -> None:
