@@ -217,14 +217,14 @@ class FileLosses:
         was = self._text(old)
         if was is None or not self._has_other_writers(loss):
             return None
-        lost, written = lost_lines(was.split(b"\n"), now), lost_lines(now.split(b"\n"), was)
         held = self._held(loss.path)
-        for version in held.versions(loss.path) if lost else ():
-            lost, written = lost_lines(lost, version), lost_lines(written, version)
-            if not lost:
-                break
-        if not (lost and held.exists):
+        if not held.exists or was in held.versions(loss.path):
             return None
+        lost, written = lost_lines(was.split(b"\n"), now), lost_lines(now.split(b"\n"), was)
+        for version in held.versions(loss.path):
+            if not (lost := lost_lines(lost, version)):
+                return None
+            written = lost_lines(written, version)
         authors = self._authors(loss, not_rewritten(lost, written))
         others = [author for author in authors if self._is_another(author)]
         loss.kind, loss.lines, loss.owners = Kind.DISCARDED, len(others), _owners(others)
