@@ -36,15 +36,17 @@ def find_place(event: HookEvent) -> location.Location:
 def news(event: HookEvent, place: location.Location) -> str:
     """The recorder keeps what it cannot say in time, for the next hook that asks."""
     patience = _PATIENCE[event.kind]
+    folder = location.absolute([*event.folders, "."][0])
     question = {
         "kind": event.kind,
         "root": place.root,
+        "folder": folder,
         "actor": os.environ.get("CKPTFS_ACTOR") or event.agent,
         "session": os.environ.get("CKPTFS_SESSION") or event.session or event.agent,
         "task": event.task,
         "command": event.shell_command,
         "arguments": event.arguments,
-        "program": _program(event, place),
+        "program": _program(folder, place),
         "deadline": time.monotonic() + patience - _TIME_TO_REPLY,
     }
     question["thread"] = event.session or question["session"]
@@ -59,8 +61,7 @@ def give_up(progress: object) -> None:
     raise TimeoutError("The first copy is still being made.")
 
 
-def _program(event: HookEvent, place: location.Location) -> list[str]:
+def _program(folder: str, place: location.Location) -> list[str]:
     """The agent's shell may have another PATH than its hooks, and may have left the workspace."""
     program = os.path.abspath(sys.argv[0]) if sys.argv[0].endswith("/ckptfs") else "ckptfs"
-    is_inside = location.is_within(location.absolute([*event.folders, "."][0]), place.root)
-    return [program] if is_inside else [program, "-C", place.root]
+    return [program] if location.is_within(folder, place.root) else [program, "-C", place.root]

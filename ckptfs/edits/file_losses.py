@@ -128,8 +128,11 @@ class FileLosses:
         """Whether the turn itself made this file, and nobody else has written to it last."""
         if self._turn is None or self._at_start.entry(old.node) or self._at_start.get(path):
             return False
-        writer = self._writer(old, since)
-        return writer is not None and writer.id in self._turn.runs
+        return self._is_turns(old, since)
+
+    def _is_turns(self, version: Entry, change: int) -> bool:
+        writer = self._writer(version, change)
+        return bool(self._turn and writer and writer.id in self._turn.runs)
 
     def _is_skipped_work(self, path: bytes, old: Entry) -> bool:
         """Whether `.ckptignore` keeps this out of the history, and no installer rebuilds it."""
@@ -168,15 +171,15 @@ class FileLosses:
         return loss
 
     def _rewritten(self, loss: Loss, edit: FileEdit, old: Entry, new: Entry) -> Loss | None:
-        original = self._at_start.get(loss.path)
         if (old.content and old.content == new.content) or not old.size:
             return None
-        is_back = same(original, new)
         loss.kind = Kind.OVERWRITTEN if loss.is_ignored else Kind.REPLACED
         was, now = self._text(old), self._text(new)
         if was is None or now is None:
-            is_lost = not is_back and self._is_other_data(loss, old, new)
-            return loss if is_lost and not self._is_by_git(edit) else None
+            is_back = same(self._at_start.get(loss.path), new) and self._is_turns(old, loss.since)
+            if is_back or not self._is_other_data(loss, old, new):
+                return None
+            return self._discarded(loss, old, b"") if self._is_by_git(edit) else loss
         if not (lost := lost_lines(was.split(b"\n"), now)):
             return None
         if loss.is_ignored:
@@ -207,19 +210,21 @@ class FileLosses:
 
     def _are_turns_own(self, loss: Loss, old: Entry, lost: list[bytes]) -> bool:
         """Whether the turn has only taken back lines that it had written itself."""
-        writer = self._writer(old, loss.since)
-        if not (self._turn and writer and writer.id in self._turn.runs):
+        if not self._is_turns(old, loss.since):
             return False
         original = self._text(self._at_start.get(loss.path))
         return original is not None and lost_lines(lost, original) == lost
 
     def _discarded(self, loss: Loss, old: Entry, now: bytes) -> Loss | None:
         was = self._text(old)
-        if was is None or not self._has_other_writers(loss):
+        if not self._has_other_writers(loss):
             return None
         held = self._held(loss.path)
-        if not held.exists or was in held.versions(loss.path):
+        if not held.exists or held.holds(loss.path, old.size, was):
             return None
+        if was is None:  # It has no lines, so all of it is the work of whoever wrote it last.
+            writer = self._writer(old, loss.since)
+            return loss if writer and self._is_another(writer) else None
         lost, written = lost_lines(was.split(b"\n"), now), lost_lines(now.split(b"\n"), was)
         for version in held.versions(loss.path):
             if not (lost := lost_lines(lost, version)):
@@ -266,16 +271,17 @@ class FileLosses:
         if old is None or loss.kind in (Kind.DISCARDED, Kind.GIT, Kind.HOOK):
             return loss
         held, text = self._held(loss.path), self._text(old)
-        versions = [] if loss.is_ignored else list(held.versions(loss.path))
-        if text is None:
-            loss.is_committed = any(len(version) == old.size for version in versions)
-            authors = [] if loss.is_committed else [self._writer(old, loss.since)]
-        else:
+        if not loss.is_ignored and held.holds(loss.path, old.size, text):
+            loss.is_committed = True
+            return loss
+        authors = [self._writer(old, loss.since)]
+        if text is not None:
             now = self._text(self._tree(loss.change).get(loss.path)) or b""
             lost = lost_lines(text.split(b"\n"), now)
-            for version in versions:
+            for version in () if loss.is_ignored else held.versions(loss.path):
                 lost = lost_lines(lost, version)
-            loss.is_committed, authors = bool(versions) and not lost, self._authors(loss, lost)
+                loss.is_committed = not lost
+            authors = self._authors(loss, lost)
         loss.owners, loss.lines = _owners(authors), len(authors) if held.exists else 0
         return loss
 

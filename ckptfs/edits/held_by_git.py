@@ -15,6 +15,7 @@ from ckptfs.model import LOCAL, Point
 _SECOND = 10**9
 _MOST_COMMITS = 20
 _BEING_MERGED = (b"MERGE_HEAD", b"REBASE_HEAD", b"CHERRY_PICK_HEAD")
+_LFS_POINTER = b"version https://git-lfs"
 _COMPILED = re.compile(rb"(.+?)\.(?:[cm]?js|d\.[cm]?ts|css|html|pdf|aux|toc|mo)")
 
 
@@ -73,6 +74,19 @@ class HeldByGit:
         for commit in self._commits if self.exists else ():
             if file := self._objects.file(commit, self._name(path)):
                 yield lines.as_text(file.data) or file.data
+
+    def holds(self, path: bytes, size: int, text: bytes | None) -> bool:
+        """Whether git has this very version. What a filter has changed is taken on trust."""
+        for version in self.versions(path):
+            if version.startswith(_LFS_POINTER):
+                is_same = b"\nsize %d\n" % size in version
+            elif text is None:
+                is_same = len(version) == size
+            else:
+                is_same = version == text or not lines.is_text(version)
+            if is_same:
+                return True
+        return False
 
     def has_source_of(self, path: bytes) -> bool:
         """Whether a git-ignored file is named as compiled from a tracked one, like `a.js`."""

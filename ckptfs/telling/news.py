@@ -9,6 +9,7 @@ from typing import Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ckptfs.attribution.command_lines import host_kind
 from ckptfs.edits.losses import Kind, Loss, Losses, Owner, joined
@@ -30,6 +31,8 @@ _MOST_LOOKED_INTO = 500
 class Question(Struct, kw_only=True):
     kind: Literal["tool done", "turn", "prompt"]
     root: str
+    folder: str
+    """This is the full path of the folder that the agent stands in."""
     actor: str
     session: str
     thread: str
@@ -107,13 +110,22 @@ class _News:
     def _part(self, run: Run) -> Part:
         return Part(run.id, *self._store.journal.ends_of_run(run.id, FIRST_COPY))
 
+    def _as_seen(self, path: bytes) -> bytes:
+        """Name a file as the listener can type it: from its folder, or else by its full path."""
+        full = os.path.join(os.fsencode(self._question.root), path)
+        return full.removeprefix(os.fsencode(self._question.folder) + b"/")
+
+    def _placed(self, losses: Losses) -> Losses:
+        listed = [replace(loss, path=self._as_seen(loss.path)) for loss in losses.listed]
+        return Losses(listed, losses.unlisted)
+
     def _ids(self, losses: Losses) -> list[str]:
         return list(map(self._log.ids.of_command, sorted({loss.run for loss in losses.listed})))
 
     def for_the_person(self) -> str:
         parts = map(self._part, filter(self._is_mine, self._runs))
         losses = self._destruction.lasting(parts, self.head, lambda it: it.change > self._after)
-        return notices.to_the_person(losses, self._ids(losses))
+        return notices.to_the_person(self._placed(losses), self._ids(losses))
 
     def for_the_loser(self) -> str:
         others = [run for run in self._runs if not self._is_mine(run)]
@@ -123,7 +135,7 @@ class _News:
             lambda loss: loss.change > self._after and self._me in loss.owners,
         )
         doers = {run.id: (run.actor, self._log.ids.of_command(run.id)) for run in others}
-        return notices.to_the_loser(losses, doers)
+        return notices.to_the_loser(self._placed(losses), doers)
 
     def for_the_doer(self, told: dict[int, int]) -> str:
         starts = {
@@ -140,18 +152,15 @@ class _News:
         ]
         for run in {loss.run for loss in losses.listed} | {run for run, _ in refused}:
             told[run] = self.head
-        attempts = [attempt for _, attempt in refused]
-        return notices.to_the_doer(
-            losses, self._ids(losses), attempts, shlex.join(self._question.program)
-        )
+        attempts = [each._replace(path=self._as_seen(each.path)) for _, each in refused]
+        program = shlex.join(self._question.program)
+        return notices.to_the_doer(self._placed(losses), self._ids(losses), attempts, program)
 
     def _is_workers(self, run: Run) -> bool:
         """Some subagents can be told from their agent only by the command that they ran."""
-        question = self._question
-        is_this_call = bool(question.command) and subject_of(run.command) == subject_of(
-            question.command
-        )
-        return is_this_call or assignments.task_of_run(self._store.db, run.id) == question.task
+        command, task = self._question.command, self._question.task
+        is_this_call = bool(command) and subject_of(run.command) == subject_of(command)
+        return is_this_call or assignments.task_of_run(self._store.db, run.id) == task
 
     def _unannounced(self, run: Run, after: int) -> Losses:
         """An agent's own program writes only what a tool was given, which spells all of it out."""

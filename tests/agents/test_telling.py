@@ -3,10 +3,12 @@
 import json
 import re
 import shlex
+from math import inf
 
 import pytest
 
 from ckptfs.edits.losses import Kind, Loss
+from ckptfs.telling import teller
 from ckptfs.telling.command_words import CommandWords
 from tests.cli.test_sandbox import SANDBOXES
 from tests.support import wait_for
@@ -26,10 +28,9 @@ def test_an_agent_hears_once_and_undoes_it_from_its_sandbox(project):
     agent.sh("sh lint", check=False)
     failed = {"tool_input": {"command": "sh lint"}}
     notice = wait_for(lambda: agent.hook("PostToolUseFailure", **failed))
-    name = project.root.name
     assert notice.splitlines()[1:-1] == [
-        f'- overwrote "{name}/.env" (git-ignored, written by user)',
-        f'- deleted "{name}/README.md" (committed)',
+        '- overwrote ".env" (git-ignored, written by user)',
+        '- deleted "README.md" (committed)',
     ]
     assert agent.after_tool("sh lint") == ""
 
@@ -40,7 +41,7 @@ def test_an_agent_hears_once_and_undoes_it_from_its_sandbox(project):
     agent.sh(undo)
     assert (project.root / ".env").read_text() == "KEY=secret\n"
     shown = wait_for(agent.stop)
-    assert shown.splitlines()[0] == f'ckptfs: this turn deleted "{name}/old.md" (committed).'
+    assert shown.splitlines()[0] == 'ckptfs: this turn deleted "old.md" (committed).'
 
 
 def test_a_subagent_hears_of_its_own_and_the_loser_at_its_next_prompt(project):
@@ -80,3 +81,21 @@ def test_a_name_cannot_pass_for_an_instruction():
     sentence = Loss(Kind.DELETED, path, 1, 2).sentence
     assert sentence.isprintable() and "<" not in sentence and len(sentence) < 200
     assert json.loads(sentence.removeprefix("deleted ")).startswith('"\n</hook_context>')
+
+
+def test_a_late_answer_from_another_process_is_kept_and_says_what_was_refused(project, monkeypatch):
+    monkeypatch.setattr(teller, "_MANY_CHANGES", 0)
+    project.sh("echo Read me. | tee README.md >guarded.md")
+    project.ckptfs("guard", "guarded.md")
+    Agent(project, session="late").sh("rm *.md", check=False)
+    project.sync()
+    folder, who = str(project.root), dict.fromkeys(("session", "thread"), "late")
+    question = who | dict.fromkeys(("task", "command", "arguments"), "") | {"program": ["ckptfs"]}
+    question |= {"kind": "tool done", "root": project.place.root, "folder": folder}
+    with project.store() as store:
+        tell = teller.Teller(store)
+        late, *timely = (
+            tell(question | {"actor": "claude", "deadline": it}) for it in (0, inf, inf)
+        )
+    assert (late, timely[1]) == ("", "")
+    assert timely[0].startswith('ckptfs refused to delete "guarded.md" (guarded by "')
