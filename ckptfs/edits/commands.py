@@ -5,7 +5,8 @@ from functools import cache, lru_cache
 from ckptfs.edits.files import FileEdit, file_edits, in_order
 from ckptfs.git.intervals import classed_with_hindsight
 from ckptfs.git.objects import Objects
-from ckptfs.model import FIRST_COPY, LOCAL, UNKNOWN, Change, Point, Run
+from ckptfs.ignore.classifier import Classifier
+from ckptfs.model import FIRST_COPY, LOCAL, UNKNOWN, Change, ChangeKind, PathClass, Point, Run
 from ckptfs.store.store import Store
 
 
@@ -37,7 +38,24 @@ class Commands:
     def _rows(self, run: int) -> list[Change]:
         rows = self.journal.changes_of_run(run)
         rows = [row for row in rows if FIRST_COPY < row.id <= self.until.change]
-        return classed_with_hindsight(self.store, rows) if self.until.line == LOCAL else rows
+        if self.until.line != LOCAL:
+            return rows
+        return self._classed_by_own_checkout(classed_with_hindsight(self.store, rows))
+
+    def _classed_by_own_checkout(self, rows: list[Change]) -> list[Change]:
+        """Once a checkout's `.git` has gone, the rest of it may look ignored by the one around."""
+        deleted = [row for row in rows if row.kind is ChangeKind.DELETED]
+        tops = tuple(r.path.removesuffix(b".git") for r in deleted if r.path.endswith(b"/.git"))
+        if not tops:
+            return rows
+        classify = Classifier.of_tree(self.store.tree(Point(LOCAL, rows[0].id - 1))).classify
+        own = {
+            row.id
+            for row in deleted
+            if row.path_class is PathClass.QUIET and row.path.startswith(tops)
+            if classify(row.path, row.is_dir) is PathClass.NORMAL
+        }
+        return [row._replace(path_class=PathClass.NORMAL) if row.id in own else row for row in rows]
 
     def _edits(self, run: int) -> list[FileEdit]:
         return file_edits(self.store, self.until.line, self.rows(run))

@@ -87,6 +87,8 @@ def test_git_commands_belong_to_the_checkout_whose_state_they_changed(checkouts)
         shop.sh("git worktree remove ../shop-try")
         assert "remove" in main.last_step().command
         assert "remove" not in inner.last_step().command
+        shop.sh(f"cd {INNER}; rm .git; rm a .gitignore")
+        assert main.last_step().counts["deleted"] == 2
 
 
 def test_undo_leaves_a_new_worktree_whole_while_others_have_work_there(checkouts, project):
