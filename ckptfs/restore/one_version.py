@@ -45,6 +45,9 @@ def restore_version(
                 files.life(workspace.inside(file)) if file else files.life(old_name, point.change)
             )
         name = life[0].path if life else old_name
+        is_taken = bool(life and now.get(name) and not same(life[0].entry, now.get(name)))
+        if is_taken and not now.get(old_name):
+            name, is_taken = old_name, False
         if name == old_name:
             plan = plan_restore(store, now, then, root, [name])
             warn_of_mid_writes(plan, store, point)
@@ -52,7 +55,7 @@ def restore_version(
             target = old_name if with_name and not now.get(old_name) else name
             is_whole = _is_whole(store, point, old_name)
             plan = _under_another_name(store, now, root, entry, name, target, is_whole)
-        if life and now.get(name) and not same(life[0].entry, now.get(name)):
+        if is_taken:
             plan.warnings.append(f"Another file has since taken the name {os.fsdecode(name)}.")
         plan.scope = scope
         return planning.carry_out(plan, "restore")

@@ -87,6 +87,11 @@ def test_a_version_goes_to_the_present_name_of_its_file(work, url, page):
     confirm(page, "Restore")
     assert texts() == {"legacy.py": numbered("old", 10), "util.py": "new\n"}
 
+    work.sh("mv names/util.py names/legacy.py")
+    press(page, "Restore before")
+    confirm(page, "Restore")
+    assert texts() == {"legacy.py": "new\n", "util.py": numbered("old", 9)}
+
 
 def test_a_row_and_its_view_have_the_same_files(work, url, page):
     files = {f"same/src/{name}": numbered(name, 9) for name in "abcd"}
