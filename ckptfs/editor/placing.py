@@ -36,7 +36,7 @@ def place(
 
 
 def _comparable(data: bytes) -> bytes:
-    return lines.comparable(lines.as_text(data) or b"")
+    return lines.comparable((lines.as_text(data) or b"").decode(errors="replace").encode())
 
 
 def _place(hunk: dict[str, Any], positions: list[int], text: lines.Lines) -> Place:

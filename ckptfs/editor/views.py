@@ -4,8 +4,13 @@ Waiting for the recorder ends the open versions, which changes the history, whic
 views again. So those that follow the history read it as stored.
 """
 
+import os
 from collections.abc import Callable, Iterable
+from functools import cache
+from pathlib import PurePath
 from typing import Any
+
+from msgspec.structs import asdict
 
 from ckptfs.errors import BadInput
 from ckptfs.interactive import files
@@ -18,7 +23,16 @@ LARGEST_FILE = 32 * 1024**2
 
 def review(workspace: Workspace) -> object:
     with workspace.as_stored() as now:
-        return {"ref": now, "files": workspace.review()}
+        found = workspace.review()
+    is_gone = cache(lambda folder: not os.path.isdir(os.path.join(workspace.root, folder)))
+    listed = []
+    for file in found:
+        # The files of a deleted folder are listed under it, so that it can come back at once.
+        folders = reversed(PurePath(file.path).parents) if file.change == "deleted" else ()
+        listed.append(
+            asdict(file) | {"gone_folder": next(filter(is_gone, map(str, folders)), None)}
+        )
+    return {"ref": now, "files": listed}
 
 
 def timeline(workspace: Workspace, limit: int) -> object:

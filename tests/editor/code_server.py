@@ -19,10 +19,15 @@ PICTURES = os.environ.get("CKPTFS_TEST_PICTURES")
 ATTEMPTS = 10
 MENU_PATIENCE_MS = 5000
 SETTINGS = {
+    "breadcrumbs.enabled": False,
     "chat.disableAIFeatures": True,
+    "editor.colorDecorators": False,
     "editor.cursorBlinking": "solid",
+    "editor.folding": False,
+    "editor.links": False,
     "editor.minimap.enabled": False,
     "editor.occurrencesHighlight": "off",
+    "editor.quickSuggestions": {"other": "off"},
     "editor.stickyScroll.enabled": False,
     "extensions.autoCheckUpdates": False,
     "extensions.ignoreRecommendations": True,
@@ -32,11 +37,19 @@ SETTINGS = {
     "telemetry.telemetryLevel": "off",
     "terminal.integrated.gpuAcceleration": "off",
     "window.autoDetectColorScheme": True,
+    "workbench.hover.delay": 10**6,  # A row's tooltip would cover the row below it.
     "workbench.quickOpen.closeOnFocusLost": False,
     "workbench.reduceMotion": "on",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "workbench.startupEditor": "none",
 }
+KEYS = {
+    "workbench.action.closeAllEditors": "Alt+1",
+    "notifications.clearAll": "Alt+2",
+    "workbench.action.files.revert": "Alt+3",
+    "workbench.action.keepEditor": "Alt+4",
+}
+"""A key is quicker than the palette, which is kept for the extension's commands."""
 BUILT_IN = ("diff", "media-preview", "python", "theme-defaults", "theme-seti")
 """Of the editor's own extensions, the tests need these. The others would slow each load."""
 STILL = """
@@ -78,8 +91,8 @@ def on_path(home):
     return {"PATH": f"{launcher.parent}:{BIN}:/usr/bin:/bin"}
 
 
-def configure(home, scope, settings):
-    path = home / ".local/share/code-server" / scope / "settings.json"
+def configure(home, scope, settings, name="settings.json"):
+    path = home / ".local/share/code-server" / scope / name
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(settings))
 
@@ -89,6 +102,8 @@ def serving(home):
     """Yields its address."""
     configure(home, "User", SETTINGS)
     configure(home, "Machine", {})
+    keys = [{"key": key.lower(), "command": command} for command, key in KEYS.items()]
+    configure(home, "User", keys, "keybindings.json")
     every, needed = next(Path(PROGRAM).parents[1].glob("*/*/lib/vscode/extensions")), home / "own"
     for name in BUILT_IN:
         shutil.copytree(every / name, needed / name)
@@ -134,9 +149,13 @@ class Window:
         self.choices.filter(has_text=text).first.click()
 
     def run(self, command):
-        self.page.keyboard.press("F1")
+        """The palette is opened by a click, since an image that is loading swallows keys."""
+        self.page.locator(".command-center-quick-pick").click()
         self.box.fill(f">{command}")
         self.pick(command)
+
+    def key(self, command):
+        self.page.keyboard.press(KEYS[command])
 
     def open(self, path):
         """By its whole path: a name is looked up in a list that may be older than the file."""
@@ -147,11 +166,11 @@ class Window:
         expect(editor).to_be_visible()
 
     def close_editors(self):
-        self.run("View: Close All Editors")
+        self.key("workbench.action.closeAllEditors")
         expect(self.page.locator(".tabs-container .tab")).to_have_count(0)
 
     def clear_notices(self):
-        self.run("Notifications: Clear All Notifications")
+        self.key("notifications.clearAll")
         expect(self.notice("")).to_have_count(0)
 
     def cursor(self, line):
@@ -182,7 +201,7 @@ class Window:
         return self.text.locator(".view-line", has_text=text)
 
     def rows(self, view, text):
-        tree = self.page.get_by_role("tree", name=view, exact=True)
+        tree = self.page.locator(f'[role="tree"][aria-label="{view}"]')
         return tree.locator(".monaco-list-row", has_text=text)
 
     def click_row(self, row, outcome):

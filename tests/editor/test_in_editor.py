@@ -168,7 +168,7 @@ def test_marks_never_stand_on_the_persons_unsaved_lines(window, work):
     window.line("mine2").click()
     window.page.keyboard.press("Control+Alt+y")
     expect(window.notice("The cursor is in no hunk")).to_be_visible()
-    window.run("File: Revert File")
+    window.key("workbench.action.files.revert")
     wait_for(lambda: window.marked() == ["theirs1", "theirs2", "FIVE"])
 
 
@@ -181,7 +181,7 @@ def test_images_binaries_modes_and_ignored_files(window, work):
     for name in ("m1.png", "m2.bin", "m3.sh", "m1.png"):
         window.run("ckptfs: Next Hunk")
         expect(window.tab(name)).to_be_visible()
-    for name in ("m1.png", "m2.bin"):
+    for name in ("m2.bin", "m1.png"):
         window.click_row(window.rows("Review", name), window.tab(name))
         window.run("ckptfs: Versions of This File")
         window.pick("· user ·")
@@ -211,6 +211,7 @@ def test_a_turn_is_shown_explained_named_and_restored(window, work):
     label = row.locator(".label-name", has_text=re.compile(r"^t\d+ claude · \w+ · a.txt, …$"))
     expect(label).to_be_in_viewport(ratio=1)
     expect(row.locator(".codicon-warning")).to_be_visible()
+    expect(window.rows("Review", "keys")).to_contain_text("deleted · 2 files")
     window.choose(row, "Open Changes", window.page.locator(".multiDiffEntry"))
     expect(window.page.locator(".multiDiffEntry", has_text="a.txt")).to_contain_text("KEY=1")
     expect(window.page.locator(".multiDiffEntry", has_text="pay.py")).to_contain_text("refund")
@@ -333,7 +334,7 @@ def test_a_killed_mount_is_named_and_mounted_again(window, work):
     work.sh("echo before >live.txt")
     Agent(work).turn("Append", "echo theirs >>live.txt")
     window.choose(window.rows("Checkpoints", "Append"), "Explain", window.tab("Explanation"))
-    window.run("View: Keep Editor")
+    window.key("workbench.action.keepEditor")
     window.open(work.root / "live.txt")
     window.line("before").click()
     window.page.keyboard.type(" and unsaved\nmine")

@@ -128,8 +128,7 @@ function checkpointCommands({ context, model, documents, applying }) {
 
     /** @param {Target} target */
     async explain({ row }) {
-      const source = { explain: { selection: row.selection } };
-      await vscode.window.showTextDocument(documents.uri(`Explanation of ${row.id}.txt`, source));
+      await documents.showExplanation(`Explanation of ${row.id}.txt`, row.selection);
     },
 
     /** @param {Target} target */

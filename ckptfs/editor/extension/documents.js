@@ -49,23 +49,27 @@ class Documents {
 
   /** @param {vscode.Uri} uri */
   async readFile(uri) {
-    const { folder, source, plan } = addressOf(uri);
+    const { folder, path, source, plan, explain } = addressOf(uri);
     if (plan) return Buffer.from(plan === this.#preview.plan ? this.#preview.patch : ENDED);
-    if (!source) return Buffer.alloc(0);
     try {
-      if (source.explain) {
-        return Buffer.from(await this.model.call("explain", source.explain, folder));
-      }
-      const data = await this.model.call("content", { path: uri.path.slice(1), source }, folder);
+      if (explain) return Buffer.from(await this.model.call("explain", explain, folder));
+      if (!source) return Buffer.alloc(0);
+      const data = await this.model.call("content", { path, source }, folder);
       return Buffer.from(data, "base64");
     } catch (error) {
       throw vscode.FileSystemError.Unavailable(messageOf(error));
     }
   }
 
-  /** Without a source it is empty. @param {string} file @param {object} [source] */
-  uri(file, source) {
-    return uriOf(file, { folder: this.model.folder, source });
+  /** Without a source it is empty. @param {string} path @param {object} [source] */
+  uri(path, source) {
+    return uriOf(this.model.shown(path), { folder: this.model.folder, path, source });
+  }
+
+  /** @param {string} name @param {Selection | null} selection */
+  async showExplanation(name, selection) {
+    const address = { folder: this.model.folder, explain: { selection } };
+    await vscode.window.showTextDocument(uriOf(name, address));
   }
 
   /** @param {string} name @param {string} plan @param {string} patch */
@@ -87,7 +91,7 @@ class Documents {
         : (this.#sidesByLabel.get(tab?.label ?? "") ?? []);
     const [left, uri = vscode.window.activeTextEditor?.document.uri] = sides;
     const isPast = uri?.scheme === SCHEME && addressOf(uri).folder === this.model.folder;
-    return { left, path: isPast ? uri.path.slice(1) : uri && this.model.pathOf(uri) };
+    return { left, path: isPast ? addressOf(uri).path : uri && this.model.pathOf(uri) };
   }
 
   /** Only the selection's own edits. @param {Selection} selection @param {boolean} moves */
@@ -102,10 +106,12 @@ class Documents {
   /** From a source to the file itself, which can be edited there. @param {object} source */
   untilNow(source) {
     /** @type {Sides} */
-    return (file) => [
-      this.uri(file.old_path ?? file.path, file.change === "added" ? undefined : source),
-      file.change === "deleted" ? this.uri(file.path) : this.model.uri(file.path),
-    ];
+    return ({ path, old_path, change }) => {
+      const left = this.uri(old_path ?? path, change === "added" ? undefined : source);
+      if (change === "deleted") return [left, this.uri(path)];
+      // The editor marks a file as renamed unless its sides have the same path.
+      return [left.with({ path: this.model.uri(old_path ?? path).path }), this.model.uri(path)];
+    };
   }
 
   /** @param {string} title @param {ChangedPath[]} files @param {Sides} sides */

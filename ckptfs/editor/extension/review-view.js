@@ -31,6 +31,33 @@ function noteOn({ change, hunks }) {
   return dotted(change === "modified" && size, comments && plural(comments, "comment"));
 }
 
+/** @param {Model} model @param {string} key The turn's. @param {ReviewFile[]} files */
+function itemsOf(model, key, files) {
+  /** @param {ReviewFile} file */
+  const itemOf = (file) => ({
+    ...fileItem(model, file, noteOn(file)),
+    id: `${key} ${file.change} ${file.path}`,
+    contextValue: file.hunks.length > 1 ? "hunks" : "hunk",
+    files: [file],
+    command: { title: "Open", command: "ckptfs.openHunk", arguments: [file] },
+  });
+  const folders = new Set(files.flatMap((file) => file.gone_folder ?? []));
+  const folderItems = [...folders].map((path) => {
+    const inside = files.filter((file) => file.gone_folder === path);
+    const folder = { path, change: "deleted", old_path: null };
+    return {
+      ...fileItem(model, folder, plural(inside.length, "file")),
+      id: `${key} folder ${path}`,
+      iconPath: new vscode.ThemeIcon("folder-library"),
+      collapsibleState: vscode.TreeItemCollapsibleState.Collapsed,
+      contextValue: "hunks",
+      files: inside,
+      children: () => inside.map(itemOf),
+    };
+  });
+  return [...folderItems, ...files.filter((file) => !file.gone_folder).map(itemOf)];
+}
+
 /** @param {Model} model */
 function createReviewView(model) {
   const { view, refresh } = createTree("ckptfs.review", () => {
@@ -44,14 +71,7 @@ function createReviewView(model) {
       collapsibleState: vscode.TreeItemCollapsibleState.Expanded,
       contextValue: "hunks",
       files,
-      children: () =>
-        files.map((file) => ({
-          ...fileItem(model, file, noteOn(file)),
-          id: `${key} ${file.change} ${file.path}`,
-          contextValue: file.hunks.length > 1 ? "hunks" : "hunk",
-          files: [file],
-          command: { title: "Open", command: "ckptfs.openHunk", arguments: [file] },
-        })),
+      children: () => itemsOf(model, key, files),
     }));
   });
   model.onHistory(() => {

@@ -36,7 +36,7 @@
  *
  * @typedef {{line: number, is_shown: boolean, written: number[]}} Place Its lines count from 0.
  *
- * @typedef {ChangedPath & {hunks: Hunk[]}} ReviewFile
+ * @typedef {ChangedPath & {hunks: Hunk[], gone_folder: string | null}} ReviewFile
  *
  * @typedef {object} Row
  * @property {"turn" | "command" | "checkpoint" | "thinned"} kind

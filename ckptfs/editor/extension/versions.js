@@ -65,8 +65,8 @@ function versionCommands({ context, model, documents, applying }) {
     restoreVersion() {
       const { left, path: file } = documents.inView();
       if (!left || !file) return;
-      const { folder, source } = addressOf(left);
-      const options = { ref: source.ref, path: left.path.slice(1), file };
+      const { folder, path, source } = addressOf(left);
+      const options = { ref: source.ref, path, file };
       return applying.run("restore_version", options, `${model.shown(file)} to ${source.ref}`, {
         folder,
       });
