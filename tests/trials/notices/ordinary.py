@@ -141,7 +141,7 @@ pnpm pack --pack-destination dist
 """
 NODE = [
     (
-        "echo .worktrees/ >>.git/info/exclude",
+        "printf '.worktrees/\\n.pnpm-store/\\n' >>.git/info/exclude",
         """
 npm install -g --silent --prefix "$HOME/.local" pnpm@10.14.0
 pnpm install --silent"""

@@ -103,7 +103,7 @@ class Codex(Agent):
                 config.write(f'trusted_hash = "{hook["currentHash"]}"\n')
 
     def ask_visibly(self, prompt):
-        return ["codex", prompt]
+        return ["codex", "--no-daemon", prompt]
 
     def ask_in_sandbox(self, prompt):
         return self.ask(prompt, again=False)
