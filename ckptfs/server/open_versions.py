@@ -26,6 +26,7 @@ from ckptfs.protocol.records import (
     Written,
     item_of,
 )
+from ckptfs.server.pacing import Pacing
 from ckptfs.server.recorded_dirs import Placed, RecordedDirs
 from ckptfs.server.undo_log import INLINE_LIMIT, UndoLog
 from ckptfs.server.writers import MAPPED, Writers, is_alive
@@ -74,6 +75,7 @@ class OpenVersions:
         inodes: InodeIndex,
         writers: Writers,
         dirs: RecordedDirs,
+        pacing: Pacing,
         shared: memoryview,
     ) -> None:
         self.undo_log = undo_log
@@ -82,6 +84,7 @@ class OpenVersions:
         self.open: dict[int, OpenVersion] = {}
         self._write = undo_log.write
         self._inodes = inodes
+        self._pacing = pacing
         self._shared = shared
         self._sealed_at: dict[int, int] = {}
         """Positions, by inode, that the recorder has yet to acknowledge."""
@@ -101,6 +104,8 @@ class OpenVersions:
     # Messages from the recorder, and the passing of time.
 
     def acknowledge(self, message: messages.Acknowledge) -> None:
+        if message.position > self.undo_log.acknowledged:
+            self._pacing.stored(message.position)
         position = self.undo_log.acknowledged = message.position
         self._sealed_at = {inode: at for inode, at in self._sealed_at.items() if at > position}
         self.dirs.acknowledge(message)
@@ -195,6 +200,7 @@ class OpenVersions:
             self._sealed_at[inode] = self._write(
                 Sealed(version.time_ns, version.run, item, version.untouched)
             )
+            self._pacing.sealed(self._sealed_at[inode], version.run, item.size - version.untouched)
             self.writers.wrote(inode, version.run, version.thread)
 
     def _cut(self, version: OpenVersion) -> None:
@@ -252,6 +258,8 @@ class OpenVersions:
         inode = node.inode
         if inode not in self.open and not self.dirs.watches_file(node, st):
             return None
+        if self._pacing.is_on() and thread != MAPPED:
+            self._keep_pace(inode, st.st_size, max(0, min(end, st.st_size) - start), thread)
         run = self.run_of(thread, inode)
         version = self.open.get(inode)
         if version is not None:
@@ -279,6 +287,15 @@ class OpenVersions:
         if is_guarded:
             self._shared[counters.WRITING] = inode
         return version
+
+    def _keep_pace(self, inode: int, size: int, replaced: int, thread: int) -> None:
+        """Writers wait only where a version begins, so that no file is left half written."""
+        run = self.writers.identify(thread)
+        last = self.open.get(inode) or self._cut_short.get(inode)
+        is_under_way = last and last.written and (last.run == run.id or not size)
+        if not (is_under_way or run.is_ours):
+            is_unstored = last or inode in self._sealed_at
+            self._pacing.before_version(run.id, replaced if is_unstored else 0)
 
     def _open(
         self, node: Placed, st: os.stat_result, run: int, thread: int, *, replaces_all: bool

@@ -24,6 +24,7 @@ class Waiting:
     __slots__ = (
         "deadline",
         "failure",
+        "held_since",
         "interruptible",
         "outcome",
         "prepared",
@@ -36,6 +37,8 @@ class Waiting:
         self.unique = unique
         self.request = request
         self.since = time.monotonic()
+        self.held_since: float | None = None
+        """This is set while it has only been held back, and so has begun none of its work."""
         self.outcome: Outcome[Any] | None = None
         self.deadline: float | None = None
         """The deadline is set while the request waits for the recorder and not for a thread."""
@@ -57,6 +60,8 @@ class Parking:
     def _park(self, *, interruptible: bool) -> Waiting:
         waiting = self.resumed or Waiting(*self.copy_request())
         waiting.interruptible = interruptible
+        if waiting.held_since is not None:
+            waiting.held_since, waiting.since = None, time.monotonic()
         self.waiting[waiting.unique] = waiting
         return waiting
 
@@ -117,9 +122,23 @@ class Parking:
 
     def wait_for_release(self, patience: float, *, interruptible: bool = False) -> None:
         """Serve the request again when recorder or keeper answers. Returns if out of patience."""
-        if self.resumed is None or time.monotonic() < self.resumed.since + patience:
+        resumed = self.resumed
+        if not resumed or resumed.held_since or time.monotonic() < resumed.since + patience:
             waiting = self._park(interruptible=interruptible)
             waiting.deadline = waiting.since + patience
+            raise Parked
+
+    def hold_back(self, patience: float) -> None:
+        """Wait for a release only to slow the caller, unless the request has begun its work.
+
+        This takes nothing from the patience of its later waits. A signal does not end it, because
+        few programs expect EINTR from a file.
+        """
+        now = time.monotonic()
+        since = self.resumed.held_since if self.resumed else now
+        if since is not None and now < since + patience:
+            waiting = self._park(interruptible=False)
+            waiting.held_since, waiting.deadline = since, since + patience
             raise Parked
 
     def release(self, *, overdue_only: bool = False) -> None:

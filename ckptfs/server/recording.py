@@ -14,6 +14,7 @@ from ckptfs.server.directories import LiveTree
 from ckptfs.server.guarding import Guarding
 from ckptfs.server.nodes import Keeper, Nodes
 from ckptfs.server.open_versions import OpenVersions
+from ckptfs.server.pacing import Pacing
 from ckptfs.server.parking import Parking
 from ckptfs.server.recorded_dirs import RecordedDirs
 from ckptfs.server.request import Caller
@@ -46,8 +47,9 @@ class Recording:
         self.dirs = RecordedDirs(self.undo_log, self.nodes.all, self._directory_mtime)
         self.nodes.on_folder_found_elsewhere = self.dirs.forget
         writers = Writers(attributor, self.nodes.all, self.undo_log.write, flush_mapped_pages)
+        self.pacing = Pacing(self.undo_log, parking)
         self.versions = OpenVersions(
-            self.undo_log, InodeIndex(store.db), writers, self.dirs, shared
+            self.undo_log, InodeIndex(store.db), writers, self.dirs, self.pacing, shared
         )
         self.guarding = Guarding(store, self.nodes, self.versions, self.caller, keeper, shared)
         self.live = LiveTree(

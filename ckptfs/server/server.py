@@ -91,6 +91,7 @@ class Server:
         self._revalidation_wanted = trio.Event()
         self._told = 0
         self._ticks_unread = 0
+        recording.pacing.wake_recorder = self._wake_recorder
         relay.on_activity = lambda: self._active.set()
         relay.watch(given.recorder.fileno(), self._read_messages)
         relay.watch(given.flusher.fileno(), self._read_flushes)

@@ -12,6 +12,7 @@ COMMANDS = {
     "undo": ("undo", "`undo` of an `rm -rf`, beside `cp -a` of the same files"),
     "attribution": ("attribution", "what it costs to find each change's actor"),
     "guards": ("guards", "what guards cost an untar: none, and ten"),
+    "lag": ("lag", "saves while three programs write without a pause"),
     "hooks": ("hooks", "what an agent's hook costs"),
     "destruction": ("destruction", "what judging destructive commands adds to the log"),
     "upkeep": ("upkeep", "gc, verify and purge on a large store"),

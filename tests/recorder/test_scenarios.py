@@ -237,10 +237,8 @@ def test_a_file_above_the_limit_is_named(folder):
     assert not_kept(folder) == {"big": "too large"}
 
 
-def test_saves_hold_only_states_that_existed(folder):
+def test_saves_hold_only_states_that_existed(mounted):
     """Each writer keeps an invariant that holds between any two of its system calls."""
-    # On a busy machine these writers outrun the recorder. A small spool makes them wait for it.
-    mounted = folder.configure(max_spool_size="32MB").mount()
     script = """
 import itertools, os, sys
 kind = sys.argv[1]
