@@ -100,7 +100,7 @@ def configure(home, scope, settings, name="settings.json"):
 @contextlib.contextmanager
 def serving(home):
     """Yields its address."""
-    configure(home, "User", SETTINGS)
+    configure(home, "User", SETTINGS | {"terminal.integrated.commandsToSkipShell": list(KEYS)})
     configure(home, "Machine", {})
     keys = [{"key": key.lower(), "command": command} for command, key in KEYS.items()]
     configure(home, "User", keys, "keybindings.json")

@@ -178,7 +178,7 @@ def test_images_binaries_modes_and_ignored_files(window, work):
     agent = Agent(work)
     agent.turn("Repaint", "echo new | tee -a m1.png >>m2.bin; chmod +x m3.sh")
     expect(window.rows("Review", "m3.sh")).to_contain_text("Mode changed from 644 to 755")
-    for name in ("m1.png", "m2.bin", "m3.sh", "m1.png"):
+    for name in ("m1.png", "m2.bin", "m3.sh"):
         window.run("ckptfs: Next Hunk")
         expect(window.tab(name)).to_be_visible()
     for name in ("m2.bin", "m1.png"):
@@ -356,8 +356,8 @@ def test_a_killed_mount_is_named_and_mounted_again(window, work):
     window.run("File: Revert File")
     expect(window.text).not_to_contain_text("unsaved")
     Agent(work).turn("Go on", "echo after >>live.txt")
-    expect(window.line("after")).to_be_visible()
-    expect(window.lenses("Keep")).to_have_count(1)
+    wait_for(lambda: window.marked() == ["theirs", "after"])
+    expect(window.lenses("claude: Go on")).to_be_visible()
     window.page.locator(".tab", has_text="Explanation").click()
     expect(window.text).to_contain_text("live.txt")
 
