@@ -61,7 +61,7 @@ def thread_of_run(db: sqlite3.Connection, run: int) -> str | None:
 
 def task_of_run(db: sqlite3.Connection, run: int) -> str:
     """Name the subagent that started a command, if one did."""
-    row = db.execute("SELECT task FROM turn_runs WHERE run = ?", (run,)).fetchone()
+    row = db.execute("SELECT task FROM task_runs WHERE run = ?", (run,)).fetchone()
     return str(row[0]) if row else ""
 
 
@@ -123,4 +123,6 @@ def assign(db: sqlite3.Connection, run: Run, first_path: bytes) -> Assignment | 
 
 
 def add_run(db: sqlite3.Connection, line: int, turn: int, run: int, task: str = "") -> None:
-    db.execute("INSERT OR IGNORE INTO turn_runs VALUES (?, ?, ?, ?)", (run, line, turn, task))
+    db.execute("INSERT OR IGNORE INTO turn_runs VALUES (?, ?, ?)", (run, line, turn))
+    if task:
+        db.execute("INSERT OR IGNORE INTO task_runs VALUES (?, ?)", (run, task))

@@ -220,14 +220,15 @@ CREATE TABLE IF NOT EXISTS turns (
     PRIMARY KEY (line, id)
 ) WITHOUT ROWID;
 
--- `task` names the subagent that started the command, if one did.
 CREATE TABLE IF NOT EXISTS turn_runs (
     run INTEGER PRIMARY KEY,
     line INTEGER NOT NULL,
-    turn INTEGER NOT NULL,
-    task TEXT NOT NULL DEFAULT ''
+    turn INTEGER NOT NULL
 );
 CREATE INDEX IF NOT EXISTS turn_runs_by_turn ON turn_runs (line, turn);
+
+-- The commands that a subagent started.
+CREATE TABLE IF NOT EXISTS task_runs (run INTEGER PRIMARY KEY, task TEXT NOT NULL);
 
 -- Which turn each agent and subagent was working on. assignments.py describes the columns.
 CREATE TABLE IF NOT EXISTS assignments (

@@ -139,6 +139,7 @@ def delete_unused_records(store: Store, older_than_ns: int) -> Steps[None]:
         store.db.executemany("DELETE FROM runs WHERE id = ?", doomed)
         store.db.executemany("DELETE FROM command_numbers WHERE run = ?", doomed)
         store.db.executemany("DELETE FROM turn_runs WHERE run = ?", doomed)
+        store.db.executemany("DELETE FROM task_runs WHERE run = ?", doomed)
         store.db.executemany("DELETE FROM attempts WHERE run = ?", doomed)
         yield
     query = "SELECT coalesce(min(time_ns), 0) FROM checkpoints WHERE line = 0"
