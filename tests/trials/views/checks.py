@@ -34,7 +34,7 @@ def _row_controls(row, files):
         yield Control("undo one file", "undo", selection | {"paths": file["undo_paths"]}, button)
 
 
-def _other_controls(server, paths):
+def _version_controls(server, paths):
     for file in paths:
         for version in server.ask("history", path=file):
             if version["size"] is not None:
@@ -42,6 +42,9 @@ def _other_controls(server, paths):
                 place = {"path": file, "at": version["ref"]}
                 button = "file", place, ".toolbar", "Restore this version…"
                 yield Control("restore a version", "restore_version", options, button)
+
+
+def _deleted_controls(server):
     for gone in server.ask("deleted")["files"]:
         button = "deleted", {}, f'[data-place="{gone["path"]}"]', "Restore…"
         options = {"ref": gone["ref"], "paths": [gone["path"]]}
@@ -79,13 +82,13 @@ class Checks:
             self._check_row(row, files)
             controls += _row_controls(row, files)
         paths = [path for path in text_files(self._folder.root) if path.endswith(".py")]
-        controls += _other_controls(self._server, paths)
+        controls += _version_controls(self._server, paths)
         chance = random.Random(seed)
-        # Hunks come first, and are listed anew each time, as any other control changes their ids.
+        # These come first, and are listed anew each time, as any control changes their lists.
         for front in self._front_ends:
-            for _ in range(each_kind):
-                if hunks := list(_hunk_controls(self._server)):
-                    self._check_control(front, chance.choice(hunks))
+            for list_them in (_hunk_controls, _deleted_controls) * each_kind:
+                if listed := list(list_them(self._server)):
+                    self._check_control(front, chance.choice(listed))
         for front in self._front_ends:
             chance.shuffle(controls)
             applied = Counter()
