@@ -52,7 +52,9 @@ def main(parser: argparse.ArgumentParser) -> None:
         alone.mount()
         Folder(top / "code").mount()
         for number in range(args.turns):
-            script = f"sed -i '{number % 20 + 1}s/$/ + {number}/' src/part0/file{number % 9 + 1}?.py"
+            script = (
+                f"sed -i '{number % 20 + 1}s/$/ + {number}/' src/part0/file{number % 9 + 1}?.py"
+            )
             if number % 5 == 2:
                 script += "; git commit -qm work src/part0"
             for folder in (alone, *many):
