@@ -98,7 +98,8 @@ def test_undoing_a_turn_is_replaying_the_rest_and_its_diff_is_the_reverse(folder
             agent.prompt(working[agent])
         (agent or folder).sh(act(chance, edits, working.get(agent)))
         if agent and chance.random() < 0.2:
-            working[agent] = agent.stop()
+            agent.stop()
+            working[agent] = None
     everything = replay(edits)[0]
     assert read(folder.root) == everything
 
