@@ -12,6 +12,7 @@ from ckptfs.store.contents import Contents
 
 _SIMILAR_ENOUGH = 0.5
 _MOST_PAIRS_COMPARED = 10_000
+_SURELY_SIMILAR, _MANY_LINES = 0.8, 30
 _MOST_BYTES_COMPARED = 8 * 1024**2
 
 _LineSets = list[set[bytes]]
@@ -24,7 +25,16 @@ def is_similar(contents: Contents, old: Entry | None, new: Entry | None) -> bool
         return False
     if old.content == new.content:
         return True
+    if _is_small_edit(contents, old, new):
+        return True
     return _likeness(_line_set(contents, old), _line_set(contents, new)) >= _SIMILAR_ENOUGH
+
+
+def _is_small_edit(contents: Contents, old: Entry, new: Entry) -> bool:
+    """Most versions are, which spares taking the formatting out of every line."""
+    texts = (contents.text(each) or b"" for each in (old, new))
+    first, second = (set(map(bytes.strip, text.splitlines())) for text in texts)
+    return len(first & second) >= max(_SURELY_SIMILAR * max(len(first), len(second)), _MANY_LINES)
 
 
 def pair(

@@ -44,13 +44,25 @@ class Keeper(Protocol):
 
 
 class Node:
-    __slots__ = ("ctime_ns", "inode", "lookups", "name", "parent", "size", "successor", "writer")
+    __slots__ = (
+        "ctime_ns",
+        "inode",
+        "is_inherited",
+        "lookups",
+        "name",
+        "parent",
+        "size",
+        "successor",
+        "writer",
+    )
 
     def __init__(self, inode: int, parent: int, name: bytes, ctime_ns: int) -> None:
         self.inode = inode
         self.parent = parent
         self.name = name
         self.lookups = 0
+        self.is_inherited = False
+        """A dead server may have given the kernel lookups of it, which this one has not counted."""
         self.ctime_ns = ctime_ns
         """The real file's ctime as of which the kernel's caches are right, or 0."""
         self.size = UNKNOWN_SIZE
@@ -176,8 +188,11 @@ class Nodes:
     def forget(self, inode: int, count: int) -> None:
         node = self.all.get(inode)
         if node is not None and inode != ROOT:
-            node.lookups -= count
-            if node.lookups <= 0:
+            node.lookups = max(node.lookups - count, 0)
+            if node.is_inherited and node.parent:
+                # A FORGET of the uncounted lookups may come after a new one that the kernel holds.
+                self.close(inode)
+            elif not node.lookups:
                 del self.all[inode]
                 self.other_names.pop(inode, None)
                 self.generations.pop(inode, None)
@@ -340,7 +355,8 @@ class Nodes:
                         continue
                     inode, is_dir = self.inode_of(st), stat.S_ISDIR(st.st_mode)
                     if inode not in self.all:
-                        self.all[inode] = Node(inode, parent, name, 0)
+                        node = self.all[inode] = Node(inode, parent, name, 0)
+                        node.is_inherited = True
                         if is_dir:
                             directories.append(inode)
                     elif not is_dir:

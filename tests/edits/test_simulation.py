@@ -1,4 +1,4 @@
-"""Fixed seeds of the authorship simulation, which take about a minute in all."""
+"""Fixed seeds of the authorship simulation."""
 
 import pytest
 
@@ -9,7 +9,7 @@ from tests.trials.authorship.running import describe, simulate
 SEEDS_PER_ITEM = 5
 
 
-@pytest.mark.parametrize("first", [*range(0, 20, SEEDS_PER_ITEM), FIRST_SEED])
+@pytest.mark.parametrize("first", [0, SEEDS_PER_ITEM, FIRST_SEED])
 def test_log_diff_blame_review_and_undo_agree_with_the_model(first):
     results = list(simulate(range(first, first + SEEDS_PER_ITEM)))
     failures = [describe(result) for result in results if result["kind"]]

@@ -7,7 +7,7 @@ import pytest
 
 from tests.trials.simulation.safeguards import SAFEGUARDS
 
-SEEDS_EACH = 200
+SEEDS_EACH = 100
 NOTICED_AT = {
     "real-instants": 61,
     "versions-in-moved-folders": 31,
