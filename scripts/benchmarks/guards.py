@@ -1,10 +1,11 @@
-"""What guards cost an agent's untar of 3,000 files, in mounts that take turns.
+"""What guards cost an agent's untar of 3,000 files, in three cases that take turns.
 
 patched out  has no code for guards in the way of a change
 none         has no guard
 ten          has ten, which match nothing that is unpacked
 
-It first times the server's checks alone, which a busy machine disturbs far less.
+The last two share a mount, since two mounts differ by more than guards do. It first times the
+server's checks alone, which a busy machine disturbs far less.
 """
 
 import argparse
@@ -73,16 +74,19 @@ def main(parser: argparse.ArgumentParser) -> None:
             cost = time_checks(scratch / f"alone-{name}", patterns)
             print(f"{name}, checks alone: {cost:.1f} µs a file", flush=True)
         make_archive(scratch / "files.tar")
-        patches = {"patched out": PATCHED_OUT, "none": "", "ten": ""}
-        folders = {name: mount_with(scratch, name[:3], patch) for name, patch in patches.items()}
-        with Workspace(folders["ten"].root) as workspace:
-            assert len(workspace.guard(TEN).patterns) == 10
-        times = {name: [] for name in folders}
+        plain, patched = mount_with(scratch, "plain", ""), mount_with(scratch, "out", PATCHED_OUT)
+        times = {"patched out": [], "none": [], "ten": []}
         for number in range(rounds):
-            script = f"mkdir u{number}; AI_AGENT=bot tar xf {scratch}/files.tar -C u{number}"
-            for name in random.Random(number).sample(list(folders), len(folders)):
-                times[name].append(timed(folders[name], script))
-                folders[name].sync()
+            for name in random.Random(number).sample(list(times), len(times)):
+                folder, top = patched if name == "patched out" else plain, f"{name[:3]}{number}"
+                with Workspace(plain.root) as workspace:
+                    if name == "ten":
+                        assert len(workspace.guard(TEN).patterns) == 10
+                    script = f"mkdir {top}; AI_AGENT=bot tar xf {scratch}/files.tar -C {top}"
+                    times[name].append(timed(folder, script))
+                    folder.sync()
+                    if name == "ten":
+                        workspace.guard(TEN, remove=True)
     for name, base in (("none", "patched out"), ("ten", "none")):
         for index, clock in enumerate(("wall clock", "server CPU")):
             pairs = zip(times[name], times[base], strict=True)
