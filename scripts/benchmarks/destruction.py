@@ -5,14 +5,16 @@ That is done after everyday turns, and after turns that rewrite and delete every
 """
 
 import argparse
+import json
 import statistics
+import subprocess
 import sys
 import time
 from pathlib import Path
 
-from scripts.benchmarks.mounts import scratch_folder
-from tests.support import Folder, wait_for
-from tests.turns import Agent
+from scripts.benchmarks.mounts import BIN, Folder, clean_environment, scratch_folder
+from scripts.benchmarks.peers.timing import shell
+from scripts.benchmarks.scale import turn
 
 _LOG = "from ckptfs.cli import main; main(['log', '-n', '50'])"
 _OFF = (
@@ -21,6 +23,14 @@ _OFF = (
 )
 _ON = "import ckptfs.history.command_log;"
 _EVERYDAY_TURNS = 20
+_AGENT = {"CKPTFS_ACTOR": "claude", "CKPTFS_SESSION": "bench"}
+
+
+def hook(folder: Folder, event: str, **fields: object) -> bytes:
+    payload = {"hook_event_name": event, "session_id": "bench", "cwd": str(folder.root)} | fields
+    words, environment = [f"{BIN}/ckptfs", "hook", "claude"], clean_environment() | _AGENT
+    given = json.dumps(payload).encode()
+    return subprocess.check_output(words, input=given, env=environment)
 
 
 def first_screen(folder: Folder, title: str, rounds: int) -> None:
@@ -29,7 +39,7 @@ def first_screen(folder: Folder, title: str, rounds: int) -> None:
             for path in Path(folder.place.store).glob(f"cache/*/{name}.db*"):
                 path.unlink()
         start = time.perf_counter()
-        folder.sh(f'{sys.executable} -c "{program}{_LOG}"', timeout=900)
+        shell(f'{sys.executable} -c "{program}{_LOG}" >/dev/null', folder.root)
         return time.perf_counter() - start
 
     timed(_ON, is_cold=False)
@@ -49,23 +59,26 @@ def main(parser: argparse.ArgumentParser) -> None:
             path = folder.root / f"src/{number // 100}/{number}.txt"
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text("".join(f"line {n} of file {number}\n" for n in range(20)))
-        folder.sh("git init -q; git add -A; git -c gc.auto=0 commit -qm first; git gc -q")
-        agent = Agent(folder.mount())
+        shell("git init -q; git add -A; git -c gc.auto=0 commit -qm first; git gc -q", folder.root)
+        folder.mount()
         for number in range(_EVERYDAY_TURNS):
-            folder.sh(f"sed -i 1s/line/mine/ src/0/{number}.txt")
-            agent.turn("edit", f"sed -i 5d src/0/{number}.txt", f"rm src/1/{100 + number}.txt")
+            shell(f"sed -i 1s/line/mine/ src/0/{number}.txt", folder.root)
+            turn(folder, f"sed -i 5d src/0/{number}.txt; rm src/1/{100 + number}.txt")
         first_screen(folder, "everyday turns", args.rounds)
         for title, command in (
             ("rewriting", "find src -type f -exec sed -i s/of/in/ {} +"),
             ("deleting", "find src -type f -exec rm {} +"),
         ):
             (scratch / "script").write_text(command)
-            agent.prompt(title)
-            agent.sh("sh ../script", timeout=900)
+            hook(folder, "UserPromptSubmit", prompt=title)
+            folder.sync()
+            shell("sh ../script", folder.root, **_AGENT)
             folder.sync()
             start = time.perf_counter()
             if title == "deleting":
-                wait_for(lambda: agent.after_tool("sh ../script"), timeout=900)
+                tool = {"tool_name": "Bash", "tool_input": {"command": "sh ../script"}}
+                while not hook(folder, "PostToolUse", **tool):
+                    assert time.perf_counter() < start + 900, "the agent is never told"
                 print(f"the agent is told after {time.perf_counter() - start:.1f} s")
-            agent.stop()
+            hook(folder, "Stop")
             first_screen(folder, f"after {title} {args.files:,} files", args.rounds)
