@@ -4,6 +4,7 @@ Needs git, rg, bindfs, jj and uv on the PATH. Nothing else should be running.
 """
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -28,6 +29,9 @@ def main(parser):
         "--match", default="", help="only the file operations with this in their name"
     )
     parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument(
+        "--beside", type=os.path.abspath, help="also time file operations on this other `ckptfs`"
+    )
     parser.add_argument(
         "--project",
         nargs=4,

@@ -20,6 +20,8 @@ BINDFS = "bindfs --no-allow-other -o kernel_cache,{}".format(
     ",".join(f"{kind}_timeout=86400" for kind in ("attr", "entry", "negative"))
 )
 NEW_VENV = f"rm -rf .venv; uv venv -q --python {sys.executable}"
+UNSYNCED = "rm -rf before they reach the disk"
+"""Freeing a file's blocks can take longer than all else, and these have none yet."""
 EDITOR = """
 import os
 for n in range(200):
@@ -36,6 +38,7 @@ def _uv_install(scratch):
 def _workloads(scratch):
     """Name: what to run untimed first, and what to time."""
     untar = f"tar xf {scratch}/archive.tar -C unpacked"
+    removal = f"rm -rf unpacked; mkdir unpacked; {untar}", "rm -rf unpacked"
     install = f"{_uv_install(scratch)} --offline"
     return {
         "warm git status": ("git status -s", "git status -s"),
@@ -44,7 +47,8 @@ def _workloads(scratch):
         "checkout of 500 files": ("git checkout -q main", "git checkout -q other"),
         "editor save (200 times)": (":", f"{sys.executable} -S {scratch}/editor.py"),
         "untar of 3,000 files": ("rm -rf unpacked; mkdir unpacked", untar),
-        "rm -rf of 3,000 files": (f"rm -rf unpacked; mkdir unpacked; {untar}", "rm -rf unpacked"),
+        "rm -rf of 3,000 files": removal,
+        UNSYNCED: removal,
         "uv pip install": (NEW_VENV, install),
         "rm -rf of uv's .venv": (f"{NEW_VENV}; {install}", "rm -rf .venv"),
         "256 MB write": ("rm -f big", "dd if=/dev/zero of=big bs=1M count=256 status=none"),
@@ -60,8 +64,10 @@ def _make_repository(tree, root):
 
 
 @contextlib.contextmanager
-def _three_places(source, folder, scratch):
+def _places(source, folder, scratch, beside):
     places = {"native": scratch / "native", "bindfs": scratch / "bindfs", "ckptfs": folder.root}
+    if beside:
+        places["beside"] = scratch / "beside"
     for place in places.values():
         shell(f"mkdir -p {place}; cp -a '{source}/.' {place}", scratch)
     shell(f"{BINDFS} bindfs bindfs", scratch)
@@ -71,23 +77,28 @@ def _three_places(source, folder, scratch):
         shell("fusermount3 -uz bindfs; rm -rf native bindfs", scratch)
 
 
-def _compare(title, prepare, command, places, folder, rounds):
+def _compare(title, prepare, command, places, folder, options):
     def contender(place):
         def settle():
             shell(prepare, place)
-            folder.sync()
-            os.sync()
+            folder.save()
+            if options.beside:
+                shell(f"'{options.beside}' save", places["beside"])
+            if title != UNSYNCED:
+                os.sync()
 
         return settle, lambda: shell(command, place)
 
-    times = medians(rounds, {name: contender(place) for name, place in places.items()})
+    os.sync()
+    times = medians(options.rounds, {name: contender(place) for name, place in places.items()})
     _report(title, times)
 
 
 def _report(title, times):
     ratios = {f"{name}/native": times[name] / times["native"] for name in times if name != "native"}
-    if "bindfs" in times:
-        ratios["ckptfs/bindfs"] = times["ckptfs"] / times["bindfs"]
+    for peer in ("bindfs", "beside"):
+        if peer in times:
+            ratios[f"ckptfs/{peer}"] = times["ckptfs"] / times[peer]
     report(title, times, **ratios)
 
 
@@ -99,7 +110,7 @@ def run(tree, folder, scratch, options):
     if any("uv" in title and options.match in title for title in _workloads(scratch)):
         # Filling uv's cache needs the caller's proxy and certificates.
         shell(f"{NEW_VENV}; {_uv_install(scratch)} --python .venv", scratch, **os.environ)
-    with _three_places(scratch / "origin", folder, scratch) as places:
+    with _places(scratch / "origin", folder, scratch, options.beside) as places:
         for name, directory, _, _ in options.project:
             for place in places.values():
                 shell(f"cp -a '{directory}' 'project {name}'", place)
@@ -110,12 +121,14 @@ def run(tree, folder, scratch, options):
         if options.match in "first git status after mount":
             _first_status(places["native"], folder)
         folder.mount()
+        if options.beside:
+            shell(f"'{options.beside}' mount beside", scratch)
         workloads = _workloads(scratch)
         for name, _, prepare, command in options.project:
             workloads[name] = (f"cd 'project {name}'; {prepare}", f"cd 'project {name}'; {command}")
         for title, (prepare, command) in workloads.items():
             if options.match in title:
-                _compare(title, prepare, command, places, folder, options.rounds)
+                _compare(title, prepare, command, places, folder, options)
 
 
 def _first_status(native, folder):
