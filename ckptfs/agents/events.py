@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from ckptfs.store.location import is_within
 from ckptfs.store.subjects import subject_of
 
 TYPE_CHECKING = False
@@ -88,7 +89,7 @@ class HookEvent:
     def folder_in(self, root: str) -> str:
         """Where the agent is, as a path from a workspace's top."""
         real = map(os.path.realpath, self.folders or ["."])
-        inside = (folder for folder in real if f"{folder}/".startswith(f"{root}/"))
+        inside = (folder for folder in real if is_within(folder, root))
         return next(inside, root)[len(root) + 1 :]
 
     def proceed(self, notice: str = "") -> dict[str, Any] | None:

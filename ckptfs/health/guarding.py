@@ -11,6 +11,7 @@ from ckptfs.errors import BadInput, NotFound
 from ckptfs.git.patterns import Patterns
 from ckptfs.health.room import line_for
 from ckptfs.history.open_workspace import OpenWorkspace, Path
+from ckptfs.history.selection import as_paths
 from ckptfs.ignore.guards import Guards
 from ckptfs.model import ancestors
 from ckptfs.store import guards, location
@@ -30,8 +31,7 @@ class Guarded(Struct, kw_only=True):
 
 
 def guard(workspace: OpenWorkspace, given: Path | Iterable[Path], *, remove: bool) -> Guarded:
-    named = [given] if isinstance(given, str | os.PathLike) else given
-    texts = [os.fsdecode(each) for each in named]
+    texts = as_paths(given)
     place, store = workspace.place, workspace.store
     present = guards.patterns(store)
     if not texts:

@@ -15,11 +15,11 @@ from ckptfs.history.command_log import CommandLog, plan_of, thinned
 from ckptfs.history.narrowing import to_paths, with_whole_save
 from ckptfs.history.open_workspace import OpenWorkspace, Path
 from ckptfs.history.resolving import catch_up, is_now, resolve, split_range
-from ckptfs.history.standing import EVERYWHERE, standing, steps_back
+from ckptfs.history.standing import EVERYWHERE, standing
 from ckptfs.history.titles import describe_run, shortened
 from ckptfs.model import FIRST_COPY, LOCAL, Change, Checkpoint, Run
 from ckptfs.store import refs, sessions
-from ckptfs.store.refs import Resolved
+from ckptfs.store.refs import Resolved, steps_back
 from ckptfs.store.row_ids import FoundRow, RowIds, is_row_id
 from ckptfs.store.sessions import Session
 from ckptfs.store.store import Store

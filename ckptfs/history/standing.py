@@ -1,7 +1,6 @@
 """The checkout that a command stands in, and what is the latest there."""
 
 import os
-import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
@@ -13,10 +12,10 @@ from ckptfs.history.open_workspace import OpenWorkspace
 from ckptfs.ignore.classifier import Classifier
 from ckptfs.model import CHECKPOINTS_DIR, LOCAL, Checkpoint, PathClass, Trigger, ancestors
 from ckptfs.store.journal import under_any
+from ckptfs.store.refs import steps_back
 from ckptfs.store.turns import is_hook
 
 EVERYWHERE = "--everywhere means the whole workspace."
-_LATEST = re.compile(r"latest(~([0-9]{0,9}))?", re.IGNORECASE)
 
 
 def standing(workspace: OpenWorkspace) -> Checkout | None:
@@ -49,12 +48,6 @@ def coverage(workspace: OpenWorkspace, checkout: Checkout | None) -> Callable[[b
 
 def name_of(top: bytes | None) -> str:
     return os.fsdecode(top or b".")
-
-
-def steps_back(text: str) -> int | None:
-    """The number in `latest~2`, or None for another REF."""
-    match = _LATEST.fullmatch(text.strip())
-    return match and (int(match[2] or 1) if match[1] else 0)
 
 
 def made_in(checkouts: Checkouts, checkpoint: Checkpoint) -> Places:

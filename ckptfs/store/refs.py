@@ -91,12 +91,18 @@ def _line(store: Store, name: str) -> int:
     return lines[name]
 
 
+def steps_back(text: str) -> int | None:
+    """The number in `latest~2`, or None for another REF."""
+    match = re.fullmatch(f"latest(~{_NUMBER}?)?", text.strip(), re.IGNORECASE)
+    return match and (int(match[2] or 1) if match[1] else 0)
+
+
 def _checkpoint(store: Store, line: int, text: str) -> Checkpoint:
     checkpoints = store.checkpoints
     if re.fullmatch(_NUMBER, text):
         found = checkpoints.get(int(text), line)
-    elif match := re.fullmatch(f"latest(~{_NUMBER}?)?", text, re.IGNORECASE):
-        found = checkpoints.latest(int(match[2] or 1) if match[1] else 0, line)
+    elif (back := steps_back(text)) is not None:
+        found = checkpoints.latest(back, line)
     else:
         found = checkpoints.named(text, line) if text.isprintable() else None
     if found is None:
