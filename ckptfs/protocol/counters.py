@@ -9,7 +9,7 @@ SHARED_SIZE = mmap.PAGESIZE
 
 # Slots of the shared counters.
 BUSY = 0
-"""Odd while a request is being served."""
+"""Odd while a request is being served, until its records are written."""
 SPOOL_END = 1
 LOST_SINCE = 2
 """When the spool stopped taking records, or 0."""
@@ -32,7 +32,7 @@ WRITING = 12
 INTENT = 13
 """The length of the record at `INTENT_AT`, or 0."""
 INTENDED_AFTER = 14
-"""While the spool still ends here, that record's operation is under way."""
+"""While the spool still ends here, that record's operation is under way or just answered."""
 OPERATED = 15
 """When the recorder last ran an operation, which may have changed the guards."""
 PAGES_DROPPED = 16
@@ -82,6 +82,11 @@ class Op(IntEnum):
     READDIRPLUS = 44
     RENAME2 = 45
     STATX = 52
+
+
+def ends_at(shared: memoryview, position: int) -> bool:
+    """Whether the spool ends there, and the record of no answered request is still to come."""
+    return not pending_intent(shared) and shared[SPOOL_END] == position
 
 
 def pending_intent(shared: memoryview) -> memoryview | None:

@@ -214,7 +214,7 @@ class Recorder:
     def change_if_current(self) -> int | None:
         """The newest change, if the store already has all that was written. For any thread."""
         complete = self._complete_at
-        is_current = complete and complete[0] == self._shared[counters.SPOOL_END]
+        is_current = complete and counters.ends_at(self._shared, complete[0])
         return (
             complete[1]
             if complete and is_current and not self._shared[counters.LOST_SINCE]
@@ -243,7 +243,7 @@ class Recorder:
     def pending_if_current(self) -> list[str] | None:
         """Return the unsaved paths if they are worked out already. Any thread may call this."""
         prepared = self._prepared
-        return prepared[1] if prepared and prepared[0] == self._shared[counters.SPOOL_END] else None
+        return prepared[1] if prepared and counters.ends_at(self._shared, prepared[0]) else None
 
     def pending(self) -> list[str]:
         """Normal paths changed since the latest checkpoint."""

@@ -68,6 +68,7 @@ class LiveTree(LiveFiles):
         is_unguarded = self._guarding.is_on() and self._guarding.before_making(place, mode)
         caller, (parent, name) = self._caller, place
         run = self.versions.run_of(caller.thread) if self.versions.dirs.watches(parent) else 0
+        self.versions.around_index_lock(name, run, caller.thread)
         directory = self.nodes.directory(parent)
         own_umask = os.umask(caller.umask)  # Not applied to the mode: a default ACL overrides it.
         try:
@@ -87,11 +88,14 @@ class LiveTree(LiveFiles):
             self.nodes.renew(reused, st)
             self.nodes.other_names.pop(inode, None)
             reused.parent, reused.name = parent, name
-        self.nodes.cache(inode, descriptor, access)
         if is_unguarded:
             self._guarding.made_unguarded(inode)
-        item = self._item(inode, descriptor, st)
-        self.versions.made(place, item, st, run, caller.thread)
+
+        def books() -> None:
+            self.nodes.cache(inode, descriptor, access)
+            self.versions.made(place, self._item(inode, descriptor, st), st, run, caller.thread)
+
+        caller.books = books
         return self._found(parent, name, st)
 
     def _do(self, record: AtName, operation: Callable[[], Result]) -> Result:
@@ -176,7 +180,7 @@ class LiveTree(LiveFiles):
         self._own_change(node, before, after)
         if watched:
             record.item = item_of(inode, after, item.target)
-            versions.linked(record)
+            self._after_answer(partial(versions.linked, record))
         return self._found(parent, name, after)
 
     def _before_removal(self, place: Place, named: _Named) -> Item:
@@ -235,7 +239,7 @@ class LiveTree(LiveFiles):
         take = partial(remove, name, dir_fd=directory)
         self._do(record, lambda: self._take_name(named.node, Place(parent, name), take))
         if watched:
-            versions.named(record)
+            self._after_answer(partial(versions.named, record))
 
     def rename(self, old: Place, new: Place, flags: int) -> None:
         if flags & ~(RENAME_NOREPLACE | RENAME_EXCHANGE):
@@ -297,6 +301,6 @@ class LiveTree(LiveFiles):
         self._own_change(source.node, source.st, st)
         if watched:
             record.after = item_of(inode, st, item.target)
-            versions.dirs.moved(record)
+            self._after_answer(partial(versions.dirs.moved, record))
         elif folders:
             versions.dirs.forget()

@@ -9,7 +9,8 @@ import os
 import stat
 import time
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from ckptfs.model import CHECKPOINTS_DIR
 from ckptfs.protocol import counters, hidden_names
@@ -36,11 +37,11 @@ from ckptfs.server.writers import MAPPED
 
 _MAX_LISTINGS = 32
 _UNCACHING_PATIENCE = 0.1
-_MISSING: Found = (wire.NO_ATTRIBUTES, 0, FOREVER, 0)
 _SETID = stat.S_ISUID | stat.S_ISGID
 _NOTHING = Settings(None, None, -1, -1, None, None, False)
 """Is done as `chown(-1, -1)`, which clears just the bits that a write does."""
 _ACCESS_ACL = b"system.posix_acl_access"
+_CAPABILITY = b"security.capability"
 Listed = tuple[bytes, Found, int]
 """A name, what it is, and the offset after it."""
 
@@ -78,6 +79,13 @@ class LiveFiles:
         is_link = stat.S_ISLNK(st.st_mode)
         return item_of(inode, st, os.readlink(b"", dir_fd=descriptor) if is_link else None)
 
+    def _after_answer(self, books: Callable[[], None]) -> None:
+        """Put off the record of a change, if the next server could write it in this one's place."""
+        if counters.pending_intent(self._shared):
+            self._caller.books = books
+        else:
+            books()
+
     def _changed_behind_mount(self, *notices: bytes) -> None:
         self._shared[counters.STALE_SEEN] += 1
         self._keeper.notify(list(notices))
@@ -86,7 +94,7 @@ class LiveFiles:
         try:
             st = os.stat(name, dir_fd=self.nodes.directory(parent), follow_symlinks=False)
         except FileNotFoundError:
-            return _MISSING
+            return wire.MISSING
         return self._found(parent, name, st)
 
     def forget(self, inode: int, count: int) -> None:
@@ -140,6 +148,7 @@ class LiveFiles:
         if st.st_mode & _SETID and self._caller.drops_setid:
             with contextlib.suppress(PermissionError):  # Then we are not root, and writing does it.
                 st = self._set_metadata(node, _NOTHING)
+            self._caller.keep_books()  # The record of this change precedes that of the write.
             self._keeper.notify([wire.invalidate_attributes(node.inode)])
         return node, descriptor, st
 
@@ -165,7 +174,7 @@ class LiveFiles:
             st = os.fstat(descriptor)
             node.ctime_ns, node.size = st.st_ctime_ns, st.st_size if knows_size else UNKNOWN_SIZE
             if version:
-                versions.wrote(version, st)
+                self._caller.books = partial(versions.wrote, version, st)
 
     def uncache_failed_write(self, inode: int, offset: int, failure: OSError) -> None:
         """The kernel caches a write's bytes before it asks, and may go on showing them if refused.
@@ -191,10 +200,10 @@ class LiveFiles:
         if wanted.size is not None:
             st = self._truncate(node, wanted.size)
             node.size = st.st_size if node.inode == inode else UNKNOWN_SIZE
-            # Truncating has just set the times to now.
-            wanted = wanted._replace(atime_ns=None, mtime_ns=None, now=False)
             if wanted.mode is None and wanted.uid == wanted.gid == -1:
                 return self._attributes(inode, st), FOREVER
+            # Truncating has just set the times to now.
+            wanted = wanted._replace(atime_ns=None, mtime_ns=None, now=False)
         return self._attributes(inode, self._set_metadata(node, wanted)), FOREVER
 
     def _truncate(self, node: Node, size: int) -> os.stat_result:
@@ -211,8 +220,12 @@ class LiveFiles:
             if self._parking.has_result and (version := self._truncating.pop(inode)):
                 versions.open[inode] = version
             self._parking.in_thread(lambda own: os.ftruncate(own, size), descriptor)
-        else:
+        elif size or st.st_blocks or st.st_size or st.st_atime_ns != st.st_mtime_ns:
             os.ftruncate(descriptor, size)
+        else:
+            # Only the times of a new, empty file change. Once truncated, ext4 would write it to
+            # the disk as it is closed, which protects old bytes that this one never had.
+            os.utime(descriptor)
         st = os.fstat(descriptor)
         node.ctime_ns = st.st_ctime_ns
         if version:
@@ -248,7 +261,8 @@ class LiveFiles:
         if version := self.versions.open.get(node.inode):
             self.versions.restamp(version, after)
         elif run is not None:
-            self.versions.changed(node, self._item(node.inode, descriptor, before), after, run)
+            item = self._item(node.inode, descriptor, before)
+            self._after_answer(partial(self.versions.changed, node, item, after, run))
         return after
 
     def _own_change(self, node: Node, before: os.stat_result, after: os.stat_result) -> None:
@@ -301,8 +315,12 @@ class LiveFiles:
         return descriptor if self.nodes.is_open(node.inode) else proc_path(descriptor)
 
     def getxattr(self, inode: int, name: bytes) -> bytes | None:
+        target = self._xattr_target(inode)
         try:
-            return os.getxattr(self._xattr_target(inode), name)
+            # The kernel asks this before most writes, and a listing spares the cost of an error.
+            if name == _CAPABILITY and not os.listxattr(target):
+                return None
+            return os.getxattr(target, name)
         except OSError as error:
             # Where there are no ACLs, any other answer would make the kernel deny all access.
             lacks_acls = error.errno == errno.ENOTSUP and name.startswith(b"system.posix_acl_")

@@ -256,9 +256,11 @@ class OpenVersions:
     ) -> OpenVersion | None:
         """Prepare for bytes `start` to `end` to be replaced. Call `wrote` afterwards."""
         inode = node.inode
-        if inode not in self.open and not self.dirs.watches_file(node, st):
+        version = self.open.get(inode)
+        if version is None and not self.dirs.watches_file(node, st):
             return None
-        if self._pacing.is_on() and thread != MAPPED:
+        goes_on = version is not None and version.written and version.thread == thread
+        if not goes_on and thread != MAPPED and self._pacing.is_on():
             self._keep_pace(inode, st.st_size, max(0, min(end, st.st_size) - start), thread)
         run = self.run_of(thread, inode)
         version = self.open.get(inode)
@@ -347,7 +349,7 @@ class OpenVersions:
         if not self._is_keepable(st):
             return item
         if held := self._held(inode, st):
-            return item._replace(content=held)
+            return item_of(inode, st, None, held)
         self._write(Doomed(time.time_ns(), 0, *place, item))
         try:
             descriptor = readable()
@@ -366,7 +368,6 @@ class OpenVersions:
     def made(self, place: Place, item: Item, st: os.stat_result, run: int, thread: int) -> None:
         """`run` is 0 if it is not recorded."""
         self.open.pop(item.inode, None)
-        self.around_index_lock(place.name, run, thread)
         self.dirs.placed(
             item.inode, self._write(Made(time.time_ns(), run, *place, item)) if run else 0
         )

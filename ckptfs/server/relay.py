@@ -21,7 +21,7 @@ import pyfuse3
 import trio
 
 from ckptfs.protocol import counters
-from ckptfs.protocol.counters import Op
+from ckptfs.protocol.counters import BUSY, REQUESTS, Op
 from ckptfs.server import wire
 from ckptfs.server.direct import Handler
 from ckptfs.server.memory import RequestMemory
@@ -138,7 +138,7 @@ class Relay:
     async def _next_for_library(self, descriptor: int) -> None:
         if self._replaying_init:
             self._replaying_init, self._reply_is_due = False, True
-            self._shared[counters.BUSY] |= 1
+            self._shared[BUSY] |= 1
             return
         if self._reply_is_due:
             self._forward_reply()
@@ -164,28 +164,48 @@ class Relay:
 
     def _serve_directly(self) -> bool:
         """Serve until the turn ends. True if a request was passed to pyfuse3."""
-        parking = self._parking
+        parking, caller, shared, request = self._parking, self._caller, self._shared, self._request
+        unpack, handlers = REQUEST.unpack_from, self.handlers
         while not self._stopping and (now := monotonic()) < self._turn_ends:
-            if parking.ready:
-                parking.resumed = waiting = parking.ready.popleft()
-                if parking.waiting.pop(waiting.unique, None) is None:
-                    continue
-                if waiting.failure:
-                    self._shared[counters.BUSY] += 1
-                    code = self.errno_for(waiting.failure)
-                    self._answer(REPLY.pack(REPLY.size, -code, waiting.unique))
-                    continue
-                self._request[: len(waiting.request)] = waiting.request
-            elif self._take_request(now):
-                parking.resumed = None
-                self._shared[counters.REQUESTS + self._request[4] % wire.OPCODE_LIMIT] += 1
-            else:
+            if not (self._resume() if parking.ready else self._take_request(now)):
                 continue
-            if self._dispatch():
+            length, opcode, unique, node, caller.uid, caller.gid, caller.thread = unpack(request)
+            shared[BUSY] += 1
+            reply: bytes | memoryview | None
+            if handler := handlers.get(opcode):
+                try:
+                    reply = handler(unique, node, length)
+                except (Exception, Parked) as error:
+                    reply = REPLY.pack(REPLY.size, -self.errno_for(error), unique)
+            elif opcode in self._forwarded:
+                caller.node = node
+                self._socket.send(request[:length])
+                self._reply_is_due = True
                 return True
+            elif opcode == Op.INTERRUPT:
+                reply = self._interrupt(wire.U64.unpack_from(request, BODY)[0])
+            else:
+                # For OPEN, OPENDIR, CREATE and FLUSH, this makes the kernel stop asking.
+                reply = REPLY.pack(REPLY.size, -errno.ENOSYS, unique)
+            self._answer(reply, opcode)
         if parking.ready:
             os.eventfd_write(parking.wake_up, 1)
         return False
+
+    def _resume(self) -> bool:
+        """Put a request that was set aside in place again. False if it needs no serving."""
+        parking = self._parking
+        waiting = parking.ready.popleft()
+        if parking.waiting.pop(waiting.unique, None) is None:
+            return False
+        parking.resumed = waiting
+        if waiting.failure:
+            self._shared[BUSY] += 1
+            code = self.errno_for(waiting.failure)
+            self._answer(REPLY.pack(REPLY.size, -code, waiting.unique), 0)
+            return False
+        self._request[: len(waiting.request)] = waiting.request
+        return True
 
     def _take_request(self, now: float) -> bool:
         """Spins briefly before it sleeps, unless that has lately been in vain.
@@ -198,45 +218,23 @@ class Relay:
                 self._sleeps_owed -= 1
             elif not self._parking.waiting:
                 deadline = now + _SPIN
-                while monotonic() < deadline:
-                    if read_into(request):
-                        self._penalty = 0
-                        return True
-                self._sleeps_owed = self._penalty
-                self._penalty = min(2 * self._penalty + 1, _MAX_SLEEPS_OWED)
+                self._penalty, penalty = 0, self._penalty
+                while not read_into(request):
+                    if monotonic() > deadline:
+                        break
+                else:
+                    return True
+                self._sleeps_owed = penalty
+                self._penalty = min(2 * penalty + 1, _MAX_SLEEPS_OWED)
             self._attend_to_others(_TURN)
             return bool(read_into(request))
         except OSError as error:
             self._stopping |= error.errno in (errno.ENODEV, errno.ECONNABORTED)
             return False
 
-    def _dispatch(self) -> bool:
-        caller, shared = self._caller, self._shared
-        length, opcode, unique, node, caller.uid, caller.gid, caller.thread = REQUEST.unpack_from(
-            self._request
-        )
-        shared[counters.BUSY] += 1
-        reply: bytes | memoryview | None
-        if handler := self.handlers.get(opcode):
-            try:
-                reply = handler(unique, node, length)
-            except (Exception, Parked) as error:
-                reply = REPLY.pack(REPLY.size, -self.errno_for(error), unique)
-        elif opcode in self._forwarded:
-            caller.node = node
-            self._socket.send(self._request[:length])
-            self._reply_is_due = True
-            return True
-        elif opcode == Op.INTERRUPT:
-            reply = self._interrupt(wire.U64.unpack_from(self._request, BODY)[0])
-        else:
-            # For OPEN, OPENDIR, CREATE and FLUSH, this makes the kernel stop asking.
-            reply = REPLY.pack(REPLY.size, -errno.ENOSYS, unique)
-        self._answer(reply)
-        return False
-
-    def _answer(self, reply: bytes | memoryview | None) -> None:
-        self._shared[counters.BUSY] += 1
+    def _answer(self, reply: bytes | memoryview | None, opcode: int) -> None:
+        """Answer first. The caller takes a while to wake up, so what follows costs it nothing."""
+        shared, parking = self._shared, self._parking
         if self._drop_reply:
             self._drop_reply = False
         elif reply is not None:
@@ -244,16 +242,25 @@ class Relay:
                 os.write(self._device, reply)
             except OSError:  # The caller was killed, or the file system unmounted.
                 pass
+        if self._caller.books:
+            try:
+                self._caller.keep_books()
+            except Exception as error:
+                self.errno_for(error)
+        if parking.resumed is None:
+            shared[REQUESTS + opcode % wire.OPCODE_LIMIT] += 1
+        parking.resumed = None
+        shared[BUSY] += 1
 
     def _forward_reply(self) -> None:
         self._reply_is_due = False
         reply = self._socket.recv(_MAX_REPLY)
         length, opcode, *_ = REQUEST.unpack_from(self._request)
         if opcode == Op.INIT and not self._drop_reply:
-            self._answer(self._tune(reply))
+            self._answer(self._tune(reply), opcode)
             self._memory.init = bytes(self._request[:length])
         else:
-            self._answer(reply)
+            self._answer(reply, opcode)
 
     def _tune(self, init_reply: bytes) -> bytes:
         reply = bytearray(init_reply)

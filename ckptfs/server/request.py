@@ -1,10 +1,11 @@
 """The request being served. There is only ever one."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 
 class Caller:
-    __slots__ = ("drops_setid", "gid", "node", "thread", "uid", "umask")
+    __slots__ = ("books", "drops_setid", "gid", "node", "thread", "uid", "umask")
 
     def __init__(self) -> None:
         self.node = 0
@@ -14,6 +15,17 @@ class Caller:
         self.umask = 0
         self.drops_setid = False
         """Whether its write or truncation must clear the setuid and setgid bits."""
+        self.books: Callable[[], None] | None = None
+        """This work follows the answer, and comes before anything else that the server does.
+
+        The server may die first, so the next one must be able to redo it. It may not look at the
+        real files, which the caller may have changed behind the mount by then.
+        """
+
+    def keep_books(self) -> None:
+        if books := self.books:
+            self.books = None
+            books()
 
 
 class Settings(NamedTuple):

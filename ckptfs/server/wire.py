@@ -20,6 +20,7 @@ links, uid, gid, device, block size."""
 _ATTRIBUTES = "QQQqqqIIIIIIIII4x"
 ATTR_REPLY = Struct(f"<IiQQ8x{_ATTRIBUTES}")
 ENTRY_REPLY = Struct(f"<IiQQQQQ8x{_ATTRIBUTES}")
+MISSING_REPLY = Struct("<IiQ16xQ104x")  # An entry with nothing but the time-out of its name.
 LISTED = Struct(f"<QQQQ8x{_ATTRIBUTES}QQII")  # An entry; inode, offset, name's length, type.
 SIZE_REPLY = Struct("<IiQI4x")
 NO_ATTRIBUTES: Attributes = (0,) * 15
@@ -29,6 +30,7 @@ FOREVER = 10**8
 
 Found = tuple[Attributes, int, int, int]
 """Attributes, generation, and how long the name and the attributes may be cached."""
+MISSING: Found = (NO_ATTRIBUTES, 0, FOREVER, 0)
 
 
 def listed(name: bytes, found: Found, offset: int) -> bytes:

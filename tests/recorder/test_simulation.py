@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from tests.trials.simulation.safeguards import SAFEGUARDS
+from tests.trials.simulation.work import REQUESTS
 
 SEEDS_EACH = 100
 NOTICED_AT = {
@@ -45,7 +46,9 @@ def test_it_notices_a_missing_safeguard(request, safeguard):
     assert "Wrong(" in simulate(request, first, 1000, "--without", safeguard).stdout
 
 
-def test_a_server_killed_while_it_writes_to_a_deleted_file_leaves_no_gap(request):
-    command = [sys.executable, "-m", "tests.trials.simulation.killed_writer"]
+def test_a_server_killed_at_any_step_of_a_request_loses_nothing(request):
+    command = [sys.executable, "-m", "tests.trials.simulation.killed_server"]
     outcomes = subprocess.check_output(command, cwd=request.config.rootpath, text=True)
-    assert set(outcomes.splitlines()) == {"killed None", "lived None"}
+    assert outcomes.splitlines() == [
+        f"{each}; answered: same; unanswered: right" for each in REQUESTS
+    ]

@@ -51,11 +51,14 @@ class Server:
             operation(*arguments)
         except Parked:
             return True
+        self.recording.caller.keep_books()
         return False
 
     def create(self, thread, name):
         self.recording.caller.thread = thread
-        return inode_in(self.live.mknod(ROOT, name, stat.S_IFREG | 0o644, 0))
+        found = self.live.mknod(ROOT, name, stat.S_IFREG | 0o644, 0)
+        self.recording.caller.keep_books()
+        return inode_in(found)
 
     def write_is_held(self, thread, inode, offset=0, data=BLOCK, *, mapped=False):
         return self.is_held(thread, self.live.write, inode, offset, data, 0, mapped)

@@ -12,7 +12,7 @@ import threading
 import pytest
 
 from ckptfs.server.listings import with_offsets
-from tests.support import snapshot
+from tests.support import snapshot, wait_for
 from tests.trials import exerciser
 
 AT_FDCWD = -100
@@ -27,6 +27,20 @@ def rename2(old, new, flags):
 
 def test_truncation_on_open(mounted):
     assert mounted.sh("printf 0123456789 >a; printf ab >a; cat a").stdout == "ab"
+
+
+def test_truncating_a_new_empty_file_still_moves_its_times(mounted):
+    path = mounted.root / "stamp"
+    path.touch(exist_ok=False)
+    made = path.stat()
+
+    def has_moved():
+        os.close(os.open(path, os.O_WRONLY | os.O_TRUNC))
+        now = path.stat()
+        return now.st_mtime_ns > made.st_mtime_ns and now.st_ctime_ns > made.st_ctime_ns
+
+    wait_for(has_moved)
+    assert mounted.versions("stamp")[-1] == b""
 
 
 def test_a_write_may_opt_out_of_appending(mounted, tmp_path):

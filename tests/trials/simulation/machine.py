@@ -84,7 +84,7 @@ class Machine:
             self._numbers[inode] = number or self._last_number
         return self._numbers[inode]
 
-    def _server_step(self):
+    def server_step(self):
         if self.server_dies_in is not None:
             self.server_dies_in = max(0, self.server_dies_in - 1)
             if not self.server_dies_in:
@@ -92,19 +92,22 @@ class Machine:
 
     def _mortal(self, call, stamps=False):
         def hooked(*args, **keywords):
-            self._server_step()
+            self.server_step()
             result = call(*args, **keywords)
             if stamps:  # The real clock's ticks would make runs differ.
                 os.utime(args[0], ns=(0, self.file_time()))
-            self._server_step()
+            self.server_step()
             return result
 
         return hooked
 
+    def _utime(self, file, ns=None):
+        os.utime(file, ns=ns or (0, self.file_time()))
+
     def _spool_write(self, descriptor, data):
         if self.server_dies_in == 1 or self.spool_is_full:
             os.write(descriptor, data[: self.rng.randrange(len(data))])
-        self._server_step()
+        self.server_step()
         if self.spool_is_full:
             raise OSError(errno.ENOSPC, "No space left on device")
         return os.write(descriptor, data)
@@ -128,10 +131,11 @@ class Machine:
             yield
 
     def _patches(self):
-        changing = ("rename", "unlink", "rmdir", "mkdir", "symlink", "link", "chmod", "utime")
+        changing = ("rename", "unlink", "rmdir", "mkdir", "symlink", "link", "chmod")
         calls = _Calls(
             **{name: self._mortal(getattr(os, name)) for name in changing},
             **{name: self._mortal(getattr(os, name), True) for name in ("pwrite", "ftruncate")},
+            utime=self._mortal(self._utime),
         )
         hook = self._interruptible
         return {

@@ -76,7 +76,10 @@ class Scenario:
             self.play()
             self._finish()
             with Store(self.place.store) as store:
-                query = "SELECT id, kind, path, old_path, node FROM changes"
+                query = (
+                    "SELECT changes.id, kind, path, old_path, node, actor"
+                    " FROM changes LEFT JOIN runs ON runs.id = run"
+                )
                 self.trace += [f"change {row}" for row in store.db.execute(query)]
                 self.model.check(store)
         finally:
@@ -145,7 +148,7 @@ class Scenario:
 
     def serve(self, request):
         if self.may("kill server", 0.06):
-            self.machine.server_dies_in = self.rng.randrange(1, 7)
+            self.machine.server_dies_in = self.rng.randrange(1, 10)
         try:
             request()
         except Killed:

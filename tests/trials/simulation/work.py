@@ -9,6 +9,10 @@ from tests.trials.simulation.model import MARK, RULES, above
 
 _FOLDERS = [b"a", b"b", b"data", b"node_modules"]
 _FILES = [b"f", b"g", b"h", b"x.iso"]
+REQUESTS = (
+    "create", "mkdir", "symlink", "link", "remove", "rename", "replace", "truncate", "chmod",
+    "write", "write to a deleted file",
+)  # fmt: skip
 _RULES = [b"", b"data/\n", b"*.iso\n", b"/a/b/\n", b"data/\n*.iso\n/a/b/\n"]
 
 
@@ -58,14 +62,23 @@ class Work:
         self._mount.server.caller.uid, self._mount.server.caller.gid = os.geteuid(), os.getegid()
         try:
             result = handler()
+            self._after_answer()
         except OSError as error:
             scenario.say("  fails:", error.strerror)
+            self._after_answer()
             raise
         finally:
             model.observe()
             span = started, self._machine.now()
             model.owed += [(*version, *span) for version in owed if not model.still_has(*version)]
         return result
+
+    def _after_answer(self):
+        """The caller has heard, and the server may die before it has kept its books."""
+        if self._machine.server_dies_in is not None:
+            self._scenario.say("  is answered")
+        self._machine.server_step()
+        self._mount.server.caller.keep_books()
 
     def operate(self):
         rng, troubles = self._rng, self._scenario.troubles
@@ -140,13 +153,32 @@ class Work:
         self._rename(folder)
         self._write(*handle, 0, self._data())
 
-    def write_after_deleting(self, server_dies_in):
-        self._thread = self._scenario.new_command("server", "serve")
-        handle = self._open(b"deleted", True)
-        self._write(*handle, 0, b"large" * 100)
-        self._remove(b"deleted")
+    def one_request(self, kind, server_dies_in):
+        """Set the scene for one of `REQUESTS`, and make it."""
+        self._thread = self._scenario.new_command("user", "prepare")
+        self._overwrite(b"other")
+        node, real = self._open(b"one", True)
+        self._write(node, real, 0, b"large" * 100)
+        if kind == "write to a deleted file":
+            self._remove(b"one")
+        self._thread = self._scenario.new_command("claude", kind)
         self._machine.server_dies_in = server_dies_in
-        self._write(*handle, 3, self._data())
+        live = self._mount.live
+        if kind.startswith("write"):
+            self._write(node, real, 3, self._data())
+        else:
+            request = {
+                "create": lambda: self._mount.create(b"new"),
+                "mkdir": lambda: live.mkdir(*self._mount.name(b"new"), 0o755),
+                "symlink": lambda: live.symlink(*self._mount.name(b"new"), b"one"),
+                "link": lambda: live.link(node, *self._mount.name(b"new")),
+                "remove": lambda: live.remove(*self._mount.name(b"one")),
+                "rename": lambda: live.rename(*map(self._mount.name, (b"one", b"new")), 0),
+                "replace": lambda: live.rename(*map(self._mount.name, (b"other", b"one")), 0),
+                "truncate": lambda: self._mount.set(node, size=0),
+                "chmod": lambda: self._mount.set(node, mode=0o600),
+            }[kind]
+            self._call([kind], request, [b"one"])
 
     def _truncate(self):
         path = self._file()
