@@ -95,7 +95,7 @@ class LiveTree(LiveFiles):
             self.nodes.cache(inode, descriptor, access)
             self.versions.made(place, self._item(inode, descriptor, st), st, run, caller.thread)
 
-        caller.books = books
+        self._after_answer(run, books)
         return self._found(parent, name, st)
 
     def _do(self, record: AtName, operation: Callable[[], Result]) -> Result:
@@ -127,19 +127,13 @@ class LiveTree(LiveFiles):
     def _named(self, parent: int, name: bytes) -> _Named | None:
         nodes = self.nodes
         try:
-            descriptor = os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=nodes.directory(parent))
+            st = os.lstat(name, dir_fd=nodes.directory(parent))
         except FileNotFoundError:
             return None
-        st = os.fstat(descriptor)
         node = nodes.all.get(nodes.inode_of(st))
         if node is None or (parent, name) not in nodes.names(node):
-            os.close(descriptor)
             raise self._name_is_stale(parent, name)
-        if nodes.is_open(node.inode):
-            os.close(descriptor)
-            return _Named(node, nodes.descriptor(node), st)
-        nodes.cache(node.inode, descriptor, PATH)
-        return _Named(node, descriptor, st)
+        return _Named(node, nodes.descriptor(node), st)
 
     def item_at(self, parent: int, name: bytes) -> Item | None:
         with contextlib.suppress(OSError):
@@ -180,7 +174,7 @@ class LiveTree(LiveFiles):
         self._own_change(node, before, after)
         if watched:
             record.item = item_of(inode, after, item.target)
-            self._after_answer(partial(versions.linked, record))
+            self._after_answer(run, partial(versions.linked, record))
         return self._found(parent, name, after)
 
     def _before_removal(self, place: Place, named: _Named) -> Item:
@@ -222,24 +216,30 @@ class LiveTree(LiveFiles):
             node.ctime_ns = os.fstat(nodes.descriptor(node)).st_ctime_ns
 
     def remove(self, parent: int, name: bytes, *, is_dir: bool = False) -> None:
-        versions = self.versions
+        versions, place, thread = self.versions, Place(parent, name), self._caller.thread
         named = self._existing(parent, name)
         if self._guarding.is_on():
-            self._guarding.before_removal(Place(parent, name), named.node.inode, named.st)
-        watched = versions.dirs.watches_removal(parent)
-        run = versions.run_of(self._caller.thread) if watched else 0
-        if watched:
-            versions.writers.before_removal(self._caller.thread)
-        versions.around_index_lock(name, run, self._caller.thread)
-        versions.dirs.before_losing_name(Place(parent, name))
-        item = self._before_removal(Place(parent, name), named)
-        directory = self.nodes.directory(parent)
-        remove = os.rmdir if is_dir else os.unlink
+            self._guarding.before_removal(place, named.node.inode, named.st)
+        run = versions.run_of(thread) if versions.dirs.watches_removal(parent) else 0
+        if run:
+            versions.writers.before_removal(thread)
+            versions.around_index_lock(name, run, thread)
+        versions.dirs.before_losing_name(place)
+        item = self._before_removal(place, named)
+        remove = partial(os.rmdir if is_dir else os.unlink, dir_fd=self.nodes.directory(parent))
         record = Removed(time.time_ns(), run, parent, name, item)
-        take = partial(remove, name, dir_fd=directory)
-        self._do(record, lambda: self._take_name(named.node, Place(parent, name), take))
-        if watched:
-            self._after_answer(partial(versions.named, record))
+        self._do(record, lambda: self._take_name(named.node, place, lambda: remove(name)))
+        self._after_answer(run, partial(self._removed, record, named.node.next_listed))
+
+    def _removed(self, record: Removed, next_listed: int) -> None:
+        if record.run:
+            self.versions.named(record)
+        # Whoever deletes a tree goes through each folder as it was listed.
+        if (following := self.nodes.all.get(next_listed)) and following.parent == record.parent:
+            with contextlib.suppress(OSError):
+                self.nodes.descriptor(following)
+            if record.run:
+                self.versions.look_up(next_listed)
 
     def rename(self, old: Place, new: Place, flags: int) -> None:
         if flags & ~(RENAME_NOREPLACE | RENAME_EXCHANGE):
@@ -301,6 +301,6 @@ class LiveTree(LiveFiles):
         self._own_change(source.node, source.st, st)
         if watched:
             record.after = item_of(inode, st, item.target)
-            self._after_answer(partial(versions.dirs.moved, record))
+            self._after_answer(run, partial(versions.dirs.moved, record))
         elif folders:
             versions.dirs.forget()

@@ -79,9 +79,9 @@ class LiveFiles:
         is_link = stat.S_ISLNK(st.st_mode)
         return item_of(inode, st, os.readlink(b"", dir_fd=descriptor) if is_link else None)
 
-    def _after_answer(self, books: Callable[[], None]) -> None:
-        """Put off the record of a change, if the next server could write it in this one's place."""
-        if counters.pending_intent(self._shared):
+    def _after_answer(self, run: int, books: Callable[[], None]) -> None:
+        """Put the work off, unless it writes a record that the next server would not know of."""
+        if not run or counters.pending_intent(self._shared):
             self._caller.books = books
         else:
             books()
@@ -262,7 +262,7 @@ class LiveFiles:
             self.versions.restamp(version, after)
         elif run is not None:
             item = self._item(node.inode, descriptor, before)
-            self._after_answer(partial(self.versions.changed, node, item, after, run))
+            self._after_answer(run, partial(self.versions.changed, node, item, after, run))
         return after
 
     def _own_change(self, node: Node, before: os.stat_result, after: os.stat_result) -> None:
@@ -298,13 +298,19 @@ class LiveFiles:
             self._listings[inode] = listing
             if len(self._listings) > _MAX_LISTINGS:
                 del self._listings[next(iter(self._listings))]
+        previous = None
         for index in range(start, len(listing)):
             position, name = listing[index]
             try:
                 st = os.stat(name, dir_fd=directory, follow_symlinks=False)
             except FileNotFoundError:
                 continue
-            yield name, self._found(inode, name, st), position
+            found = self._found(inode, name, st)
+            node = self.nodes.all[wire.inode_in(found)]
+            if previous:
+                previous.next_listed = node.inode
+            previous = node
+            yield name, found, position
 
     def parent_of(self, inode: int) -> int:
         return self.nodes.get(inode).parent or ROOT

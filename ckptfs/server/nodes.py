@@ -50,6 +50,7 @@ class Node:
         "is_inherited",
         "lookups",
         "name",
+        "next_listed",
         "parent",
         "size",
         "successor",
@@ -61,6 +62,8 @@ class Node:
         self.parent = parent
         self.name = name
         self.lookups = 0
+        self.next_listed = 0
+        """This inode followed it when its folder was last listed."""
         self.is_inherited = False
         """A dead server may have given the kernel lookups of it, which this one has not counted."""
         self.ctime_ns = ctime_ns

@@ -10,7 +10,6 @@ import stat
 import time
 from collections.abc import Callable
 
-from ckptfs.model import Stamp
 from ckptfs.protocol import counters, messages
 from ckptfs.protocol.records import (
     Barrier,
@@ -88,6 +87,8 @@ class OpenVersions:
         self._shared = shared
         self._sealed_at: dict[int, int] = {}
         """Positions, by inode, that the recorder has yet to acknowledge."""
+        self._looked_up: dict[int, tuple[int, int, int, bytes | None] | None] = {}
+        """The store's answer about one inode holds until the store may have changed."""
         self._cut_short: dict[int, OpenVersion] = {}
         self._open_rules: set[int] = set()
         self._last_run = 0
@@ -106,6 +107,7 @@ class OpenVersions:
     def acknowledge(self, message: messages.Acknowledge) -> None:
         if message.position > self.undo_log.acknowledged:
             self._pacing.stored(message.position)
+        self._looked_up.clear()
         position = self.undo_log.acknowledged = message.position
         self._sealed_at = {inode: at for inode, at in self._sealed_at.items() if at > position}
         self.dirs.acknowledge(message)
@@ -129,6 +131,7 @@ class OpenVersions:
         self.dirs.write_directory_times()
 
     def seal_quiet(self) -> None:
+        self._looked_up.clear()
         since = time.monotonic() - QUIET
         for version in list(self.open.values()):
             if version.touched < since and not (version.is_blank and is_alive(version.thread)):
@@ -243,10 +246,18 @@ class OpenVersions:
             or undo_log.acknowledged < undo_log.trusted_from
         ):
             return None
+        if inode not in self._looked_up:
+            self.look_up(inode)
+        stored = self._looked_up.pop(inode, None)
+        is_as_stored = stored and stored[:3] == (st.st_size, st.st_mtime_ns, st.st_ctime_ns)
+        return stored[3] if stored and is_as_stored else None
+
+    def look_up(self, inode: int) -> None:
+        """Ask the store about a file that is likely to be destroyed next."""
         try:
-            return self._inodes.content(inode, Stamp(st.st_size, st.st_mtime_ns, st.st_ctime_ns))
-        except (sqlite3.Error, OverflowError):
-            return None  # The files must go on working, whatever state the store is in.
+            self._looked_up = {inode: self._inodes.content(inode)}
+        except sqlite3.Error:  # The files must go on working, whatever state the store is in.
+            self._looked_up = {}
 
     def _is_keepable(self, st: os.stat_result) -> bool:
         return 0 < st.st_size <= self.undo_log.config.max_file_size

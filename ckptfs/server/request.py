@@ -18,8 +18,8 @@ class Caller:
         self.books: Callable[[], None] | None = None
         """This work follows the answer, and comes before anything else that the server does.
 
-        The server may die first, so the next one must be able to redo it. It may not look at the
-        real files, which the caller may have changed behind the mount by then.
+        The server may die first, so the next one must be able to redo it. What it records must be
+        known already, as the caller may have changed the file behind the mount by then.
         """
 
     def keep_books(self) -> None:

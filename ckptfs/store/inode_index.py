@@ -43,15 +43,14 @@ class InodeIndex:
         query = "SELECT size, mtime_ns, ctime_ns FROM live WHERE inode = ?"
         return self._db.execute(query, (inode,)).fetchall() == [stamp]
 
-    def content(self, inode: int, stamp: Stamp) -> bytes | None:
-        """What is stored for a file, if it still looks as it did then."""
+    def content(self, inode: int) -> tuple[int, int, int, bytes | None] | None:
+        """A file's size, mtime and ctime when it was last stored, and what was stored."""
         rows = self._db.execute(
-            "SELECT content FROM live l CROSS JOIN states s USING (node)"
-            " WHERE inode = ? AND l.size = ? AND l.mtime_ns = ? AND ctime_ns = ?"
-            " ORDER BY born DESC LIMIT 1",
-            (inode, *stamp),
+            "SELECT l.size, l.mtime_ns, ctime_ns, content FROM live l CROSS JOIN states s"
+            " USING (node) WHERE inode = ? ORDER BY born DESC LIMIT 1",
+            (inode,),
         ).fetchall()
-        return rows[0][0] if rows else None
+        return rows[0] if rows else None
 
     def inode_of(self, node: int) -> int | None:
         row = self._db.execute("SELECT inode FROM live WHERE node = ?", (node,)).fetchone()

@@ -202,6 +202,7 @@ class Work:
         place, file = self._mount.name(path), self._model.now.get(path)
         if file is None:
             raise FileNotFoundError
+        list(self._mount.live.readdir(place.parent, 0))  # The server then looks ahead.
         remove = self._mount.live.remove
         self._call(["remove", path], lambda: remove(*place, is_dir=file.is_dir), [path])
 
