@@ -3,7 +3,7 @@
 import contextlib
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -58,7 +58,7 @@ def sync(place: Location, run: Run | None) -> int:
         return store.journal.head.change
 
 
-def note_denied(place: Location, run: Run, attempts: list[Attempt]) -> None:
+def note_denied(place: Location, run: Run, attempts: Sequence[Attempt]) -> None:
     with _writable(place) as store:
         if store.plain_root is not None:
             recorder = _swept(store, store.plain_root, run)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import _thread
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from ckptfs.errors import NotMounted
 from ckptfs.protocol import client
@@ -11,7 +11,7 @@ from ckptfs.protocol import client
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Generator, Iterator, Sequence
-    from typing import Any, Concatenate, ParamSpec, TypeVar, overload
+    from typing import Any, Concatenate, ParamSpec, Self, TypeVar, overload
 
     from ckptfs.model import Attempt, Progress, Run, Trigger
     from ckptfs.store.location import Location
@@ -80,39 +80,87 @@ def sync(
         return offline.sync(place, _unmounted_runs.get(_thread.get_native_id()))
 
 
-@contextmanager
-def command(place: Location, text: str) -> Iterator[int]:
-    """Put this thread's changes down to one new command, and give its run's id."""
-    thread = _thread.get_native_id()
-    try:
-        run = client.request(place, "sync", {"thread": thread, "command": text})["run"]
-    except NotMounted:
-        sync(place)
-        run = (_unmounted_runs.setdefault(thread, _own_run(place, thread, text))).id
-    try:
-        yield run
-    finally:
+class Command:
+    """Puts this thread's changes down to one new command, from `begin` until `end`.
+
+    Each of those can save a checkpoint in the same request. Leaving `with` ends the command too.
+    """
+
+    def __init__(self, place: Location, text: str) -> None:
+        self.run = 0
+        self._place, self._text = place, text
+        self._thread = _thread.get_native_id()
+        self._has_begun = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
         try:
-            if thread in _unmounted_runs:
-                sync(place)
-            else:
-                client.request(place, "sync", {"thread": thread})
+            if self._thread in _unmounted_runs:
+                sync(self._place)
+            elif self._has_begun:
+                with suppress(NotMounted):
+                    client.request(self._place, "sync", {"thread": self._thread})
         finally:
-            _unmounted_runs.pop(thread, None)
+            _unmounted_runs.pop(self._thread, None)
+
+    def begin(self, denied: Sequence[Attempt] = ()) -> None:
+        """The command gets a row for what it has `denied` itself, although it changes nothing."""
+        import msgspec
+
+        request = {"thread": self._thread, "command": self._text}
+        self._has_begun = True  # The server may have heard of it even if the request fails.
+        try:
+            attempts = {"denied": msgspec.to_builtins(denied)}
+            self.run = client.request(self._place, "sync", request | attempts)["run"]
+        except NotMounted:
+            from ckptfs.daemon import offline
+
+            offline.sync(self._place, None)
+            run = self._begin_unmounted()
+            if denied:
+                offline.note_denied(self._place, run, denied)
+
+    def save_and_begin(self, trigger: Trigger, summary: str) -> int:
+        """Begin at a checkpoint, which is durable on return."""
+        self._has_begun = True
+        checkpoint, self.run = self._divide(self._text, {"trigger": trigger, "summary": summary})
+        if not self.run:
+            self._begin_unmounted()
+        return checkpoint
+
+    def save_and_end(self, trigger: Trigger, summary: str, details: dict[str, Any]) -> int:
+        """End at a checkpoint, which is durable on return."""
+        request = {"trigger": trigger, "summary": summary, "details": details}
+        checkpoint, _ = self._divide(None, request)
+        self._has_begun = False
+        _unmounted_runs.pop(self._thread, None)
+        return checkpoint
+
+    def _divide(self, text: str | None, request: dict[str, Any]) -> tuple[int, int]:
+        """Returns the checkpoint, and the run that the server has begun there, if any."""
+        try:
+            claim = {"thread": self._thread, "command": text}
+            checkpoint, run = client.request(self._place, "divide", request | claim)
+        except NotMounted:
+            from ckptfs.daemon import offline
+
+            return offline.save(self._place, request, None, _unmounted_runs.get(self._thread)), 0
+        return checkpoint, run
+
+    def _begin_unmounted(self) -> Run:
+        run = _unmounted_runs[self._thread] = _own_run(self._place, self._thread, self._text)
+        self.run = run.id
+        return run
 
 
-def note_denied(place: Location, text: str, attempts: list[Attempt]) -> None:
-    """Give a row to what this thread's command has refused to do. Call it within `command`."""
-    import msgspec
-
-    thread = _thread.get_native_id()
-    try:
-        request = {"thread": thread, "command": text, "denied": msgspec.to_builtins(attempts)}
-        client.request(place, "sync", request)
-    except NotMounted:
-        from ckptfs.daemon import offline
-
-        offline.note_denied(place, _own_run(place, thread, text), attempts)
+@contextmanager
+def command(place: Location, text: str, denied: Sequence[Attempt] = ()) -> Iterator[Command]:
+    """A `Command` that has begun."""
+    with Command(place, text) as begun:
+        begun.begin(denied)
+        yield begun
 
 
 def _own_run(place: Location, thread: int, text: str) -> Run:

@@ -49,6 +49,10 @@ def save_request(arguments: dict[str, Any]) -> dict[str, Any]:
     return request
 
 
+def _valid(command: str | None) -> str | None:
+    return command and command.encode(errors="replace").decode()
+
+
 class Control:
     def __init__(
         self,
@@ -67,6 +71,7 @@ class Control:
         loop.shared[counters.OPERATED] = time.monotonic_ns()  # The last may have died in one.
         self._verbs: dict[str, Callable[..., Any]] = {
             "save": self._save,
+            "divide": self._divide,
             "sync": self._sync,
             "pending": self._pending,
             "status": self._status,
@@ -176,12 +181,24 @@ class Control:
         return reached
 
     def _save(self, send: Send, rescan: bool = False, **given: Any) -> int | None:
+        return self._reach_checkpoint(send, given, rescan).checkpoint
+
+    def _divide(
+        self, send: Send, thread: int, command: str | None, **given: Any
+    ) -> tuple[int | None, int]:
+        """Save at the instant at which a thread's command begins, or without `command` ends."""
+        reached = self._reach_checkpoint(send, given, False, claim=thread, command=_valid(command))
+        return reached.checkpoint, reached.claimed_run
+
+    def _reach_checkpoint(
+        self, send: Send, given: dict[str, Any], rescan: bool, **claim: Any
+    ) -> Reached:
         started = time.monotonic()
-        reached = self._barrier(send, {"save": save_request(given)}, rescan, is_save=True)
+        reached = self._barrier(send, {"save": save_request(given)}, rescan, is_save=True, **claim)
         assert reached is not None
         self._server.refresh_view(names_too=False)
         self._loop.timings["last_save_ms"] = round((time.monotonic() - started) * 1000, 2)
-        return reached.checkpoint
+        return reached
 
     def _sync(
         self,
@@ -192,14 +209,16 @@ class Control:
         command: str | None = None,
         denied: Sequence[Any] = (),
     ) -> dict[str, int]:
-        if not (rescan or wipe_spool or thread or self._loop.sweeps.schedule.expects_outside_edits):
+        loop = self._loop
+        needs_barrier = rescan or wipe_spool or thread or loop.sweeps.schedule.expects_outside_edits
+        if not needs_barrier and loop.recorder.change_if_current() is not None:
             self._server.flush_mapped_pages()
-            if (change := self._loop.recorder.change_if_current()) is not None:
+            if (change := loop.recorder.change_if_current()) is not None:
                 return {"change": change, "run": 0}
         if thread and command is None:  # The end of a command concerns only the server.
             self._barrier(send, {}, rescan=False, wait=False, claim=thread)
             return {}
-        text = command and command.encode(errors="replace").decode()
+        text = _valid(command)
         attempts = msgspec.convert(denied, list[Attempt])
         reached = self._barrier(
             send, {}, rescan, claim=thread, command=text, new_segment=wipe_spool, denied=attempts

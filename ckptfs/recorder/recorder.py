@@ -208,7 +208,8 @@ class Recorder:
         from_scratch, self._declares_all = self._declares_all, False
         self.on_commit(Acknowledge(position, skipped, from_scratch), reached)
         # Only now does a checkpoint have what goes with it, such as its conversation.
-        if not (replay.sweeper.unsealed or replay.head.changed_rules or self.comparing):
+        waits = replay.sweeper.unsealed or replay.sweeper.to_try_again or replay.head.changed_rules
+        if not (waits or self.comparing):
             self._complete_at = (position, replay.head.change)
 
     def change_if_current(self) -> int | None:

@@ -52,19 +52,16 @@ class Planning:
     def __enter__(self) -> Self:
         place, store = self._place, self._store
         with ExitStack() as held:
-            if self._dry_run:
-                change = writer.sync(place, progress=self._progress) if _exists(place) else 0
-                point = Point(LOCAL, change)
-            else:
+            if not self._dry_run:
                 held.enter_context(_plan_lock(place, _LOCK_PATIENCE))
                 self._recovered = _recover(place, store)
                 _make_root(place)
                 held.enter_context(_rolled_back_on_failure(place, store))
-                self._run = held.enter_context(writer.command(place, self._command))
-                point = store.journal.head
+            if exists := _exists(place):
+                writer.sync(place, progress=self._progress)
             self._reading = held.enter_context(ExitStack())
             self._reading.enter_context(store.snapshot())
-            self.now = store.tree(point).remembering()
+            self.now = store.tree(store.journal.head if exists else Point(LOCAL, 0)).remembering()
             self._held = held.pop_all()
         return self
 
@@ -95,8 +92,8 @@ class Planning:
             if _exists(self._place) and (busy := _busy(self._place, plan)):
                 outcome.warnings.append(f"This would be refused: {busy}.")
         elif forbidden:
-            writer.note_denied(self._place, self._command, forbidden[:_MOST_ATTEMPTS_NOTED])
-            raise guarded.refusal(forbidden)
+            with writer.command(self._place, self._command, forbidden[:_MOST_ATTEMPTS_NOTED]):
+                raise guarded.refusal(forbidden)
         elif plan.conflicts and not plan.accept_conflicts:
             outcome.changes = []
         elif busy := _busy(self._place, plan):
@@ -106,26 +103,25 @@ class Planning:
         return outcome
 
     def _apply(self, plan: Plan, action: str, outcome: Outcome) -> None:
-        place, command = self._place, self._command
-        outcome.before = writer.save(
-            place,
-            trigger=Trigger.BEFORE_RESTORE,
-            summary=f"before: {command}",
-            if_changed=not plan.steps,
-        )
+        place, text = self._place, self._command
+        trigger, summary = Trigger.BEFORE_RESTORE, f"before: {text}"
         if plan.steps:
-            started = StartedPlan(
-                command=command,
-                before=outcome.before,
-                point=self.now.point,
-                details={"action": action, "run": self._run, **plan.details},
-                steps=plan.steps,
-                moved=plan.moved,
-            )
-            _take_steps(place, started, plan.contents, self._progress)
-            outcome.after = _conclude(place, command, started.details)
-            outcome.row = RowIds(self._store).of_command(self._run) or None
+            with writer.Command(place, text) as command:
+                outcome.before = command.save_and_begin(trigger, summary)
+                started = StartedPlan(
+                    command=text,
+                    before=outcome.before,
+                    point=self.now.point,
+                    details={"action": action, "run": command.run, **plan.details},
+                    steps=plan.steps,
+                    moved=plan.moved,
+                )
+                _take_steps(place, started, plan.contents, self._progress)
+                outcome.after = _conclude(place, command, text, started.details)
+            outcome.row = RowIds(self._store).of_command(command.run) or None
             outcome.reverse = f"ckptfs undo {outcome.row or outcome.after}"
+        else:
+            outcome.before = writer.save(place, trigger=trigger, summary=summary, if_changed=True)
         outcome.applied = True
 
 
@@ -216,8 +212,10 @@ def _rolled_back_on_failure(place: Location, store: Store) -> Iterator[None]:
         raise
 
 
-def _conclude(place: Location, summary: str, details: dict[str, Any]) -> int:
-    after = writer.save(place, trigger=Trigger.RESTORE, summary=summary, details=details)
+def _conclude(
+    place: Location, command: writer.Command, summary: str, details: dict[str, Any]
+) -> int:
+    after = command.save_and_end(Trigger.RESTORE, summary, details)
     progress_log.discard(place.store)
     return after
 
@@ -249,22 +247,20 @@ def _recover(place: Location, store: Store, *, is_own: bool = False) -> list[str
 def _finish_or_roll_back(place: Location, store: Store, progress: ProgressLog) -> str:
     started = progress.record
     is_applied, was_begun = progress.is_applied, progress.begun > 0
-    command = f"ckptfs: {'finish' if is_applied else 'roll back'} `{started.command}`"
-    with writer.command(place, command) as run, Folder(place.root) as folder:
+    text = f"ckptfs: {'finish' if is_applied else 'roll back'} `{started.command}`"
+    with writer.command(place, text) as command, Folder(place.root) as folder:
         applier = _applier(place, folder, progress, Contents(store.content))
         if is_applied:
             applier.finish()
-        else:
-            before, now = store.tree(started.point), store.tree(store.journal.head)
-            left = applier.roll_back(before, BuiltUpon(place.root, started.steps, before, now))
-    if is_applied:
-        _conclude(place, started.command, started.details)
-        return f"`{started.command}` was interrupted, and has been finished."
-    if not was_begun:
-        progress_log.discard(place.store)
-        return f"`{started.command}` stopped before it changed anything."
-    details = {"action": "roll back", "run": run, "undid": [started.details["run"]]}
-    _conclude(place, command, details)
+            _conclude(place, command, started.command, started.details)
+            return f"`{started.command}` was interrupted, and has been finished."
+        before, now = store.tree(started.point), store.tree(store.journal.head)
+        left = applier.roll_back(before, BuiltUpon(place.root, started.steps, before, now))
+        if not was_begun:
+            progress_log.discard(place.store)
+            return f"`{started.command}` stopped before it changed anything."
+        details = {"action": "roll back", "run": command.run, "undid": [started.details["run"]]}
+        _conclude(place, command, text, details)
     message = f"`{started.command}` stopped part way, and has been rolled back."
     if left:
         message += (

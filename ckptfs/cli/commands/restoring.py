@@ -165,7 +165,7 @@ def _progress(label: str) -> Iterator[Progress]:
 
 def _phase(counts: dict[str, int]) -> str:
     if "done" not in counts:
-        return f"{counts['staged']:,} prepared" if counts else "planning"
+        return f"{counts['staged']:,} prepared" if "staged" in counts else "planning"
     done, total = counts["done"], counts["total"]
     return f"{done:,} of {total:,} in place" if done < total else "saving the result"
 
