@@ -5,13 +5,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from ckptfs.edits import renames
 from ckptfs.edits.files import FileChange
-from ckptfs.git.folders import GIT_DIRECTORY_MARKS
-from ckptfs.ignore.classifier import IGNORE_FILE, REBUILDABLE_MARKS, Classifier
+from ckptfs.ignore.classifier import SOUGHT_NAMES, Classifier
 from ckptfs.model import ChangeKind, Difference, Entry, NotKept, PathClass, is_under
 from ckptfs.store.contents import Contents
 from ckptfs.store.tree import Tree
-
-_RULE_FILES = (IGNORE_FILE, b".gitignore", b".git", *REBUILDABLE_MARKS, *GIT_DIRECTORY_MARKS)
 
 
 def _between(
@@ -81,7 +78,7 @@ class Comparison:
         covers: Callable[[bytes], bool] | None = None,
     ) -> None:
         self.old, self.new = old, new
-        old, new = old.remembering(_RULE_FILES), new.remembering(_RULE_FILES)
+        old, new = old.remembering(SOUGHT_NAMES), new.remembering(SOUGHT_NAMES)
         self.contents = contents or Contents(old.content, new.content)
         self.mixed: list[str] = []
         """Files whose change holds edits that were not selected."""

@@ -43,6 +43,8 @@ _NAMES_REPOSITORY = re.compile(
     rb"(?:^!?|/)(?:%s)(?:/|\s*$)" % b"|".join(map(re.escape, REPOSITORY_NAMES))
 )
 _RULE_NAMES = frozenset((IGNORE_FILE, b".gitignore", _GIT, *REBUILDABLE_MARKS))
+SOUGHT_NAMES = (*_RULE_NAMES, *GIT_DIRECTORY_MARKS)
+"""A classifier looks for these in every folder."""
 _GIT_RULE_NAMES = frozenset((b"index", b"config", b"commondir", b"exclude"))
 
 

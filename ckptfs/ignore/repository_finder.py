@@ -17,7 +17,7 @@ class RepositoryFinder:
 
     def __init__(self, root: str, *trees: Tree) -> None:
         self._trees = trees
-        self._classifiers = [Classifier.of_tree(tree, root) for tree in trees]
+        self.classifiers = [Classifier.of_tree(tree, root) for tree in trees]
         self._short_lived: set[bytes] = set()
         self._is_checkout = cache(lambda folder: any(t.get(join(folder, GIT)) for t in trees))
 
@@ -42,7 +42,7 @@ class RepositoryFinder:
     def __call__(self, path: bytes, is_dir: bool) -> bytes | None:
         if named := repository_of(path):
             return named
-        found = (classifier.repository_of(path, is_dir) for classifier in self._classifiers)
+        found = (classifier.repository_of(path, is_dir) for classifier in self.classifiers)
         repository = next((each for each in found if each is not None), None)
         if repository is None and self._short_lived:
             repository = next((f for f in (path, *ancestors(path)) if f in self._short_lived), None)

@@ -33,6 +33,8 @@ _LAYOUTS = (
     Layout((b"WiredTiger", b"WiredTiger.turtle")),  # MongoDB
     Layout((b"CURRENT", b"LOCK")),  # LevelDB and RocksDB
 )
+FIRST_MARKS = tuple(layout.marks[0] for layout in _LAYOUTS)
+"""These names are sought in every folder that a plan touches."""
 _ANY_PROGRAMS = Layout(())
 _LOCK_FILE = re.compile(rb"(?:/LOCK|\.lock|\.pid)\Z")
 
@@ -50,10 +52,10 @@ class DataFolders:
     folder counts only if git ignores it, or if it has nothing tracked and no sources.
     """
 
-    def __init__(self, root: str, now: Tree, other: Tree) -> None:
+    def __init__(self, root: str, now: Tree, other: Tree, classifier: Classifier) -> None:
         self._root, self._now = root, now
-        self._trees = [t.remembering([each.marks[0] for each in _LAYOUTS]) for t in (now, other)]
-        self._classifier = Classifier.of_tree(now, root)
+        self._trees = now, other
+        self._classifier = classifier
         self._known_layout = cache(self._find_layout)
         self._is_ignored = cache(lambda f: self._classifier.classify(f, True) is PathClass.QUIET)
         self.keeper_of = cache(self._find_keeper)

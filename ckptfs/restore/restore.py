@@ -7,7 +7,6 @@ from functools import cache, partial
 from ckptfs.errors import NotFound
 from ckptfs.git.checkouts import Checkout, Checkouts
 from ckptfs.history.standing import EVERYWHERE
-from ckptfs.ignore.classifier import Classifier
 from ckptfs.model import LOCAL, Difference, Entry, NotKept, PathClass, ancestors, is_under
 from ckptfs.restore.draft import Draft, not_kept_reason
 from ckptfs.restore.plan import GIT_IGNORED, Goal, LeftAlone, Plan, is_gone
@@ -51,7 +50,7 @@ def plan_restore(
     differences = _differences(now, target, paths)
     draft = Draft(now, differences, target, root)
     checkouts = None if everything or everywhere else Checkouts(store, root)
-    rules = _Rules(now, target, root, named, everything, draft, checkouts, top)
+    rules = _Rules(target, named, everything, draft, checkouts, top)
     draft.find_moves(lambda path, entry: rules.objection(Difference(path, entry, None)) is None)
     spared = set()
     for difference in draft.pending():
@@ -104,18 +103,15 @@ def _differences(now: Tree, target: Tree, paths: Sequence[bytes]) -> list[Differ
 class _Rules:
     def __init__(
         self,
-        now: Tree,
         target: Tree,
-        root: str,
         paths: Sequence[bytes],
         everything: bool,
         draft: Draft,
         checkouts: Checkouts | None,
         top: bytes,
     ) -> None:
-        self._now = Classifier.of_tree(now, root)
-        self._then = Classifier.of_tree(target, root)
         self.find_repository = draft.groups.find_repository
+        self._now, self._then = self.find_repository.classifiers
         self._target = target
         self._paths = paths
         self._everything = everything

@@ -13,10 +13,11 @@ from functools import cache
 from typing import NamedTuple
 
 from ckptfs.edits.significance import SQLITE_SUFFIXES
+from ckptfs.ignore.classifier import SOUGHT_NAMES
 from ckptfs.ignore.repository_finder import RepositoryFinder
 from ckptfs.model import LOCAL, Change, Entry, NotKept, Point, ancestors, is_under, join, same
 from ckptfs.recorder.processes import Process
-from ckptfs.restore.data_folders import DataFolders
+from ckptfs.restore.data_folders import FIRST_MARKS, DataFolders
 from ckptfs.store import mid_writes, versions
 from ckptfs.store.content import Content, hash_of
 from ckptfs.store.store import Store
@@ -95,9 +96,10 @@ class Groups:
 
     def __init__(self, root: str, now: Tree, other: Tree) -> None:
         self._now, self._other = now, other
-        self.find_repository = RepositoryFinder(root, now, other)
-        self._data_folders = DataFolders(root, now, other)
         self._differences = cache(now.differences)
+        now, other = (tree.remembering({*SOUGHT_NAMES, *FIRST_MARKS}) for tree in (now, other))
+        self.find_repository = RepositoryFinder(root, now, other)
+        self._data_folders = DataFolders(root, now, other, self.find_repository.classifiers[0])
 
     def of(self, path: bytes, *versions: Entry | None) -> Group | None:
         """The group of a path that has these versions."""

@@ -221,10 +221,22 @@ class _Remembering(Tree):
         super().__init__(tree._db, tree.content, tree.root, tree.point)
         self._rare = rare
         self._found: dict[tuple[int, bytes], Entry | None] = {}
+        self._folders: dict[bytes, Entry | None] = {}
+        if isinstance(tree, _Remembering):
+            self._found, self._folders = tree._found, tree._folders
         self._ever_held: dict[int, set[bytes]] = {}
 
     def remembering(self, rare: Collection[bytes] = ()) -> Tree:
         return _Remembering(self, rare) if rare else self
+
+    def get(self, path: bytes) -> Entry | None:
+        folder, _, name = path.rpartition(b"/")
+        if not folder:
+            return super().get(path)
+        if folder not in self._folders:
+            self._folders[folder] = super().get(folder)
+        parent = self._folders[folder]
+        return parent and self.child(parent.node, name)
 
     def child(self, parent: int, name: bytes) -> Entry | None:
         key = parent, name
