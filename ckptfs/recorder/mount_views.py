@@ -9,7 +9,7 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ckptfs.store.location import KIND, Mount, is_within, mount_table
+from ckptfs.store.location import KIND, Mount, is_within, mount_table, mounts_within
 
 
 def _rebased(path: str, old: str, new: str) -> str:
@@ -29,7 +29,7 @@ def _own_mount(table: list[Mount], root: str) -> Mount | None:
 
 def mounted_later(root: str) -> list[str]:
     """What was mounted inside a workspace on top of ckptfs, which sees nothing of it."""
-    table = mount_table()
+    table = mounts_within(root)
     own = _own_mount(table, root)
     inner = _descendants(table, own) if own else []
     return sorted({row.point for row in inner if row.kind != KIND})

@@ -3,6 +3,7 @@
 import os
 import stat
 from contextlib import suppress
+from itertools import takewhile
 
 from ckptfs.model import Entry, ancestors, join, parent_of
 from ckptfs.restore.folder import Folder
@@ -28,24 +29,28 @@ class Staging:
         # Through the mount all has one device, but the mounts that it hides are still listed.
         self._mount_points = {
             os.fsencode(row.point[len(folder.path) + 1 :])
-            for row in location.mount_table()
-            if location.is_within(row.point, folder.path)
-        }
+            for row in location.mounts_within(folder.path)
+        } - {b""}
+        self._device = os.stat(folder.path).st_dev
 
     def _top_of(self, path: bytes) -> bytes:
         """The innermost mount point or btrfs subvolume above a path, or else the root."""
-        unknown = []
-        while (path := parent_of(path)) not in self._tops:
-            unknown.append(path)
-        top = self._tops[path]
+        unknown = list(takewhile(lambda above: above not in self._tops, ancestors(path)))
+        top = self._tops[parent_of(unknown[-1] if unknown else path)]
+        may_cross = unknown and (self._mount_points or not self._is_on_root_device(path))
         for directory in reversed(unknown):
-            found = self._folder.stat(directory)
+            found = self._folder.stat(directory) if may_cross else None
             is_dir = found and stat.S_ISDIR(found.st_mode)
             is_subvolume = found and found.st_ino & _INODE_BITS == _SUBVOLUME_INODE
             if is_dir and (is_subvolume or directory in self._mount_points):
                 top = directory
             self._tops[directory] = top
         return top
+
+    def _is_on_root_device(self, path: bytes) -> bool:
+        """Asking one file spares the mount a request for each folder above it."""
+        found = self._folder.stat(path)
+        return found is not None and found.st_dev == self._device and found.st_ino <= _INODE_BITS
 
     def _origin(self, path: bytes) -> bytes:
         """Where a path is before the folders above it are moved."""

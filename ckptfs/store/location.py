@@ -80,6 +80,14 @@ def mount_table(pid: str = "self", containing: bytes = b"") -> list[Mount]:
         return [Mount(line) for line in table if containing in line]
 
 
+def mounts_within(folder: str) -> list[Mount]:
+    """What is mounted at a folder or below it. The other lines of the table are not parsed."""
+    escaped = b"".join(
+        b"\\%03o" % byte if byte in b" \t\n\\" else bytes([byte]) for byte in os.fsencode(folder)
+    )
+    return [row for row in mount_table(containing=escaped) if is_within(row.point, folder)]
+
+
 def mount_id(descriptor: int) -> int:
     with open(f"/proc/self/fdinfo/{descriptor}", "rb") as info:
         return int(info.read().partition(b"mnt_id:")[2].split()[0])

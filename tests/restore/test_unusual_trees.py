@@ -1,9 +1,11 @@
 """Going back in trees that span file systems, have holes, or are very deep."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -12,7 +14,7 @@ from ckptfs.experiments.scratch import remove_tree
 from ckptfs.restore.applying import recover
 from tests import disks
 from tests.restore.test_applying import CLIENT, start_client
-from tests.support import run_detached, snapshot, unmount_all_below
+from tests.support import Folder, run_detached, snapshot, unmount_all_below
 
 mount = pytest.fixture(disks.mounter)
 
@@ -135,3 +137,29 @@ def test_cleaning_up_a_tree_1100_folders_deep(folder):
     folder.sh(f"mkdir -p {'d/' * 1100}")
     remove_tree(str(folder.root))
     assert not folder.root.exists()
+
+
+@pytest.mark.parametrize("unmounted", [False, True])
+def test_restore_stages_inside_each_btrfs_subvolume(mount, tmp_path, unmounted):
+    if "btrfs" not in Path("/proc/filesystems").read_text() or not shutil.which("mkfs.btrfs"):
+        pytest.skip("there is no btrfs here")
+    subprocess.run("truncate -s 128M image; mkfs.btrfs -q image", shell=True, cwd=tmp_path)
+    mount("-o", "loop", tmp_path / "image", tmp_path / "disk")
+    folder = Folder(tmp_path / "disk/work")
+    folder.sh("mkdir a; btrfs -q subvolume create a/s; mkdir a/s/{d,e}")
+    folder.sh("echo one | tee a/f a/s/d/f a/s/e/gone")
+    first = snapshot(folder.mount().root)
+    folder.sh("rm a/s/e/gone; echo two | tee a/f a/s/d/f")
+    if unmounted:
+        folder.unmount()
+    Workspace(folder.root).restore(1)
+    assert snapshot(folder.root) == first
+
+
+def test_an_inner_mount_is_found_under_a_name_that_the_kernel_escapes(mount, tmp_path):
+    folder = Folder(tmp_path / "a b\tc\\d")
+    mount("-t", "tmpfs", "none", folder.root / "vol")
+    folder.sh("echo one >vol/f")
+    folder.mount().sh("echo two >vol/f")
+    Workspace(folder.root).restore(1)
+    assert (folder.root / "vol/f").read_text() == "one\n"
