@@ -58,10 +58,11 @@ class InodeIndex:
 
     def set(self, inode: int, node: int, stamp: Stamp) -> None:
         """Replaces whatever was known of either the inode or the node."""
-        self._db.execute(
-            "INSERT OR REPLACE INTO live VALUES (?, ?, ?, ?, ?)",
-            (inode, node, *stamp),
-        )
+        self.set_many([(inode, node, *stamp)])
+
+    def set_many(self, rows: list[tuple[int, int, int, int, int]]) -> None:
+        """Each row has an inode, its node, and the fields of its stamp."""
+        self._db.executemany("INSERT OR REPLACE INTO live VALUES (?, ?, ?, ?, ?)", rows)
 
     def doubt_changed_since(self, time_ns: int) -> None:
         query = "UPDATE live SET ctime_ns = ? WHERE ctime_ns >= max(?, 1)"
