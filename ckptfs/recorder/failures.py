@@ -57,5 +57,9 @@ class Faults:
         else:
             self._of_records[position] += 1
 
+    @property
+    def has_any(self) -> bool:
+        return bool(self._of_inodes or self._of_records)
+
     def is_hopeless(self, position: int) -> bool:
         return self._of_records[position] >= _CHANCES

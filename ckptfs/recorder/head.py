@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ckptfs.ignore.classifier import Classifier, is_rule_file, rule_scope
 from ckptfs.model import FIRST_COPY, LOCAL, Attempt, Change, ChangeKind, Entry, NotKept, Point, join
-from ckptfs.protocol.records import ROOT, Place
+from ckptfs.protocol.records import ROOT, Item, Place
 from ckptfs.store import guards
 from ckptfs.store.inode_index import NO_STAMP, InodeIndex
 from ckptfs.store.store import Store
@@ -140,6 +140,18 @@ class Head:
             self._journal.add_node(entry, self._next_change)
         self._journal.link(directory.node, name, entry.node, self._next_change)
         self._record(ChangeKind.ADDED, join(directory.path, name), None, entry)
+
+    def copy_files(self, files: list[tuple[Directory, bytes, Item, bytes]]) -> None:
+        """In the first copy, give many free names to new files whose content is stored."""
+        assert self.copying
+        named, inodes = [], []
+        for directory, name, item, content in files:
+            entry = Entry(self.new_node(), item.mode, item.size, item.mtime_ns, content)
+            named.append((directory.node, name, entry))
+            inodes.append((item.inode, entry.node, item.size, item.mtime_ns, item.ctime_ns))
+            self.rebound(item.inode)
+        self._journal.add_named(named, FIRST_COPY)
+        self.inodes.set_many(inodes)
 
     def update(self, path: bytes, old: Entry, new: Entry) -> None:
         if new != old:

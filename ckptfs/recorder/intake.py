@@ -13,7 +13,8 @@ from ckptfs.model import Entry, NotKept
 from ckptfs.protocol.records import Item, Place
 from ckptfs.recorder.past import PastTree
 from ckptfs.recorder.past_bytes import Disturbed, Missing, PastFile
-from ckptfs.store.content import MAX_CHUNK, Packed, Piece, cut
+from ckptfs.store.content import MAX_CHUNK, Piece, cut
+from ckptfs.store.packs import Packed
 from ckptfs.store.store import Gap, Store
 
 _READ_ATTEMPTS = 3
@@ -27,8 +28,6 @@ class Intake:
         self.config = config
         self.files_read = 0
         self.bytes_read = 0
-        self.packed: dict[int, list[Packed]] = {}
-        """These files, by inode, have been read already, as they were at this position."""
         self._store = store
         self._past = past
 
@@ -59,6 +58,12 @@ class Intake:
                 return item, missing.reason
         return item, NotKept.GAP
 
+    def packed(self, files: Sequence[Sequence[Packed]]) -> list[bytes]:
+        """Store files that the packer has read."""
+        self.files_read += len(files)
+        self.bytes_read += sum(size for chunks in files for _, _, size in chunks)
+        return self._store.content.put_packed(files)
+
     def admit_gap(self, from_ns: int, reason: str = _LOST_VERSION) -> None:
         """A hole that is still to come in the spool is the better explanation."""
         reason = self._past.backlog.hole or reason
@@ -74,9 +79,6 @@ class Intake:
             raise Missing(NotKept.SPECIAL)
         if item.size > self.config.max_file_size:
             raise Missing(NotKept.TOO_LARGE)
-        if chunks := self.packed.pop(item.inode, None):
-            self.bytes_read += item.size
-            return content.put_packed(chunks)
         file = PastFile(self._past, item, place)
         start = sum(piece.size for piece in prefix)
         try:

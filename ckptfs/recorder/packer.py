@@ -16,11 +16,13 @@ from xxhash import xxh3_128_digest
 
 from ckptfs.protocol import process
 from ckptfs.protocol.records import inode_of
-from ckptfs.store.content import Packed, cut
-from ckptfs.store.packs import stored_form
+from ckptfs.store.content import cut
+from ckptfs.store.packs import Packed, stored_form
 
-Wanted = tuple[bytes, bytes, tuple[int, int, int, int]]
-"""A folder's path, a name in it, and that file's inode, size, mtime and ctime."""
+Look = tuple[int, int, int, int]
+"""A file's inode, size, mtime and ctime."""
+Wanted = tuple[bytes, bytes, Look]
+"""A folder's path, a name in it, and how that file looked when it was listed."""
 _PIPE_SIZE = 1024**2
 
 
@@ -45,8 +47,8 @@ class Packer:
             self._process.stdin.write(pickle.dumps(files))
             self._process.stdin.flush()
 
-    def answer(self) -> dict[int, list[Packed]]:
-        """Return, by inode, the chunks of the files that did not change while they were read."""
+    def answer(self) -> dict[Look, list[Packed]]:
+        """Return the chunks of the files that still looked as listed once they were read."""
         assert self._process.stdout
         try:
             return dict(pickle.load(self._process.stdout))
@@ -60,7 +62,7 @@ class Packer:
         self._process.wait()
 
 
-def _pack(root: int, files: list[Wanted]) -> dict[int, list[Packed]]:
+def _pack(root: int, files: list[Wanted]) -> dict[Look, list[Packed]]:
     found = {}
     device = os.fstat(root).st_dev
     for path, group in groupby(files, itemgetter(0)):
@@ -74,7 +76,7 @@ def _pack(root: int, files: list[Wanted]) -> dict[int, list[Packed]]:
                 with contextlib.suppress(OSError):
                     data, st = _read(folder, name, look[1])
                     if look == (inode_of(st, device), len(data), st.st_mtime_ns, st.st_ctime_ns):
-                        found[look[0]] = [
+                        found[look] = [
                             (xxh3_128_digest(chunk), bytes(stored_form(chunk)), len(chunk))
                             for chunk in cut([data])
                         ]

@@ -31,7 +31,7 @@ from ckptfs.store.inode_index import (
 from ckptfs.store.store import Store
 
 Postpone = Callable[[Directory, bytes, Item], bool]
-"""Offered each new name. True if it will itself `reconcile` that one, at the same position."""
+"""Offered each new name. True if it will itself add that one, at the same position."""
 
 
 class Unsealed(NamedTuple):
@@ -72,6 +72,8 @@ class Sweeper:
         self.working_on = 0
         self.faulty: Container[int] = ()
         """Inodes that have made the recorder fail while it was `working_on` them."""
+        self.goes_singly = False
+        """After a fault, files are stored one by one, so that the next fault names its file."""
         self._sealing = 0
         """The inode whose item comes from a `Sealed`, so that no later state will do."""
         self._past = past
@@ -85,6 +87,7 @@ class Sweeper:
         stack: list[int],
         prepare: Callable[[], None] = lambda: None,
         postpone: Postpone = lambda *_: False,
+        is_wanted: Callable[[Directory], bool] = lambda _: True,
     ) -> Iterator[bool]:
         """Compare these directories and all below them, in short steps.
 
@@ -93,7 +96,7 @@ class Sweeper:
         while stack or self.unscanned:
             prepare()
             directory = self.head.directory((self.unscanned or stack).pop())
-            if directory is not None:
+            if directory is not None and is_wanted(directory):
                 for _ in self._scan_directory(directory, stack, postpone):
                     yield False
                 yield not self.unscanned

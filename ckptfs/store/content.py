@@ -9,12 +9,12 @@ import struct
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import accumulate, takewhile
+from itertools import accumulate, chain, takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
 from xxhash import xxh3_128_digest
 
-from ckptfs.store.packs import Packs, damaged
+from ckptfs.store.packs import Packed, Packs, damaged
 
 if TYPE_CHECKING:
     from pyfastcdc import FastCDC
@@ -24,9 +24,6 @@ AVERAGE_CHUNK = 32 * 1024
 MAX_CHUNK = 128 * 1024
 _LIST_ITEM = struct.Struct("<16sI")
 _LIST_SEED = 1
-
-Packed = tuple[bytes, bytes, int]
-"""A chunk's hash, its stored form and its size."""
 
 
 class Piece(NamedTuple):
@@ -99,11 +96,13 @@ class Content:
         put = self._packs.put
         return self.put_pieces([*prefix, *(Piece(put(c), len(c)) for c in cut(blocks))])
 
-    def put_packed(self, chunks: Sequence[Packed]) -> bytes:
-        for digest, stored, size in chunks:
-            if self._packs.lacks(digest):
-                self._packs.append(digest, stored, size)
-        return self.put_pieces([Piece(digest, size) for digest, _, size in chunks])
+    def put_packed(self, contents: Sequence[Sequence[Packed]]) -> list[bytes]:
+        """Store many contents, each given as its chunks, and return their names."""
+        self._packs.put_many(chain.from_iterable(contents))
+        return [
+            self.put_pieces([Piece(digest, size) for digest, _, size in chunks])
+            for chunks in contents
+        ]
 
     def put_pieces(self, pieces: Sequence[Piece]) -> bytes:
         """Name the content made of these stored chunks."""

@@ -8,6 +8,8 @@ from ckptfs.model import FIRST_COPY, LOCAL, Change, ChangeKind, Entry, PathClass
 from ckptfs.store.tree import NEVER
 
 _CHANGE = "id, time_ns, run, kind, node, path, old_path, path_class, is_dir"
+_LINK = "INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?)"
+_ADD_NODE = "INSERT OR REPLACE INTO states VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
 _KINDS = {kind.value: kind for kind in ChangeKind}
 _CLASSES = {path_class.value: path_class for path_class in PathClass}
 
@@ -243,10 +245,7 @@ class Journal:
 
     def link(self, parent: int, name: bytes, node: int, change: int) -> None:
         """Give a free name to a node."""
-        self._db.execute(
-            "INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?)",
-            (parent, name, change, NEVER, node, self.line),
-        )
+        self._db.execute(_LINK, (parent, name, change, NEVER, node, self.line))
 
     def unlink(self, parent: int, name: bytes, change: int) -> None:
         self._db.execute(
@@ -256,10 +255,15 @@ class Journal:
         )
 
     def add_node(self, entry: Entry, change: int) -> None:
-        self._db.execute(
-            "INSERT OR REPLACE INTO states VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (entry.node, change, NEVER, *entry[1:], self.line),
-        )
+        self._db.execute(_ADD_NODE, (entry.node, change, NEVER, *entry[1:], self.line))
+
+    def add_named(self, nodes: Sequence[tuple[int, bytes, Entry]], change: int) -> None:
+        """Add many nodes, each with its parent and a free name there."""
+        line = self.line
+        states = [(entry.node, change, NEVER, *entry[1:], line) for _, _, entry in nodes]
+        self._db.executemany(_ADD_NODE, states)
+        names = [(parent, name, change, NEVER, entry.node, line) for parent, name, entry in nodes]
+        self._db.executemany(_LINK, names)
 
     def set_state(self, entry: Entry, change: int) -> None:
         self.retire(entry.node, change)

@@ -17,7 +17,12 @@ PACK_SIZE = 16 * 1024**2
 _BUFFER_SIZE = 1024**2
 _HASH_SIZE = 16
 _PLACE = "SELECT pack, start, stored, size FROM chunks WHERE hash = ?"
+_ADD = "INSERT OR REPLACE INTO chunks VALUES (?, ?, ?, ?, ?)"
+_SOUGHT_AT_ONCE = 500
 REPAIR_HINT = "Run `ckptfs verify --repair` to see what is affected and heal what can be."
+
+Packed = tuple[bytes, bytes, int]
+"""A chunk's hash, its stored form and its size."""
 
 
 def damaged(digest: bytes) -> Damaged:
@@ -118,11 +123,24 @@ class Packs:
 
     def put(self, data: bytes | memoryview) -> bytes:
         digest = xxh3_128_digest(data)
-        if self.lacks(digest):
+        if self._lacks(digest):
             self.append(digest, stored_form(data), len(data))
         return digest
 
-    def lacks(self, digest: bytes) -> bool:
+    def put_many(self, chunks: Iterable[Packed]) -> None:
+        """Store chunks that are in their stored form already."""
+        waiting = list({chunk[0]: chunk for chunk in chunks}.values())
+        for start in range(0, len(waiting), _SOUGHT_AT_ONCE):
+            batch = waiting[start : start + _SOUGHT_AT_ONCE]
+            digests = [digest for digest, _, _ in batch]
+            for held in self.holds.values():
+                held.update(digests)
+            query = f"SELECT hash FROM chunks WHERE hash IN ({', '.join('?' * len(batch))})"
+            known = {row[0] for row in self._db.execute(query, digests)}
+            new = [chunk for chunk in batch if chunk[0] not in known or self._lacks(chunk[0])]
+            self._db.executemany(_ADD, [self._write(*chunk) for chunk in new])
+
+    def _lacks(self, digest: bytes) -> bool:
         """Whether a chunk that is being stored has to be written."""
         self.touch(digest)
         place = self._db.execute(_PLACE, (digest,)).fetchone()
@@ -130,19 +148,21 @@ class Packs:
 
     def append(self, digest: bytes, stored: bytes | memoryview, size: int) -> None:
         """Write a chunk in its stored form, and point its row there."""
+        self._db.execute(_ADD, self._write(digest, stored, size))
+
+    def _write(self, digest: bytes, stored: bytes | memoryview, size: int) -> tuple[object, ...]:
+        """Returns the row that is to point at the chunk."""
         if self._pack is None:
             self._resume()
         elif self._written + len(self._buffer) >= PACK_SIZE:
             self.start_new_pack()
-        self._db.execute(
-            "INSERT OR REPLACE INTO chunks VALUES (?, ?, ?, ?, ?)",
-            (digest, self._pack, self._written + len(self._buffer), len(stored), size),
-        )
+        row = digest, self._pack, self._written + len(self._buffer), len(stored), size
         self._buffer += stored
         if len(self._buffer) >= _BUFFER_SIZE:
             self._flush()
             # Starts the write to disk now, so that the commit has less to wait for.
             os.posix_fadvise(self._descriptor, self._synced, 0, os.POSIX_FADV_DONTNEED)
+        return row
 
     def get(self, digest: bytes) -> bytes:
         tried, place = None, self._db.execute(_PLACE, (digest,)).fetchone()
