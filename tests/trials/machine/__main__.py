@@ -9,12 +9,15 @@ cuts     power cuts under load
 drops    the same on this machine, where an ext4 image drops what it has not written
 disks    more tests like those of `kernels`, on this machine, over btrfs and xfs
 suite    every test, as an ordinary user in the Debian root, on this machine's kernel
+vagrant  `vagrant up` and the manual's steps, on a Debian 12 box that is made here; it also needs
+         vagrant-libvirt, libvirt-daemon-system and qemu-utils
 """
 
 import argparse
 import shutil
 import subprocess
 import sys
+import tempfile
 from functools import partial
 from pathlib import Path
 
@@ -101,8 +104,19 @@ def suite(root, image, arguments):
     return not root.run(f"cd {debian.CLONE}; scripts/test -n 2 -q -rsfE", check=False).returncode
 
 
-PARTS = {part.__name__: part for part in (kernels, logins, memory, cuts, drops, disks, suite)}
-_WITHOUT_DEBIAN = {"drops", "disks"}
+def vagrant(root, image, arguments):
+    apart = ["nice", "unshare", "--mount-proc", "--pid", "--kill-child"]
+    script, box = Path(__file__).with_name("vagrant.sh"), arguments.keep_in.resolve() / "box"
+    command = [*apart, "bash", script, debian.CHECKOUT, box, arguments.mirror or ""]
+    with tempfile.TemporaryDirectory() as home:
+        environment = {"HOME": home, "PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "LANG": "C.UTF-8"}
+        return not subprocess.run(command, env=environment, stdin=subprocess.DEVNULL).returncode
+
+
+PARTS = {
+    part.__name__: part for part in (kernels, logins, memory, cuts, drops, disks, suite, vagrant)
+}
+_WITHOUT_DEBIAN = {"drops", "disks", "vagrant"}
 
 
 def main():
