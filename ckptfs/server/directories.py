@@ -185,7 +185,8 @@ class LiveTree(LiveFiles):
             self._before_hiding(named)
         if stat.S_ISREG(st.st_mode) and self.versions.dirs.watches_removal(*place, node.inode):
             readable = partial(self.nodes.descriptor, node, READ)
-            item = self.versions.before_removal(place, item, st, readable)
+            likely_next = partial(self.nodes.listed_after, node)
+            item = self.versions.before_removal(place, item, st, readable, likely_next)
             if item.links > st.st_nlink:
                 self._linked_in_spool.add(node.inode)
         else:
@@ -229,17 +230,16 @@ class LiveTree(LiveFiles):
         remove = partial(os.rmdir if is_dir else os.unlink, dir_fd=self.nodes.directory(parent))
         record = Removed(time.time_ns(), run, parent, name, item)
         self._do(record, lambda: self._take_name(named.node, place, lambda: remove(name)))
-        self._after_answer(run, partial(self._removed, record, named.node.next_listed))
+        self._after_answer(run, partial(self._removed, record, named.node))
 
-    def _removed(self, record: Removed, next_listed: int) -> None:
+    def _removed(self, record: Removed, node: Node) -> None:
         if record.run:
             self.versions.named(record)
-        # Whoever deletes a tree goes through each folder as it was listed.
-        if (following := self.nodes.all.get(next_listed)) and following.parent == record.parent:
-            with contextlib.suppress(OSError):
+        if following := self.nodes.all.get(node.next_listed):
+            try:  # noqa: SIM105
                 self.nodes.descriptor(following)
-            if record.run:
-                self.versions.look_up(next_listed)
+            except OSError:
+                pass
 
     def rename(self, old: Place, new: Place, flags: int) -> None:
         if flags & ~(RENAME_NOREPLACE | RENAME_EXCHANGE):

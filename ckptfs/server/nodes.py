@@ -9,7 +9,7 @@ import errno
 import os
 import stat
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Protocol, TypeVar
 
@@ -26,6 +26,7 @@ LARGE = 16 * 1024**2
 UNKNOWN_SIZE = -1
 _MAX_CACHED = 256
 _MIN_CACHED = 16
+_LOOK_AHEAD = 15
 Result = TypeVar("Result")
 
 
@@ -203,6 +204,13 @@ class Nodes:
                 self.close(inode)
                 if node.successor:
                     self.forget(node.successor.inode, 1)
+
+    def listed_after(self, node: Node) -> Iterator[int]:
+        """Whoever deletes a tree goes through each folder as it was listed."""
+        for _ in range(_LOOK_AHEAD):
+            if (following := self.all.get(node.next_listed)) is None:
+                return
+            yield (node := following).inode
 
     def names(self, node: Node) -> list[tuple[int, bytes]]:
         return [(node.parent, node.name), *self.other_names.get(node.inode, ())]

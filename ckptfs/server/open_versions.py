@@ -8,7 +8,7 @@ import os
 import sqlite3
 import stat
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from ckptfs.protocol import counters, messages
 from ckptfs.protocol.records import (
@@ -29,7 +29,7 @@ from ckptfs.server.pacing import Pacing
 from ckptfs.server.recorded_dirs import Placed, RecordedDirs
 from ckptfs.server.undo_log import INLINE_LIMIT, UndoLog
 from ckptfs.server.writers import MAPPED, Writers, is_alive
-from ckptfs.store.inode_index import InodeIndex
+from ckptfs.store.inode_index import InodeIndex, Stored
 
 MAX_OPEN_VERSIONS = 2000
 QUIET = 0.3
@@ -87,8 +87,8 @@ class OpenVersions:
         self._shared = shared
         self._sealed_at: dict[int, int] = {}
         """Positions, by inode, that the recorder has yet to acknowledge."""
-        self._looked_up: dict[int, tuple[int, int, int, bytes | None] | None] = {}
-        """The store's answer about one inode holds until the store may have changed."""
+        self._stored: dict[int, Stored] = {}
+        """The store's last answer holds until the store may have changed."""
         self._cut_short: dict[int, OpenVersion] = {}
         self._open_rules: set[int] = set()
         self._last_run = 0
@@ -107,7 +107,7 @@ class OpenVersions:
     def acknowledge(self, message: messages.Acknowledge) -> None:
         if message.position > self.undo_log.acknowledged:
             self._pacing.stored(message.position)
-        self._looked_up.clear()
+        self._stored.clear()
         position = self.undo_log.acknowledged = message.position
         self._sealed_at = {inode: at for inode, at in self._sealed_at.items() if at > position}
         self.dirs.acknowledge(message)
@@ -131,7 +131,7 @@ class OpenVersions:
         self.dirs.write_directory_times()
 
     def seal_quiet(self) -> None:
-        self._looked_up.clear()
+        self._stored.clear()
         since = time.monotonic() - QUIET
         for version in list(self.open.values()):
             if version.touched < since and not (version.is_blank and is_alive(version.thread)):
@@ -237,8 +237,13 @@ class OpenVersions:
             self._open_rules.add(version.inode)
         return version
 
-    def _held(self, inode: int, st: os.stat_result) -> bytes | None:
-        """The name under which the store has a file's bytes, if there is proof that it does."""
+    def _held(
+        self, inode: int, st: os.stat_result, likely_next: Callable[[], Iterable[int]] = tuple
+    ) -> bytes | None:
+        """The name under which the store has a file's bytes, if there is proof that it does.
+
+        Asking the store about several files costs little more than asking about one.
+        """
         undo_log = self.undo_log
         if (
             inode in self._sealed_at
@@ -246,18 +251,14 @@ class OpenVersions:
             or undo_log.acknowledged < undo_log.trusted_from
         ):
             return None
-        if inode not in self._looked_up:
-            self.look_up(inode)
-        stored = self._looked_up.pop(inode, None)
+        if inode not in self._stored:
+            try:
+                self._stored = self._inodes.contents([inode, *likely_next()])
+            except sqlite3.Error:
+                return None  # The files must go on working, whatever state the store is in.
+        stored = self._stored.pop(inode, None)
         is_as_stored = stored and stored[:3] == (st.st_size, st.st_mtime_ns, st.st_ctime_ns)
         return stored[3] if stored and is_as_stored else None
-
-    def look_up(self, inode: int) -> None:
-        """Ask the store about a file that is likely to be destroyed next."""
-        try:
-            self._looked_up = {inode: self._inodes.content(inode)}
-        except sqlite3.Error:  # The files must go on working, whatever state the store is in.
-            self._looked_up = {}
 
     def _is_keepable(self, st: os.stat_result) -> bool:
         return 0 < st.st_size <= self.undo_log.config.max_file_size
@@ -352,14 +353,19 @@ class OpenVersions:
             self._shared[counters.WRITING] = 0
 
     def before_removal(
-        self, place: Place, item: Item, st: os.stat_result, readable: Callable[[], int]
+        self,
+        place: Place,
+        item: Item,
+        st: os.stat_result,
+        readable: Callable[[], int],
+        likely_next: Callable[[], Iterable[int]],
     ) -> Item:
         """Prepare for a regular file to lose a name. It may gain one in the spool."""
         inode = item.inode
         self.end_version(inode)
         if not self._is_keepable(st):
             return item
-        if held := self._held(inode, st):
+        if held := self._held(inode, st, likely_next):
             return item_of(inode, st, None, held)
         self._write(Doomed(time.time_ns(), 0, *place, item))
         try:

@@ -30,6 +30,10 @@ MARKED = Stamp(1, 0, -2)
 """Skipped for a file in it, such as `pyvenv.cfg`."""
 
 
+Stored = tuple[int, int, int, bytes | None]
+"""A file's size, mtime and ctime, and the name of its content."""
+
+
 class InodeIndex:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
@@ -43,14 +47,15 @@ class InodeIndex:
         query = "SELECT size, mtime_ns, ctime_ns FROM live WHERE inode = ?"
         return self._db.execute(query, (inode,)).fetchall() == [stamp]
 
-    def content(self, inode: int) -> tuple[int, int, int, bytes | None] | None:
-        """A file's size, mtime and ctime when it was last stored, and what was stored."""
+    def contents(self, inodes: list[int]) -> dict[int, Stored]:
+        """Say how these files looked when they were last stored, and what was stored."""
         rows = self._db.execute(
-            "SELECT l.size, l.mtime_ns, ctime_ns, content FROM live l CROSS JOIN states s"
-            " USING (node) WHERE inode = ? ORDER BY born DESC LIMIT 1",
-            (inode,),
-        ).fetchall()
-        return rows[0] if rows else None
+            "SELECT inode, l.size, l.mtime_ns, ctime_ns,"
+            " (SELECT content FROM states WHERE node = l.node ORDER BY born DESC LIMIT 1)"
+            f" FROM live l WHERE inode IN ({', '.join('?' * len(inodes))})",
+            inodes,
+        )
+        return {row[0]: row[1:] for row in rows}
 
     def inode_of(self, node: int) -> int | None:
         row = self._db.execute("SELECT inode FROM live WHERE node = ?", (node,)).fetchone()

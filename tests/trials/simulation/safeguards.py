@@ -28,9 +28,9 @@ def _read_past_damage(reader, end):
     )
 
 
-def _held_whatever_was_sealed(versions, inode, st):
+def _held_whatever_was_sealed(versions, *given):
     with mock.patch.object(versions, "_sealed_at", {}):
-        return _held(versions, inode, st)
+        return _held(versions, *given)
 
 
 def _rename_leaving_versions_open(directories, *given):
