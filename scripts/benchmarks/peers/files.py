@@ -14,6 +14,7 @@ from scripts.benchmarks.peers.timing import (
     seconds,
     shell,
     sources,
+    wait_until_idle,
 )
 
 BINDFS = "bindfs --no-allow-other -o kernel_cache,{}".format(
@@ -77,20 +78,19 @@ def _places(source, folder, scratch, beside):
         shell("fusermount3 -uz bindfs; rm -rf native bindfs", scratch)
 
 
-def _compare(title, prepare, command, places, folder, options):
+def _compare(title, prepare, command, places, folder, rounds):
     def contender(place):
         def settle():
             shell(prepare, place)
-            folder.save()
-            if options.beside:
-                shell(f"'{options.beside}' save", places["beside"])
+            folder.sync()
             if title != UNSYNCED:
                 os.sync()
+            wait_until_idle()
 
         return settle, lambda: shell(command, place)
 
     os.sync()
-    times = medians(options.rounds, {name: contender(place) for name, place in places.items()})
+    times = medians(rounds, {name: contender(place) for name, place in places.items()})
     _report(title, times)
 
 
@@ -128,7 +128,7 @@ def run(tree, folder, scratch, options):
             workloads[name] = (f"cd 'project {name}'; {prepare}", f"cd 'project {name}'; {command}")
         for title, (prepare, command) in workloads.items():
             if options.match in title:
-                _compare(title, prepare, command, places, folder, options)
+                _compare(title, prepare, command, places, folder, options.rounds)
 
 
 def _first_status(native, folder):

@@ -45,6 +45,21 @@ def edit(root, paths):
             file.write(f"\n// {time.time_ns()}\n")
 
 
+def wait_until_idle():
+    """A recorder and the analysis work on after a command, and would slow the next contender."""
+
+    def busy_ticks():
+        return sum(map(int, Path("/proc/stat").read_text().split()[1:4]))
+
+    deadline = time.monotonic() + 120
+    while time.monotonic() < deadline:
+        before = busy_ticks()
+        time.sleep(0.3)
+        if busy_ticks() - before <= 3:
+            return
+    raise SystemExit("The machine has been busy for two minutes. Stop its other work.")
+
+
 def seconds(action):
     started = time.perf_counter()
     action()
