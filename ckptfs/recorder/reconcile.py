@@ -30,6 +30,7 @@ from ckptfs.store.inode_index import (
 )
 from ckptfs.store.store import Store
 
+LOST_FOLDER = "a folder was moved or deleted behind the mount before it could be read"
 Postpone = Callable[[Directory, bytes, Item], bool]
 """Offered each new name. True if it will itself add that one, at the same position."""
 
@@ -95,9 +96,10 @@ class Sweeper:
         """
         while stack or self.unscanned:
             prepare()
+            is_new = bool(self.unscanned)
             directory = self.head.directory((self.unscanned or stack).pop())
             if directory is not None and is_wanted(directory):
-                for _ in self._scan_directory(directory, stack, postpone):
+                for _ in self._scan_directory(directory, stack, postpone, is_new):
                     yield False
                 yield not self.unscanned
 
@@ -107,7 +109,7 @@ class Sweeper:
                 pass
 
     def _scan_directory(
-        self, directory: Directory, stack: list[int], postpone: Postpone
+        self, directory: Directory, stack: list[int], postpone: Postpone, is_new: bool
     ) -> Iterator[None]:
         stored = self._inodes.children(directory.node)
         self.working_on = directory.inode
@@ -122,6 +124,8 @@ class Sweeper:
                 is_closed = isinstance(error, PermissionError)
                 reason = NotKept.UNREADABLE if is_closed else NotKept.READ_ERROR
                 self._cannot_list(directory, reason, is_empty=not stored)
+            elif is_new and self._past.backlog.queue:  # Those records may be of files in it.
+                self.intake.admit_gap(self.head.time_ns, LOST_FOLDER)
             return
         finally:
             self._admit_hole()
@@ -250,7 +254,6 @@ class Sweeper:
         node = self.head.new_node()
         self.head.rebound(item.inode)
         if skipped:
-            self._admit_hole()
             self._mark_skipped(directory, name, item, node)
             return Entry(node, item.mode, 0, item.mtime_ns, None, NotKept.SKIPPED)
         if stat.S_ISDIR(item.mode):
@@ -260,6 +263,7 @@ class Sweeper:
         return self._store(node, item, Place(directory.inode, name))
 
     def _mark_skipped(self, directory: Directory, name: bytes, item: Item, node: int) -> None:
+        self._admit_hole()  # The file that makes it skipped may have come in the hole.
         # Another of a file's names may be kept, and the inode then belongs to that one.
         if item.links == 1 or stat.S_ISDIR(item.mode):
             self._inodes.set(item.inode, node, self._skip_stamp(directory, name, item))

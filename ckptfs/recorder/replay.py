@@ -32,7 +32,7 @@ from ckptfs.recorder.checkpointer import Checkpointer
 from ckptfs.recorder.first_copy import FirstCopy
 from ckptfs.recorder.head import Directory
 from ckptfs.recorder.past import PastTree
-from ckptfs.recorder.reconcile import Sweeper, Unsealed
+from ckptfs.recorder.reconcile import LOST_FOLDER, Sweeper, Unsealed
 from ckptfs.recorder.runs import Runs
 from ckptfs.recorder.saving import Reached, SaveRequest
 from ckptfs.store import mid_writes, moves_in
@@ -43,7 +43,6 @@ _UNSEALED = "recorder_unsealed"
 _UNFINISHED = "recorder_unfinished"
 _WRITE_BACK_NS = 900 * 10**9
 """For this long a file's bytes may be only in memory, although its size and times are on disk."""
-_LOST_FOLDER = "a folder was moved or deleted behind the mount before it could be read"
 
 
 class _Unfinished(msgspec.Struct):
@@ -171,7 +170,7 @@ class Replay:
             if item and item.inode == record.inode:
                 self._expect(parent, record.name, item)
             elif directory is None and not self.head.classifier.skips(path, True):
-                self.sweeper.intake.admit_gap(self._recorded_ns, _LOST_FOLDER)
+                self.sweeper.intake.admit_gap(self._recorded_ns, LOST_FOLDER)
 
     def _expect(self, directory: Directory | None, name: bytes, item: Item | None) -> Entry | None:
         """What an operation found at a name. If the journal disagrees, that came from outside."""

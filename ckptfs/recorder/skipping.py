@@ -37,10 +37,10 @@ def reconsider(sweeper: Sweeper, inode: int, *, deep: bool = False) -> None:
         skips = head.classifier.skips(join(parent.path, place.name), entry.is_dir)
         item = sweeper.item_at(*place)
         is_file = deep and not entry.is_dir
-        if item and (is_file or skips != (entry.not_kept == NotKept.SKIPPED)):
+        # A folder that stays skipped may now be so for another reason, such as a rule.
+        is_still_skipped = skips and item and item.inode == inode
+        if item and (is_file or is_still_skipped or skips != (entry.not_kept == NotKept.SKIPPED)):
             sweeper.reconcile(parent, place.name, item)
-        elif skips and item and item.inode == inode:
-            head.skipped[inode] = place
     for _ in sweeper.scan([inode] if deep else []):
         pass
 

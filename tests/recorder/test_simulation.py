@@ -16,6 +16,11 @@ NOTICED_AT = {
     "clock-put-back": 44,
 }
 """Where to start looking for a seed that fails without a safeguard, so as to find one at once."""
+RARE = {
+    "a folder is marked again in a gap": 5565,
+    "a folder that a rule skips loses its mark, and then its name": 6403,
+    "a folder leaves a skipped place, and is deleted behind the mount": 6691,
+}
 
 
 def simulate(request, first, seeds, *more):
@@ -31,6 +36,11 @@ def simulate(request, first, seeds, *more):
 def test_the_history_tells_the_truth(request, part):
     done = simulate(request, part * SEEDS_EACH, SEEDS_EACH)
     assert done.stdout == f"0 of {SEEDS_EACH} seeds failed\n", done.stderr
+
+
+@pytest.mark.parametrize("seed", RARE.values(), ids=list(RARE))
+def test_a_rare_story_loses_nothing_in_silence(request, seed):
+    assert simulate(request, seed, 1).stdout.endswith("0 of 1 seeds failed\n")
 
 
 @pytest.mark.parametrize("seed", [14, 91, 219])
