@@ -124,8 +124,8 @@ class Sweeper:
                 is_closed = isinstance(error, PermissionError)
                 reason = NotKept.UNREADABLE if is_closed else NotKept.READ_ERROR
                 self._cannot_list(directory, reason, is_empty=not stored)
-            elif is_new and self._past.backlog.queue:  # Those records may be of files in it.
-                self.intake.admit_gap(self.head.time_ns, LOST_FOLDER)
+            elif is_new:
+                self.admit_unread()
             return
         finally:
             self._admit_hole()
@@ -154,6 +154,11 @@ class Sweeper:
                     stack.append(item.inode)
         if self.head.change != first_change and (item_now := self._item_of(directory)):
             self.head.set_directory_time(directory, item_now.mtime_ns)
+
+    def admit_unread(self) -> None:
+        """A place that was to be read is gone, and the records to come may be of files in it."""
+        if self._past.backlog.queue:
+            self.intake.admit_gap(self.head.time_ns, LOST_FOLDER)
 
     def _admit_hole(self) -> None:
         """Call on relying on the real files: what happened on no record cannot be undone."""
@@ -345,11 +350,11 @@ class Sweeper:
             not is_new and (entry is None or self._inodes.inode_of(entry.node) != inode)
         ):
             directory, entry = self._at(place := head.place_of(inode))
-        if place is None or directory is None:
-            return
-        item = sealed.item if sealed else self.item_at(*place)
-        if item is None or item.inode != inode:
-            self.intake.admit_gap((version and version.opened_ns) or head.time_ns)
+        item = sealed.item if sealed else place and self.item_at(*place)
+        if place is None or directory is None or not item or item.inode != inode:
+            self._inodes.doubt(inode)  # Within one tick of the clock, it still looks as stored.
+            if directory:
+                self.intake.admit_gap((version and version.opened_ns) or head.time_ns)
             return
         if self.placeholders.hide(*place, item):
             return

@@ -188,6 +188,8 @@ class Replay:
             self._expect(self.head.directory(place.parent), place.name, item)
 
     def _reaches_skipped(self, record: records.AtName) -> bool:
+        if isinstance(record, records.Moved) and stat.S_ISDIR(record.item.mode):
+            return True  # The folder may hold something that was skipped until now.
         parents = {record.parent, getattr(record, "new_parent", record.parent)}
         directory = self.head.directory(record.parent)
         entry = directory and self.head.tree.child(directory.node, record.name)

@@ -37,6 +37,8 @@ def reconsider(sweeper: Sweeper, inode: int, *, deep: bool = False) -> None:
         skips = head.classifier.skips(join(parent.path, place.name), entry.is_dir)
         item = sweeper.item_at(*place)
         is_file = deep and not entry.is_dir
+        if entry.not_kept == NotKept.SKIPPED and not skips and not (item and item.inode == inode):
+            sweeper.admit_unread()
         # A folder that stays skipped may now be so for another reason, such as a rule.
         is_still_skipped = skips and item and item.inode == inode
         if item and (is_file or is_still_skipped or skips != (entry.not_kept == NotKept.SKIPPED)):

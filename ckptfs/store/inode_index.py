@@ -69,6 +69,10 @@ class InodeIndex:
         """Each row has an inode, its node, and the fields of its stamp."""
         self._db.executemany("INSERT OR REPLACE INTO live VALUES (?, ?, ?, ?, ?)", rows)
 
+    def doubt(self, inode: int) -> None:
+        query = "UPDATE live SET ctime_ns = ? WHERE inode = ? AND ctime_ns > 0"
+        self._db.execute(query, (UNSURE, inode))
+
     def doubt_changed_since(self, time_ns: int) -> None:
         query = "UPDATE live SET ctime_ns = ? WHERE ctime_ns >= max(?, 1)"
         self._db.execute(query, (UNSURE, time_ns))

@@ -20,6 +20,9 @@ RARE = {
     "a folder is marked again in a gap": 5565,
     "a folder that a rule skips loses its mark, and then its name": 6403,
     "a folder leaves a skipped place, and is deleted behind the mount": 6691,
+    "a folder moves away just as the rules keep a file in it": 8189,
+    "an open version is lost in a gap, and its file looks as before": 9511,
+    "a folder that the rules now keep is moved behind the mount": 9587,
 }
 
 
