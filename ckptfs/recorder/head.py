@@ -5,7 +5,18 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ckptfs.ignore.classifier import Classifier, is_rule_file, rule_scope
-from ckptfs.model import FIRST_COPY, LOCAL, Attempt, Change, ChangeKind, Entry, NotKept, Point, join
+from ckptfs.model import (
+    FIRST_COPY,
+    LOCAL,
+    Attempt,
+    Change,
+    ChangeKind,
+    Entry,
+    NotKept,
+    Point,
+    is_under,
+    join,
+)
 from ckptfs.protocol.records import ROOT, Item, Place
 from ckptfs.store import guards
 from ckptfs.store.inode_index import NO_STAMP, InodeIndex
@@ -67,6 +78,14 @@ class Head:
                     found = self._directories[inode] = Directory(inode, entry.node, path)
                     self._inodes_by_path[path] = inode
         return found
+
+    def holds(self, inode: int, path: bytes) -> bool:
+        """Whether this inode is a folder at or above a path.
+
+        Across a hole, the records and the real files can make a folder seem to lie in itself.
+        """
+        folder = self.directory(inode)
+        return folder is not None and is_under(path, folder.path)
 
     def recent_directory(self, path: bytes) -> int | None:
         """The inode at a path, if it is at hand."""

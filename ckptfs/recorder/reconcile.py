@@ -257,6 +257,8 @@ class Sweeper:
 
     def _new_node(self, directory: Directory, name: bytes, item: Item, skipped: bool) -> Entry:
         node = self.head.new_node()
+        if stat.S_ISDIR(item.mode) and self.head.holds(item.inode, directory.path):
+            return Entry(node, item.mode, 0, item.mtime_ns, None, NotKept.GAP)
         self.head.rebound(item.inode)
         if skipped:
             self._mark_skipped(directory, name, item, node)
@@ -302,7 +304,8 @@ class Sweeper:
         known = self._inodes.get(item.inode)
         if entry.is_dir:
             new = entry._replace(mode=item.mode)
-            if known != Known(entry.node, NO_STAMP) and self._can_list(item.inode, entry):
+            is_unread = known != Known(entry.node, NO_STAMP)
+            if is_unread and self._can_list(item.inode, entry, directory):
                 new = new._replace(not_kept="")
                 self.unscanned.append(item.inode)
         elif item.inode in self.unsealed:
@@ -319,7 +322,9 @@ class Sweeper:
         head.update(path, entry, new)
         return new
 
-    def _can_list(self, inode: int, entry: Entry) -> bool:
+    def _can_list(self, inode: int, entry: Entry, parent: Directory) -> bool:
+        if self.head.holds(inode, parent.path):
+            return False
         self.head.rebound(inode)
         self.head.rebound(self._inodes.inode_of(entry.node) or 0)
         self._inodes.set(inode, entry.node, UNSURE_DIRECTORY)

@@ -22,6 +22,7 @@ from ckptfs.model import (
     PathClass,
     Run,
     Trigger,
+    is_under,
     join,
 )
 from ckptfs.protocol import records
@@ -290,7 +291,10 @@ class Replay:
         head.run = record.run
         sweeper.restat(record.item, record.after)
         moved = []
-        if source and entry and target:
+        if source and target and self._would_lie_in_itself(record, source, target):
+            sweeper.intake.admit_gap(record.time_ns, LOST_FOLDER)
+            self.unswept.append(ROOT)
+        elif source and entry and target:
             if not record.exchanged:
                 head.move((source, record.name, entry), (target, record.new_name, other))
             elif other:
@@ -313,6 +317,12 @@ class Replay:
             self.unswept.append(inode)
             for skipped in head.inodes.skipped_below(node):
                 skipping.reconsider(sweeper, skipped)
+
+    def _would_lie_in_itself(
+        self, record: records.Moved, source: Directory, target: Directory
+    ) -> bool:
+        is_outward = is_under(target.path, join(source.path, record.name))
+        return is_outward or is_under(source.path, join(target.path, record.new_name))
 
     def _start_over(self, record: records.Started | records.Lost) -> Iterator[bool]:
         is_mount = isinstance(record, records.Started) and not record.replaces_server

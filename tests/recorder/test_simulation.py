@@ -23,6 +23,8 @@ RARE = {
     "a folder moves away just as the rules keep a file in it": 8189,
     "an open version is lost in a gap, and its file looks as before": 9511,
     "a folder that the rules now keep is moved behind the mount": 9587,
+    "after a gap, a folder seems to be moved into itself": 2527,
+    "after a power cut, a folder seems to hold itself": 6950,
 }
 
 

@@ -2,12 +2,13 @@
 
 import argparse
 import logging
+import signal
 import sys
 import traceback
 from unittest import mock
 
 from tests.trials.simulation.safeguards import SAFEGUARDS
-from tests.trials.simulation.scenario import simulate
+from tests.trials.simulation.scenario import Endless, simulate
 
 parser = argparse.ArgumentParser(prog="python -m tests.trials.simulation", description=__doc__)
 parser.add_argument("--first", type=int, default=0, help="the first seed")
@@ -18,8 +19,16 @@ logging.disable()
 if args.without:
     for patch in SAFEGUARDS[args.without]:
         mock.patch.object(*patch).start()
+
+
+def never_ends(*_):
+    raise Endless
+
+
+signal.signal(signal.SIGVTALRM, never_ends)
 failed = 0
 for seed in range(args.first, args.first + args.seeds):
+    signal.setitimer(signal.ITIMER_VIRTUAL, 10)
     story, error = simulate(seed)
     if args.seeds == 1:
         print(*story, *(traceback.format_exception(error) if error else ()), sep="\n")

@@ -26,6 +26,10 @@ _TICKS = (0, SECOND // 100, 0, SECOND)
 """Files' times may move with the kernel's tick, and on some file systems by whole seconds."""
 
 
+class Endless(BaseException):
+    """A seed has had a hundred times the usual processor time. Nothing in ckptfs catches this."""
+
+
 class Scenario:
     def __init__(self, seed, scratch):
         self.rng = rng = random.Random(seed)
@@ -321,7 +325,7 @@ def simulate(seed, kind=Scenario):
     try:
         with mock.patch.dict(os.environ, places), scenario.machine.running():
             scenario.run()
-    except Exception as error:
+    except (Exception, Endless) as error:
         return scenario.trace, error
     finally:
         shutil.rmtree(scratch)
