@@ -81,85 +81,97 @@ def sync(
 
 
 class Command:
-    """Puts this thread's changes down to one new command, from `begin` until `end`.
+    """One request to the recorder, which stays open while this thread writes files.
 
-    Each of those can save a checkpoint in the same request. Leaving `with` ends the command too.
+    Entering it stores all that was written. From `begin` until `end`, or until `with` is left, the
+    thread's changes are put down to one new command. Both can save a checkpoint at that instant.
     """
 
-    def __init__(self, place: Location, text: str) -> None:
+    def __init__(self, place: Location, text: str, progress: Progress | None = None) -> None:
         self.run = 0
-        self._place, self._text = place, text
+        self._place, self._text, self._progress = place, text, progress
         self._thread = _thread.get_native_id()
+        self._request: client.Request | None = None
         self._has_begun = False
 
     def __enter__(self) -> Self:
+        try:
+            self._open()
+        except NotMounted:
+            from ckptfs.daemon import offline
+
+            offline.sync(self._place, None)
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self._close()
         try:
             if self._thread in _unmounted_runs:
                 sync(self._place)
             elif self._has_begun:
                 with suppress(NotMounted):
-                    client.request(self._place, "sync", {"thread": self._thread})
+                    client.request(self._place, "end", {"thread": self._thread})
         finally:
             _unmounted_runs.pop(self._thread, None)
 
-    def begin(self, denied: Sequence[Attempt] = ()) -> None:
-        """The command gets a row for what it has `denied` itself, although it changes nothing."""
+    def begin(self, before: dict[str, Any] | None = None, denied: Sequence[Attempt] = ()) -> int:
+        """Returns the checkpoint `before`, which is then durable, or 0.
+
+        The command gets a row for what it has `denied` itself, although it changes nothing.
+        """
         import msgspec
 
-        request = {"thread": self._thread, "command": self._text}
         self._has_begun = True  # The server may have heard of it even if the request fails.
+        step = [before, msgspec.to_builtins(denied)]
         try:
-            attempts = {"denied": msgspec.to_builtins(denied)}
-            self.run = client.request(self._place, "sync", request | attempts)["run"]
+            checkpoint, self.run = self._ask(step, lambda: self._open().ask(step))
         except NotMounted:
             from ckptfs.daemon import offline
 
-            offline.sync(self._place, None)
-            run = self._begin_unmounted()
+            checkpoint = before and offline.save(self._place, before, None, None)
+            run = _unmounted_runs[self._thread] = _own_run(self._place, self._thread, self._text)
+            self.run = run.id
             if denied:
                 offline.note_denied(self._place, run, denied)
+        return checkpoint or 0
 
-    def save_and_begin(self, trigger: Trigger, summary: str) -> int:
-        """Begin at a checkpoint, which is durable on return."""
-        self._has_begun = True
-        checkpoint, self.run = self._divide(self._text, {"trigger": trigger, "summary": summary})
-        if not self.run:
-            self._begin_unmounted()
-        return checkpoint
-
-    def save_and_end(self, trigger: Trigger, summary: str, details: dict[str, Any]) -> int:
+    def end(self, after: dict[str, Any]) -> int:
         """End at a checkpoint, which is durable on return."""
-        request = {"trigger": trigger, "summary": summary, "details": details}
-        checkpoint, _ = self._divide(None, request)
-        self._has_begun = False
-        _unmounted_runs.pop(self._thread, None)
-        return checkpoint
-
-    def _divide(self, text: str | None, request: dict[str, Any]) -> tuple[int, int]:
-        """Returns the checkpoint, and the run that the server has begun there, if any."""
+        afresh = {"thread": self._thread, "after": after}
         try:
-            claim = {"thread": self._thread, "command": text}
-            checkpoint, run = client.request(self._place, "divide", request | claim)
+            checkpoint = self._ask(after, lambda: client.request(self._place, "end", afresh))
         except NotMounted:
             from ckptfs.daemon import offline
 
-            return offline.save(self._place, request, None, _unmounted_runs.get(self._thread)), 0
-        return checkpoint, run
+            checkpoint = offline.save(self._place, after, None, _unmounted_runs.get(self._thread))
+        self._has_begun = False
+        _unmounted_runs.pop(self._thread, None)
+        return int(checkpoint)
 
-    def _begin_unmounted(self) -> Run:
-        run = _unmounted_runs[self._thread] = _own_run(self._place, self._thread, self._text)
-        self.run = run.id
-        return run
+    def _ask(self, step: object, afresh: Callable[[], Any]) -> Any:
+        """A recorder may have died, or a mount begun or ended, since the last step."""
+        if self._request:
+            with suppress(client.Unanswered):
+                return self._request.ask(step)
+        return afresh()
+
+    def _open(self) -> client.Request:
+        self._close()
+        opening = {"thread": self._thread, "text": self._text}
+        self._request = client.Request(self._place, "command", opening, progress=self._progress)
+        return self._request
+
+    def _close(self) -> None:
+        if self._request:
+            self._request.close()
+            self._request = None
 
 
 @contextmanager
-def command(place: Location, text: str, denied: Sequence[Attempt] = ()) -> Iterator[Command]:
+def command(place: Location, text: str) -> Iterator[Command]:
     """A `Command` that has begun."""
     with Command(place, text) as begun:
-        begun.begin(denied)
+        begun.begin()
         yield begun
 
 

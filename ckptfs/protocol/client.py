@@ -1,4 +1,4 @@
-"""The control socket's client: one line of JSON each way.
+"""The control socket's client, which speaks in lines of JSON.
 
 Hooks and `save` start through this module, so it imports only what is built into Python.
 """
@@ -16,7 +16,7 @@ from ckptfs.store.location import Location
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
     from typing import Any
 
     from ckptfs.model import Progress
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 SOCKET_NAME = "control.sock"
 HOOKS_SOCKET_NAME = "hooks.sock"
 _RESTART_PATIENCE = 5.0
-_REPEATABLE = ("sync", "status", "pending")
+_REPEATABLE = ("sync", "status", "pending", "command")
 _ATTEMPTS = 3
 _VITAL = ("history.db", "packs", "root")
 
@@ -107,6 +107,75 @@ def _connect(place: Location, timeout: float | None) -> _socket.socket:
         os.close(directory)
 
 
+class Unanswered(errors.CkptfsError):
+    """The recorder died, or had died, with the request open."""
+
+
+class Request:
+    """An open request. Raises NotMounted without a recorder, and OSError if sockets are barred."""
+
+    def __init__(
+        self,
+        place: Location,
+        verb: str,
+        arguments: dict[str, Any] | None = None,
+        *,
+        timeout: float | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        check_store(place)
+        self._progress = progress
+        for attempts_left in reversed(range(_ATTEMPTS if verb in _REPEATABLE else 1)):
+            self._connection, self._received = _connect(place, timeout), b""
+            proofs = proof_of_writing(place.store) if verb == "perform" else []
+            try:
+                self.result = self.ask([verb, arguments or {}], proofs)
+                return
+            except BaseException as error:
+                self.close()
+                if not (attempts_left and isinstance(error, Unanswered)):
+                    raise
+            finally:
+                for descriptor in proofs:
+                    os.close(descriptor)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def ask(self, value: Any, proofs: Sequence[int] = ()) -> Any:
+        message = json.dumps(value).encode() + b"\n"
+        passed = [
+            (_socket.SOL_SOCKET, _socket.SCM_RIGHTS, n.to_bytes(4, sys.byteorder)) for n in proofs
+        ]
+        try:
+            sent = self._connection.sendmsg([message], passed)
+            if sent < len(message):
+                self._connection.sendall(message[sent:])
+        except ConnectionError:
+            pass
+        while line := self._read_line():
+            kind, value = json.loads(line)
+            if kind == "result":
+                return value
+            if kind == "error":
+                raise getattr(errors, value[0])(*value[1:])
+            if self._progress:
+                self._progress(value)
+        raise Unanswered(
+            "The recorder stopped before it answered.", "Check `ckptfs log`, then try again."
+        )
+
+    def _read_line(self) -> bytes:
+        """The line is empty once the recorder has gone."""
+        try:
+            while b"\n" not in self._received and (block := self._connection.recv(1 << 20)):
+                self._received += block
+        except ConnectionError:
+            pass
+        line, end, self._received = self._received.partition(b"\n")
+        return end and line
+
+
 def request(
     place: Location,
     verb: str,
@@ -115,17 +184,15 @@ def request(
     timeout: float | None = None,
     progress: Progress | None = None,
 ) -> Any:
-    """Ask the recorder. Raises NotMounted if there is none, and OSError if sockets are barred."""
-    check_store(place)
-    message = json.dumps([verb, arguments or {}]).encode() + b"\n"
-    for _ in range(_ATTEMPTS if verb in _REPEATABLE else 1):
-        connection = _connect(place, timeout)
-        proofs = proof_of_writing(place.store) if verb == "perform" else []
-        if answer := _exchange(connection, message, proofs, progress):
-            return answer[0]
-    raise errors.CkptfsError(
-        "The recorder stopped before it answered.", "Check `ckptfs log`, then try again."
-    )
+    """Make a request that has one result."""
+    answered = Request(place, verb, arguments, timeout=timeout, progress=progress)
+    answered.close()
+    return answered.result
+
+
+def give_up(progress: object) -> None:
+    """Take a request's progress, for a caller that will not wait for the first copy."""
+    raise TimeoutError("The first copy is still being made.")
 
 
 def tell_server(place: Location, message: dict[str, Any], timeout: float) -> None:
@@ -144,34 +211,3 @@ def tell_server(place: Location, message: dict[str, Any], timeout: float) -> Non
     finally:
         connection.close()
         os.close(directory)
-
-
-def _exchange(
-    connection: _socket.socket, message: bytes, proofs: list[int], progress: Progress | None
-) -> list[Any]:
-    """The result in a list, which is empty if the recorder died first."""
-    try:
-        passed = [
-            (_socket.SOL_SOCKET, _socket.SCM_RIGHTS, n.to_bytes(4, sys.byteorder)) for n in proofs
-        ]
-        sent = connection.sendmsg([message], passed)
-        if sent < len(message):
-            connection.sendall(message[sent:])
-        received = b""
-        while block := connection.recv(1 << 20):
-            *lines, received = (received + block).split(b"\n")
-            for line in lines:
-                kind, value = json.loads(line)
-                if kind == "result":
-                    return [value]
-                if kind == "error":
-                    raise getattr(errors, value[0])(*value[1:])
-                if progress:
-                    progress(value)
-    except ConnectionError:
-        pass
-    finally:
-        connection.close()
-        for descriptor in proofs:
-            os.close(descriptor)
-    return []

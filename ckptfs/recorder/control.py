@@ -7,7 +7,7 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any, TypeVar
@@ -49,10 +49,6 @@ def save_request(arguments: dict[str, Any]) -> dict[str, Any]:
     return request
 
 
-def _valid(command: str | None) -> str | None:
-    return command and command.encode(errors="replace").decode()
-
-
 class Control:
     def __init__(
         self,
@@ -71,7 +67,7 @@ class Control:
         loop.shared[counters.OPERATED] = time.monotonic_ns()  # The last may have died in one.
         self._verbs: dict[str, Callable[..., Any]] = {
             "save": self._save,
-            "divide": self._divide,
+            "end": self._end,
             "sync": self._sync,
             "pending": self._pending,
             "status": self._status,
@@ -93,6 +89,11 @@ class Control:
         def send(kind: str, value: Any) -> None:
             connection.sendall(json.dumps([kind, value]).encode() + b"\n")
 
+        def listen() -> Any:
+            if not (line := reader.readline(_MAX_REQUEST)):
+                raise ConnectionResetError
+            return json.loads(line)
+
         with connection, connection.makefile("rb") as reader, contextlib.suppress(ConnectionError):
             if not peers.is_own_user(connection):
                 return
@@ -100,7 +101,10 @@ class Control:
                 start, proofs, _, _ = socket.recv_fds(connection, 1, 1)
                 peer = peers.at_other_end(connection, self._loop.store.directory, proofs)
                 verb, arguments = json.loads(start + reader.readline(_MAX_REQUEST) or b'["", {}]')
-                verbs = self._verbs | {"perform": partial(self._perform, peer)}
+                verbs = self._verbs | {
+                    "perform": partial(self._perform, peer),
+                    "command": partial(self._command, listen),
+                }
                 if verb not in verbs:
                     raise BadInput(f"Unknown request {verb!r}.", "Remount after upgrading ckptfs.")
                 send("result", verbs[verb](send, **arguments))
@@ -147,17 +151,18 @@ class Control:
             raise CkptfsError(*problems[0])
 
     def _barrier(
-        self, send: Send, request: dict[str, Any], rescan: bool, wait: bool = True, **options: Any
-    ) -> Reached | None:
-        loop, server = self._loop, self._server
+        self, send: Send, save: dict[str, Any] | None, rescan: bool = False, **options: Any
+    ) -> Reached:
+        """Have the server end every version, and wait until all before that is stored."""
+        loop, server, started = self._loop, self._server, time.monotonic()
+        request = {} if save is None else {"save": save_request(save)}
         if rescan or loop.sweeps.schedule.expects_outside_edits:
             swept = loop.sweeps.request()
-            server.revalidate(wait=wait)
-            if wait:
-                self._await(swept, send, self._check_writable)
+            server.revalidate(wait=True)
+            self._await(swept, send, self._check_writable)
         server.flush_mapped_pages()
         server_pid = loop.shared[counters.SERVER_PID]
-        token, future = server.seal(request, **options)
+        token, future = server.seal(request, is_save=save is not None, **options)
 
         def check() -> None:
             self._check_writable()
@@ -168,63 +173,49 @@ class Control:
                     raise _RequestLost
 
         try:
-            if not wait:
-                server.wait_until_sealed(token)
-                return None
             reached = self._await(future, send, check)
         except _RequestLost:
-            return self._barrier(send, request, False, **options)
+            return self._barrier(send, save, **options)
         finally:
             server.waiting.pop(token, None)
         if reached.error:
             raise reached.error
+        if save is not None:
+            server.refresh_view(names_too=False)
+            loop.timings["last_save_ms"] = round((time.monotonic() - started) * 1000, 2)
         return reached
 
     def _save(self, send: Send, rescan: bool = False, **given: Any) -> int | None:
-        return self._reach_checkpoint(send, given, rescan).checkpoint
+        return self._barrier(send, given, rescan).checkpoint
 
-    def _divide(
-        self, send: Send, thread: int, command: str | None, **given: Any
-    ) -> tuple[int | None, int]:
-        """Save at the instant at which a thread's command begins, or without `command` ends."""
-        reached = self._reach_checkpoint(send, given, False, claim=thread, command=_valid(command))
-        return reached.checkpoint, reached.claimed_run
-
-    def _reach_checkpoint(
-        self, send: Send, given: dict[str, Any], rescan: bool, **claim: Any
-    ) -> Reached:
-        started = time.monotonic()
-        reached = self._barrier(send, {"save": save_request(given)}, rescan, is_save=True, **claim)
-        assert reached is not None
-        self._server.refresh_view(names_too=False)
-        self._loop.timings["last_save_ms"] = round((time.monotonic() - started) * 1000, 2)
-        return reached
-
-    def _sync(
-        self,
-        send: Send,
-        rescan: bool = False,
-        wipe_spool: bool = False,
-        thread: int = 0,
-        command: str | None = None,
-        denied: Sequence[Any] = (),
-    ) -> dict[str, int]:
+    def _sync(self, send: Send, rescan: bool = False, wipe_spool: bool = False) -> dict[str, int]:
         loop = self._loop
-        needs_barrier = rescan or wipe_spool or thread or loop.sweeps.schedule.expects_outside_edits
+        needs_barrier = rescan or wipe_spool or loop.sweeps.schedule.expects_outside_edits
         if not needs_barrier and loop.recorder.change_if_current() is not None:
             self._server.flush_mapped_pages()
             if (change := loop.recorder.change_if_current()) is not None:
-                return {"change": change, "run": 0}
-        if thread and command is None:  # The end of a command concerns only the server.
-            self._barrier(send, {}, rescan=False, wait=False, claim=thread)
-            return {}
-        text = _valid(command)
+                return {"change": change}
+        return {"change": self._barrier(send, None, rescan, new_segment=wipe_spool).change}
+
+    def _command(self, listen: Callable[[], Any], send: Send, thread: int, text: str) -> int | None:
+        """Store all, save, let the caller write, and save again. `writer.Command` is the caller."""
+        send("result", self._sync(send))
+        before, denied = listen()
+        text = text.encode(errors="replace").decode()
         attempts = msgspec.convert(denied, list[Attempt])
-        reached = self._barrier(
-            send, {}, rescan, claim=thread, command=text, new_segment=wipe_spool, denied=attempts
-        )
-        assert reached is not None
-        return {"change": reached.change, "run": reached.claimed_run}
+        begun = self._barrier(send, before, claim=thread, command=text, denied=attempts)
+        send("result", (begun.checkpoint, begun.claimed_run))
+        return self._end(send, thread, listen())
+
+    def _end(self, send: Send, thread: int, after: dict[str, Any] | None = None) -> int | None:
+        """End a thread's command. Without a checkpoint, that concerns only the server."""
+        if after is not None:
+            return self._barrier(send, after, claim=thread).checkpoint
+        self._server.flush_mapped_pages()
+        token, _ = self._server.seal({}, claim=thread)
+        self._server.waiting.pop(token, None)
+        self._server.wait_until_sealed(token)
+        return None
 
     def _perform(self, peer: peers.Peer, send: Send, name: str, arguments: dict[str, Any]) -> Any:
         steps = self._loop.jobs.steps_of(name, arguments, peer)

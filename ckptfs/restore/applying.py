@@ -48,6 +48,7 @@ class Planning:
         self._command = command[:_LONGEST_COMMAND].encode(errors="replace").decode()
         self._dry_run, self._progress = dry_run, progress
         self._recovered: list[str] = []
+        self._writing = writer.Command(place, self._command, progress)
 
     def __enter__(self) -> Self:
         place, store = self._place, self._store
@@ -57,7 +58,8 @@ class Planning:
                 self._recovered = _recover(place, store)
                 _make_root(place)
                 held.enter_context(_rolled_back_on_failure(place, store))
-            if exists := _exists(place):
+                held.enter_context(self._writing)
+            if (exists := _exists(place)) and self._dry_run:
                 writer.sync(place, progress=self._progress)
             self._reading = held.enter_context(ExitStack())
             self._reading.enter_context(store.snapshot())
@@ -92,8 +94,8 @@ class Planning:
             if _exists(self._place) and (busy := _busy(self._place, plan)):
                 outcome.warnings.append(f"This would be refused: {busy}.")
         elif forbidden:
-            with writer.command(self._place, self._command, forbidden[:_MOST_ATTEMPTS_NOTED]):
-                raise guarded.refusal(forbidden)
+            self._writing.begin(denied=forbidden[:_MOST_ATTEMPTS_NOTED])
+            raise guarded.refusal(forbidden)
         elif plan.conflicts and not plan.accept_conflicts:
             outcome.changes = []
         elif busy := _busy(self._place, plan):
@@ -103,21 +105,20 @@ class Planning:
         return outcome
 
     def _apply(self, plan: Plan, action: str, outcome: Outcome) -> None:
-        place, text = self._place, self._command
+        place, text, command = self._place, self._command, self._writing
         trigger, summary = Trigger.BEFORE_RESTORE, f"before: {text}"
         if plan.steps:
-            with writer.Command(place, text) as command:
-                outcome.before = command.save_and_begin(trigger, summary)
-                started = StartedPlan(
-                    command=text,
-                    before=outcome.before,
-                    point=self.now.point,
-                    details={"action": action, "run": command.run, **plan.details},
-                    steps=plan.steps,
-                    moved=plan.moved,
-                )
-                _take_steps(place, started, plan.contents, self._progress)
-                outcome.after = _conclude(place, command, text, started.details)
+            outcome.before = command.begin({"trigger": trigger, "summary": summary})
+            started = StartedPlan(
+                command=text,
+                before=outcome.before,
+                point=self.now.point,
+                details={"action": action, "run": command.run, **plan.details},
+                steps=plan.steps,
+                moved=plan.moved,
+            )
+            _take_steps(place, started, plan.contents, self._progress)
+            outcome.after = _conclude(place, command, text, started.details)
             outcome.row = RowIds(self._store).of_command(command.run) or None
             outcome.reverse = f"ckptfs undo {outcome.row or outcome.after}"
         else:
@@ -215,7 +216,7 @@ def _rolled_back_on_failure(place: Location, store: Store) -> Iterator[None]:
 def _conclude(
     place: Location, command: writer.Command, summary: str, details: dict[str, Any]
 ) -> int:
-    after = command.save_and_end(Trigger.RESTORE, summary, details)
+    after = command.end({"trigger": Trigger.RESTORE, "summary": summary, "details": details})
     progress_log.discard(place.store)
     return after
 

@@ -1,4 +1,4 @@
-"""What a plan asks of the recorder, and what holds at each of its requests."""
+"""What a plan asks of the recorder, and what holds at each step of that request."""
 
 import pytest
 
@@ -6,6 +6,7 @@ from ckptfs import Workspace
 from ckptfs.errors import CkptfsError, Refused
 from ckptfs.model import Trigger
 from ckptfs.protocol import client
+from ckptfs.restore.preview import INSPECTOR
 
 NAMES = [f"f{number}" for number in range(10)]
 
@@ -22,13 +23,13 @@ def mark(mounted):
 
 @pytest.fixture
 def verbs(mark, monkeypatch):
-    asked, request = [], client.request
+    asked, request = [], client.Request
 
     def noting(place, verb, *arguments, **options):
         asked.append(verb)
         return request(place, verb, *arguments, **options)
 
-    monkeypatch.setattr(client, "request", noting)
+    monkeypatch.setattr(client, "Request", noting)
     return asked
 
 
@@ -39,14 +40,36 @@ def last_command(folder):
         return journal.run(journal.change(journal.head.change).run).command
 
 
-def test_a_restore_takes_one_request_to_plan_and_one_for_each_checkpoint(mounted, mark, verbs):
+def test_a_restore_takes_one_request(mounted, mark, verbs):
     outcome = Workspace(mounted.root).restore(mark)
-    assert verbs == ["sync", "divide", "divide"]
+    assert verbs == ["command"]
     assert {(mounted.root / name).read_text() for name in NAMES} == {"old\n"}
     with mounted.store() as store:
         before, after = map(store.checkpoints.get, (outcome.before, outcome.after))
         (run,) = store.journal.runs(before.change, after.change)
     assert (run.id, run.command) == (after.details["run"], f"ckptfs restore {mark}")
+
+
+@pytest.mark.parametrize("moment", ["planning", "writing"])
+def test_a_restore_outlives_its_recorder(mounted, mark, moment):
+    def kill_while(now):
+        if now == moment:
+            mounted.kill("recorder")
+
+    def report(counts):
+        kill_while(counts.get("done") == 5 and "writing")
+
+    inspecting = INSPECTOR.set(lambda *_: kill_while("planning"))
+    try:
+        outcome = Workspace(mounted.root).restore(mark, progress=report)
+    finally:
+        INSPECTOR.reset(inspecting)
+    assert "The recorder ended with status -9" in mounted.log_text()
+    assert (mounted.checkpoint(outcome.before) / "f9").read_text() == "new\n"
+    assert (mounted.checkpoint(outcome.after) / "f9").read_text() == "old\n"
+    assert last_command(mounted) == f"ckptfs restore {mark}"
+    (mounted.root / "mine").write_text("mine")
+    assert not last_command(mounted).startswith("ckptfs")
 
 
 def test_the_checkpoint_before_is_committed_before_any_file_is_staged(mounted, mark):
@@ -66,7 +89,7 @@ def test_a_refused_restore_saves_nothing_so_latest_still_means_the_same(mounted,
     workspace = Workspace(mounted.root)
     with (mounted.root / "f3").open("a"), pytest.raises(Refused, match="f3 is in use"):
         workspace.restore("latest")
-    assert verbs == ["sync"]
+    assert verbs == ["command"]
     workspace.restore("latest")
     assert (mounted.root / "f3").read_text() == "old\n"
 
@@ -79,15 +102,15 @@ def test_what_the_caller_writes_afterwards_is_not_the_restores(mounted, mark):
 
 
 def test_the_command_ends_if_its_first_checkpoint_gets_no_answer(mounted, mark, monkeypatch):
-    request = client.request
+    ask = client.Request.ask
 
-    def losing_the_answer(place, verb, *arguments, **options):
-        answer = request(place, verb, *arguments, **options)
-        if verb == "divide":
+    def losing_the_answer(request, step, *proofs):
+        answer = ask(request, step, *proofs)
+        if Trigger.BEFORE_RESTORE in str(step):
             raise CkptfsError("The recorder stopped before it answered.")
         return answer
 
-    monkeypatch.setattr(client, "request", losing_the_answer)
+    monkeypatch.setattr(client.Request, "ask", losing_the_answer)
     with pytest.raises(CkptfsError, match="stopped before it answered"):
         Workspace(mounted.root).restore(mark)
     assert {(mounted.root / name).read_text() for name in NAMES} == {"new\n"}
