@@ -52,13 +52,9 @@ def news(event: HookEvent, place: location.Location) -> str:
     question["thread"] = event.session or question["session"]
     try:
         asked = {"question": question}
-        return str(client.request(place, "tell", asked, timeout=patience, progress=give_up))
+        return str(client.request(place, "tell", asked, timeout=patience, progress=client.give_up))
     except (CkptfsError, OSError):
         return ""
-
-
-def give_up(progress: object) -> None:
-    raise TimeoutError("The first copy is still being made.")
 
 
 def _program(folder: str, place: location.Location) -> list[str]:

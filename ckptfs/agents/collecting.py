@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 
-from ckptfs.agents.asking import give_up
 from ckptfs.errors import CkptfsError
 from ckptfs.protocol import client
 from ckptfs.store import location
@@ -38,4 +37,4 @@ def collect_comments(place: location.Location, me: Identity, folder: str) -> str
 
 def _perform(place: location.Location, name: str, **arguments: object) -> Any:
     request = {"name": name, "arguments": arguments}
-    return client.request(place, "perform", request, timeout=_PATIENCE, progress=give_up)
+    return client.request(place, "perform", request, timeout=_PATIENCE, progress=client.give_up)

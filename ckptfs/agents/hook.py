@@ -6,7 +6,7 @@ import json
 import os
 import time
 
-from ckptfs.agents.asking import find_place, give_up, news
+from ckptfs.agents.asking import find_place, news
 from ckptfs.agents.collecting import collect_comments
 from ckptfs.agents.events import HookEvent
 from ckptfs.attribution.identity import Identity, callers, clean_name, identify
@@ -135,7 +135,7 @@ def _note(event: HookEvent, place: location.Location, me: Identity) -> str:
     try:
         request = {"name": NOTE, "arguments": asked}
         text, until = client.request(
-            place, "perform", request, timeout=_NOTE_PATIENCE, progress=give_up
+            place, "perform", request, timeout=_NOTE_PATIENCE, progress=client.give_up
         )
         _make_told_folder()
         with open(path, "w") as file:

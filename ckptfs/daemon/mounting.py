@@ -250,8 +250,9 @@ def unmount(place: Location, *, force: bool = False) -> list[Process]:
             "Close them and unmount again, or pass --force.",
         )
     request = {"trigger": Trigger.UNMOUNT, "if_changed": True}
-    with contextlib.suppress(CkptfsError, OSError):  # The spool keeps what the store cannot take.
-        client.request(place, "save", request | {"wait": not force})
+    # Saving also has mapped pages written back. The spool keeps what the store cannot take in time.
+    with contextlib.suppress(CkptfsError, OSError):
+        client.request(place, "save", request, timeout=_FORCED_PATIENCE, progress=client.give_up)
     left = {use.process for use in uses if use.process.pid not in own}
     _stop(place, force=force)
     return sorted(found for found in left if os.path.exists(f"/proc/{found.pid}"))

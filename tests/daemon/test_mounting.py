@@ -1,5 +1,7 @@
 import os
 import stat
+import subprocess
+import sys
 
 import pytest
 
@@ -46,6 +48,20 @@ def test_unmount_refuses_open_files_and_leaves_a_plain_folder(mounted):
     assert not (mounted.root / ".checkpoints").exists()
     assert not os.path.exists(f"/proc/{pids['server']}")
     assert os.listdir(f"{mounted.place.store}/spool") == []
+
+
+def test_a_forced_unmount_keeps_what_was_written_through_a_memory_map(mounted):
+    mounted.sh("printf old >a")
+    script = "import mmap; f = open('a', 'r+b'); m = mmap.mmap(f.fileno(), 0); m[:] = b'new'"
+    command = [sys.executable, "-c", f"{script}; input('written\\n')"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=mounted.root, env={}, **pipes) as writer:
+        writer.stdout.readline()
+        mounted.unmount(force=True)
+        writer.kill()
+    assert (mounted.root / "a").read_bytes() == b"new"
+    with mounted.store() as store:
+        assert store.tree(store.checkpoints.latest().point).read(b"a") == b"new"
 
 
 def test_mounting_again_after_a_lazy_unmount_by_hand(mounted):
