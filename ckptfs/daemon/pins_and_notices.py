@@ -15,7 +15,6 @@ from queue import SimpleQueue
 _RECEIPT = struct.Struct("<QQ")
 _LENGTH = struct.Struct("<I")
 _MAX_MESSAGE = 64 * 1024
-_ONE_DESCRIPTOR = socket.CMSG_LEN(_LENGTH.size)
 _BATCH = 100
 _CLOSE_PATIENCE = 5.0
 
@@ -75,13 +74,13 @@ class PinsAndNotices:
     def take_pins(self) -> None:
         with contextlib.suppress(BlockingIOError):
             while True:
-                data, rights, _, _ = self.pin_socket.recvmsg(_MAX_MESSAGE, _ONE_DESCRIPTOR)
+                data, descriptors, _, _ = socket.recv_fds(self.pin_socket, _MAX_MESSAGE, 1)
                 inodes = memoryview(data).cast("Q")
                 for inode in inodes:
                     if (released := self.pins.pop(inode, None)) is not None:
                         os.close(released)
-                if rights:
-                    self.pins[inodes[-1]] = _LENGTH.unpack(rights[0][2])[0]
+                if descriptors:
+                    self.pins[inodes[-1]] = descriptors[0]
 
     def take_notices(self) -> None:
         self._queue.put(self.notice_socket.recv(_MAX_MESSAGE * 2))

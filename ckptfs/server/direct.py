@@ -27,8 +27,6 @@ _MAX_LISTING = 64 * 1024
 
 
 def _entry_reply(unique: int, found: Found) -> bytes:
-    if found is wire.MISSING:
-        return wire.MISSING_REPLY.pack(ENTRY_REPLY.size, 0, unique, wire.FOREVER)
     attributes, generation, name_valid, attributes_valid = found
     return ENTRY_REPLY.pack(
         ENTRY_REPLY.size, 0, unique, attributes[0], generation, name_valid, attributes_valid,

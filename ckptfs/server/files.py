@@ -41,7 +41,6 @@ _SETID = stat.S_ISUID | stat.S_ISGID
 _NOTHING = Settings(None, None, -1, -1, None, None, False)
 """Is done as `chown(-1, -1)`, which clears just the bits that a write does."""
 _ACCESS_ACL = b"system.posix_acl_access"
-_CAPABILITY = b"security.capability"
 Listed = tuple[bytes, Found, int]
 """A name, what it is, and the offset after it."""
 
@@ -323,9 +322,6 @@ class LiveFiles:
     def getxattr(self, inode: int, name: bytes) -> bytes | None:
         target = self._xattr_target(inode)
         try:
-            # The kernel asks this before most writes, and a listing spares the cost of an error.
-            if name == _CAPABILITY and not os.listxattr(target):
-                return None
             return os.getxattr(target, name)
         except OSError as error:
             # Where there are no ACLs, any other answer would make the kernel deny all access.

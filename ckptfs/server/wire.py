@@ -20,7 +20,6 @@ links, uid, gid, device, block size."""
 _ATTRIBUTES = "QQQqqqIIIIIIIII4x"
 ATTR_REPLY = Struct(f"<IiQQ8x{_ATTRIBUTES}")
 ENTRY_REPLY = Struct(f"<IiQQQQQ8x{_ATTRIBUTES}")
-MISSING_REPLY = Struct("<IiQ16xQ104x")  # An entry with nothing but the time-out of its name.
 LISTED = Struct(f"<QQQQ8x{_ATTRIBUTES}QQII")  # An entry; inode, offset, name's length, type.
 SIZE_REPLY = Struct("<IiQI4x")
 NO_ATTRIBUTES: Attributes = (0,) * 15
