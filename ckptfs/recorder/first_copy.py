@@ -22,9 +22,10 @@ _File = tuple[Directory, bytes, Item]
 class FirstCopy:
     """The packer works on one batch while the one before is stored and the next is listed."""
 
-    def __init__(self, sweeper: Sweeper, past: PastTree) -> None:
+    def __init__(self, sweeper: Sweeper, past: PastTree, *, singly: bool) -> None:
         self._sweeper = sweeper
         self._past = past
+        self._singly = singly
         self._packer: Packer | None = None
         self._listed: list[_File] = []
         self._listed_bytes = 0
@@ -54,7 +55,7 @@ class FirstCopy:
     def _postpone(self, directory: Directory, name: bytes, item: Item) -> bool:
         """Take the plain cases: small files that have one name, and that are to be kept."""
         sweeper = self._sweeper
-        if sweeper.goes_singly or not stat.S_ISREG(item.mode) or item.links != 1:
+        if self._singly or not stat.S_ISREG(item.mode) or item.links != 1:
             return False
         if not 0 < item.size <= min(_BATCH_BYTES, sweeper.intake.config.max_file_size):
             return False

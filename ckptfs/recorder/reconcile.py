@@ -73,8 +73,6 @@ class Sweeper:
         self.working_on = 0
         self.faulty: Container[int] = ()
         """Inodes that have made the recorder fail while it was `working_on` them."""
-        self.goes_singly = False
-        """After a fault, files are stored one by one, so that the next fault names its file."""
         self._sealing = 0
         """The inode whose item comes from a `Sealed`, so that no later state will do."""
         self._past = past
@@ -355,8 +353,8 @@ class Sweeper:
             not is_new and (entry is None or self._inodes.inode_of(entry.node) != inode)
         ):
             directory, entry = self._at(place := head.place_of(inode))
-        item = sealed.item if sealed else place and self.item_at(*place)
-        if place is None or directory is None or not item or item.inode != inode:
+        item = place and directory and (sealed.item if sealed else self.item_at(*place))
+        if not (place and directory and item and item.inode == inode):
             self._inodes.doubt(inode)  # Within one tick of the clock, it still looks as stored.
             if directory:
                 self.intake.admit_gap((version and version.opened_ns) or head.time_ns)

@@ -70,7 +70,7 @@ class Recorder:
         root_path = process.path_of(self._root)
         self.replay = Replay(self.store, self.past, self._config, root_path)
         self.replay.sweeper.faulty = self._faults.inodes
-        self.replay.sweeper.goes_singly = self._faults.has_any
+        self.replay.copies_singly = self._faults.has_any
         self._committed_at = time.monotonic()
 
     def recover(self, error: Exception) -> None:

@@ -70,6 +70,8 @@ class Replay:
         self.outside_changes = 0
         self.stand_in: Run | None = None
         """Who made the changes that a sweep finds, when that is known."""
+        self.copies_singly = False
+        """After a fault, files are copied one by one, so that the next fault names its file."""
         self._outside = Run(0, OUTSIDE)
         stored = store.get_meta(_UNSEALED, b"\x80")
         self.sweeper.unsealed.update(msgspec.msgpack.decode(stored, type=dict[int, Unsealed]))
@@ -189,8 +191,6 @@ class Replay:
             self._expect(self.head.directory(place.parent), place.name, item)
 
     def _reaches_skipped(self, record: records.AtName) -> bool:
-        if isinstance(record, records.Moved) and stat.S_ISDIR(record.item.mode):
-            return True  # The folder may hold something that was skipped until now.
         parents = {record.parent, getattr(record, "new_parent", record.parent)}
         directory = self.head.directory(record.parent)
         entry = directory and self.head.tree.child(directory.node, record.name)
@@ -203,7 +203,9 @@ class Replay:
         if adds and not self._runs.makes_placeholder(record):
             head.run = record.run
             sweeper.use_folder(getattr(record, "new_parent", record.parent))
-        if head.changed_rules and self._reaches_skipped(record):
+        # A folder that moves may hold something that was skipped until now.
+        moves_folder = isinstance(record, records.Moved) and stat.S_ISDIR(record.item.mode)
+        if head.changed_rules and (moves_folder or self._reaches_skipped(record)):
             skipping.apply_rules(sweeper, settled=True)
         directory, name, item = head.directory(record.parent), record.name, record.item
         if isinstance(record, records.Moved):
@@ -404,7 +406,7 @@ class Replay:
             journal.set_state(Entry(root, item.mode, 0, item.mtime_ns, None), FIRST_COPY)
             head.bind_root()
         head.change, head.copying = FIRST_COPY, True
-        yield from FirstCopy(self.sweeper, self.past).steps()
+        yield from FirstCopy(self.sweeper, self.past, singly=self.copies_singly).steps()
         head.copying = False
         self.store.set_meta(FIRST_COPY_DONE, 1)
         first = Checkpoint(change=FIRST_COPY, time_ns=head.time_ns, trigger=Trigger.FIRST_COPY)
