@@ -171,6 +171,8 @@ class Relay:
                 continue
             length, opcode, unique, node, caller.uid, caller.gid, caller.thread = unpack(request)
             shared[BUSY] += 1
+            if parking.resumed is None:
+                shared[REQUESTS + opcode % wire.OPCODE_LIMIT] += 1
             reply: bytes | memoryview | None
             if handler := handlers.get(opcode):
                 try:
@@ -187,7 +189,7 @@ class Relay:
             else:
                 # For OPEN, OPENDIR, CREATE and FLUSH, this makes the kernel stop asking.
                 reply = REPLY.pack(REPLY.size, -errno.ENOSYS, unique)
-            self._answer(reply, opcode)
+            self._answer(reply)
         if parking.ready:
             os.eventfd_write(parking.wake_up, 1)
         return False
@@ -202,7 +204,7 @@ class Relay:
         if waiting.failure:
             self._shared[BUSY] += 1
             code = self.errno_for(waiting.failure)
-            self._answer(REPLY.pack(REPLY.size, -code, waiting.unique), 0)
+            self._answer(REPLY.pack(REPLY.size, -code, waiting.unique))
             return False
         self._request[: len(waiting.request)] = waiting.request
         return True
@@ -232,9 +234,8 @@ class Relay:
             self._stopping |= error.errno in (errno.ENODEV, errno.ECONNABORTED)
             return False
 
-    def _answer(self, reply: bytes | memoryview | None, opcode: int) -> None:
+    def _answer(self, reply: bytes | memoryview | None) -> None:
         """Answer first. The caller takes a while to wake up, so what follows costs it nothing."""
-        shared, parking = self._shared, self._parking
         if self._drop_reply:
             self._drop_reply = False
         elif reply is not None:
@@ -247,20 +248,18 @@ class Relay:
                 self._caller.keep_books()
             except Exception as error:
                 self.errno_for(error)
-        if parking.resumed is None:
-            shared[REQUESTS + opcode % wire.OPCODE_LIMIT] += 1
-        parking.resumed = None
-        shared[BUSY] += 1
+        self._parking.resumed = None
+        self._shared[BUSY] += 1
 
     def _forward_reply(self) -> None:
         self._reply_is_due = False
         reply = self._socket.recv(_MAX_REPLY)
         length, opcode, *_ = REQUEST.unpack_from(self._request)
         if opcode == Op.INIT and not self._drop_reply:
-            self._answer(self._tune(reply), opcode)
+            self._answer(self._tune(reply))
             self._memory.init = bytes(self._request[:length])
         else:
-            self._answer(reply, opcode)
+            self._answer(reply)
 
     def _tune(self, init_reply: bytes) -> bytes:
         reply = bytearray(init_reply)

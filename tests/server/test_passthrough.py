@@ -67,6 +67,11 @@ def test_birth_times_are_those_of_the_real_files(folder):
     assert folder.sh("stat -c '%s %W' .checkpoints/1/a").stdout == "4 0\n"
 
 
+def test_a_request_that_is_set_aside_counts_once(mounted):
+    mounted.sh("touch old; head -c 20M /dev/zero >large; mv large old")
+    assert mounted.status()["counters"]["rename"] == 1
+
+
 def test_rename_flags(mounted):
     mounted.sh("echo file >a; mkdir d; echo inside >d/f")
     a, d = mounted.root / "a", mounted.root / "d"
