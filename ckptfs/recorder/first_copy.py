@@ -30,11 +30,10 @@ class FirstCopy:
         self._listed: list[_File] = []
         self._listed_bytes = 0
         self._asked: list[_File] = []
-        self._folders: set[int] = set()
 
     def steps(self) -> Iterator[bool]:
         try:
-            for _ in self._sweeper.scan([ROOT], postpone=self._postpone, is_wanted=self._is_new):
+            for _ in self._sweeper.scan([ROOT], postpone=self._postpone):
                 if len(self._listed) >= BATCH_FILES or self._listed_bytes >= _BATCH_BYTES:
                     with contextlib.suppress(OSError):
                         self._packer = self._packer or Packer(self._past.root)
@@ -45,12 +44,6 @@ class FirstCopy:
         finally:
             if self._packer:
                 self._packer.close()
-
-    def _is_new(self, directory: Directory) -> bool:
-        """A bind mount can lead to a folder again, while the names in it still seem to be free."""
-        is_new = directory.node not in self._folders
-        self._folders.add(directory.node)
-        return is_new
 
     def _postpone(self, directory: Directory, name: bytes, item: Item) -> bool:
         """Take the plain cases: small files that have one name, and that are to be kept."""

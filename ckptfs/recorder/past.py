@@ -25,7 +25,9 @@ class PastTree:
         self.backlog = backlog
         self.directory_place: Callable[[int], Place | None] = lambda inode: None
         self.root = root
-        self._device = os.fstat(root).st_dev
+        st = os.fstat(root)
+        self._device = st.st_dev
+        self.real_root_inode = records.inode_of(st, st.st_dev)
         self._hides_open_files = hidden_names.are_made_beneath(root)
         self._room = min(_MAX_OPEN_DIRECTORIES, process.spare_descriptors())
         self._open_directories: dict[int, int] = {}

@@ -86,7 +86,6 @@ class Sweeper:
         stack: list[int],
         prepare: Callable[[], None] = lambda: None,
         postpone: Postpone = lambda *_: False,
-        is_wanted: Callable[[Directory], bool] = lambda _: True,
     ) -> Iterator[bool]:
         """Compare these directories and all below them, in short steps.
 
@@ -96,7 +95,7 @@ class Sweeper:
             prepare()
             is_new = bool(self.unscanned)
             directory = self.head.directory((self.unscanned or stack).pop())
-            if directory is not None and is_wanted(directory):
+            if directory is not None:
                 for _ in self._scan_directory(directory, stack, postpone, is_new):
                     yield False
                 yield not self.unscanned
@@ -148,7 +147,7 @@ class Sweeper:
                 if row != Child(item.inode, item.mode, NO_STAMP if is_dir else item.stamp):
                     self.reconcile(directory, name, item)
                     yield
-                if is_dir and item.inode not in self.unscanned[-1:]:
+                if is_dir and item.inode == row.inode and item.inode not in self.unscanned[-1:]:
                     stack.append(item.inode)
         if self.head.change != first_change and (item_now := self._item_of(directory)):
             self.head.set_directory_time(directory, item_now.mtime_ns)
@@ -226,11 +225,24 @@ class Sweeper:
                 return self.head.tree.entry(known.node)
         return None
 
+    def _skips(self, directory: Directory, name: bytes, item: Item) -> bool:
+        by_rule = self.head.classifier.skips(join(directory.path, name), stat.S_ISDIR(item.mode))
+        return by_rule or self._is_second_name(directory, name, item)
+
+    def _is_second_name(self, directory: Directory, name: bytes, item: Item) -> bool:
+        """A bind mount can show a folder again, and a plan must not take that for other files."""
+        if not stat.S_ISDIR(item.mode):
+            return False
+        if item.inode == self._past.real_root_inode or self.head.holds(item.inode, directory.path):
+            return True
+        first = self.head.place_of(item.inode)
+        there = self.item_at(*first) if first and first != (directory.inode, name) else None
+        return there is not None and there.inode == item.inode
+
     def _add(self, directory: Directory, name: bytes, item: Item) -> Entry:
         head = self.head
-        path = join(directory.path, name)
         self.placeholders.places.pop(item.inode, None)
-        skipped = head.classifier.skips(path, stat.S_ISDIR(item.mode))
+        skipped = self._skips(directory, name, item)
         if not skipped and (shared := self._other_name(item)):
             head.add(directory, name, shared, is_new=False)
             return self._refresh(directory, name, shared, item)
@@ -255,8 +267,6 @@ class Sweeper:
 
     def _new_node(self, directory: Directory, name: bytes, item: Item, skipped: bool) -> Entry:
         node = self.head.new_node()
-        if stat.S_ISDIR(item.mode) and self.head.holds(item.inode, directory.path):
-            return Entry(node, item.mode, 0, item.mtime_ns, None, NotKept.GAP)
         self.head.rebound(item.inode)
         if skipped:
             self._mark_skipped(directory, name, item, node)
@@ -270,7 +280,8 @@ class Sweeper:
     def _mark_skipped(self, directory: Directory, name: bytes, item: Item, node: int) -> None:
         self._admit_hole()  # The file that makes it skipped may have come in the hole.
         # Another of a file's names may be kept, and the inode then belongs to that one.
-        if item.links == 1 or stat.S_ISDIR(item.mode):
+        may_own = item.links == 1 or stat.S_ISDIR(item.mode)
+        if may_own and not self._is_second_name(directory, name, item):
             self._inodes.set(item.inode, node, self._skip_stamp(directory, name, item))
             self.head.skipped[item.inode] = Place(directory.inode, name)
 
@@ -282,7 +293,7 @@ class Sweeper:
     def _refresh(self, directory: Directory, name: bytes, entry: Entry, item: Item) -> Entry:
         head = self.head
         path, place = join(directory.path, name), Place(directory.inode, name)
-        skipped = head.classifier.skips(path, entry.is_dir)
+        skipped = self._skips(directory, name, item)
         if skipped != (entry.not_kept == NotKept.SKIPPED):
             self._end_versions_below(path, entry)
             entry = head.tree.child(directory.node, name) or entry
@@ -303,7 +314,7 @@ class Sweeper:
         if entry.is_dir:
             new = entry._replace(mode=item.mode)
             is_unread = known != Known(entry.node, NO_STAMP)
-            if is_unread and self._can_list(item.inode, entry, directory):
+            if is_unread and self._can_list(item.inode, entry):
                 new = new._replace(not_kept="")
                 self.unscanned.append(item.inode)
         elif item.inode in self.unsealed:
@@ -320,9 +331,7 @@ class Sweeper:
         head.update(path, entry, new)
         return new
 
-    def _can_list(self, inode: int, entry: Entry, parent: Directory) -> bool:
-        if self.head.holds(inode, parent.path):
-            return False
+    def _can_list(self, inode: int, entry: Entry) -> bool:
         self.head.rebound(inode)
         self.head.rebound(self._inodes.inode_of(entry.node) or 0)
         self._inodes.set(inode, entry.node, UNSURE_DIRECTORY)

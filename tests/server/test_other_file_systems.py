@@ -1,5 +1,6 @@
 """A plain directory, whatever lies underneath and however few files may be open."""
 
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -50,6 +51,24 @@ def test_a_bind_mounted_file_outlives_the_server(mount, folder, tmp_path):
         file.write(b"two\n")
     assert (tmp_path / "outer").read_text() == "two\n"
     assert folder.versions("bound") == [b"one\n", b"two\n"]
+
+
+@pytest.mark.parametrize(("real", "bound"), [("a", "b"), ("a", "a/sub/again"), (".", "b")])
+@pytest.mark.parametrize("bound_when", ["from the start", "later"])
+def test_a_folder_that_is_shown_twice_is_kept_once(mount, folder, real, bound, bound_when):
+    folder.sh(f"mkdir -p a/sub {bound}; echo 1 >a/f; echo 1 >a/sub/g")
+    if bound_when == "later":
+        folder.mount().unmount()
+    mount("--bind", folder.root / real, folder.root / bound)
+    mark = folder.mount().save()
+    folder.sh("echo 2 >a/f; echo new >a/sub/new")
+    for _ in range(2):
+        folder.ckptfs("save", "--rescan")
+    status = json.loads(folder.ckptfs("status", "--json").stdout)
+    (unkept,) = status["not_kept"]
+    assert unkept["path"] in (real, bound) and unkept["reason"] == "skipped"
+    folder.ckptfs("restore", mark)
+    assert folder.sh("cat a/f a/sub/g; test ! -e a/sub/new").stdout == "1\n1\n"
 
 
 def test_btrfs_subvolumes_repeat_inode_numbers(mount, tmp_path):
