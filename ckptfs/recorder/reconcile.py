@@ -293,6 +293,13 @@ class Sweeper:
     def _refresh(self, directory: Directory, name: bytes, entry: Entry, item: Item) -> Entry:
         head = self.head
         path, place = join(directory.path, name), Place(directory.inode, name)
+        previous = self._inodes.inode_of(entry.node) if entry.is_dir or entry.not_kept else None
+        if previous and previous != item.inode:
+            # Another has taken the name behind the mount, and the last one's marks are not its own.
+            head.rebound(previous)
+            head.classifier.forget(path)
+            if entry.not_kept == NotKept.SKIPPED:
+                head.skipped[previous] = None
         skipped = self._skips(directory, name, item)
         if skipped != (entry.not_kept == NotKept.SKIPPED):
             self._end_versions_below(path, entry)
@@ -306,8 +313,6 @@ class Sweeper:
             head.replace_quietly(directory, name, entry, new)
             return new
         if skipped:
-            if (previous := self._inodes.inode_of(entry.node)) not in (None, item.inode):
-                head.skipped[previous or 0] = None
             self._mark_skipped(directory, name, item, entry.node)
             return entry
         known = self._inodes.get(item.inode)

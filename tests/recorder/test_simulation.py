@@ -25,6 +25,7 @@ RARE = {
     "a folder that the rules now keep is moved behind the mount": 9587,
     "after a gap, a folder seems to be moved into itself": 2527,
     "after a power cut, a folder seems to hold itself": 6950,
+    "a plain folder takes a marked one's name behind the mount": 28375,
 }
 
 
