@@ -184,6 +184,8 @@ class Scenario:
         if self.may("kill recorder", 0.2 if step == "commit" else 0.004):
             raise Killed("recorder")
         if step == "commit" and self.may("full store", 0.15):
+            self.say("the store is full")
+            self.model.gaps_are_excused = True
             raise OSError(errno.ENOSPC, "No space left on device")
         if self.mount.server and self.may("overlap", 0.04):
             self._depth += 1
@@ -204,8 +206,6 @@ class Scenario:
         except OSError as error:
             if error.errno != errno.ENOSPC:
                 raise
-            self.say("the store is full")
-            self.model.gaps_are_excused = True
             mount.sweep = None
             mount.recorder.recover(error)
         finally:
