@@ -72,6 +72,9 @@ class Machine:
 
         return hooked
 
+    def set_root(self, descriptor):
+        self._numbers[os.fstat(descriptor).st_ino] = records.ROOT
+
     def number(self, inode):
         """tmpfs never reuses an inode number, so the seed decides when that happens."""
         if inode not in self._numbers:

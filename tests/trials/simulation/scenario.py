@@ -69,6 +69,7 @@ class Scenario:
         self.place = Store.create(self.root)
         self._spool = os.path.join(self.place.store, "spool")
         self._root = os.open(self.root, os.O_RDONLY | os.O_DIRECTORY)
+        machine.set_root(self._root)
         machine.reuses_inodes = "reuse" in self.troubles
         machine.inodes_in_use = self._inodes_in_use
         machine.in_recorder = self._during_recording
