@@ -389,6 +389,14 @@ class Sweeper:
         if version and version.since and entry and entry.not_kept != NotKept.SKIPPED:
             mid_writes.add(head.store, entry.node, version.since, head.change)
 
+    def end_displaced_versions(self) -> None:
+        """A new file that has left behind the mount must not be added at its name once sealed."""
+        for inode, version in list(self.unsealed.items()):
+            if version.is_new and self.head.directory(version.parent):
+                item = self.item_at(version.parent, version.name)
+                if not item or item.inode != inode:
+                    self.end_version(inode)
+
     def _at(self, place: Place | None) -> tuple[Directory | None, Entry | None]:
         if place and (directory := self.head.directory(place.parent)):
             return directory, self.head.tree.child(directory.node, place.name)

@@ -367,7 +367,8 @@ class Replay:
             return
         self.end_open_versions()
         self.head.time_ns = time_ns
-        if bookmark:
+        # A comparison that was cut short has left changes of this time, and so only part of a tree.
+        if bookmark and self.head.last_time_ns != time_ns:
             # Dated by the last record: after a hole, that puts it inside the gap, where it belongs.
             self.save(SaveRequest(trigger=Trigger.RECOVERED, if_changed=True), self._recorded_ns)
         self.head.classifier.forget(b"")
@@ -382,6 +383,7 @@ class Replay:
         return self._sweep(directories, self.prepare_for_outside)
 
     def _sweep(self, directories: list[int], prepare: Callable[[], None]) -> Iterator[bool]:
+        self.sweeper.end_displaced_versions()
         yield from self.sweeper.scan(directories, prepare)
         skipping.apply_rules(self.sweeper, settled=True)
         self._note_rest()

@@ -26,6 +26,9 @@ RARE = {
     "after a gap, a folder seems to be moved into itself": 2527,
     "after a power cut, a folder seems to hold itself": 6950,
     "a plain folder takes a marked one's name behind the mount": 28375,
+    "the comparison at a remount is cut short, and begins again": 18423,
+    "a new file that is still open is deleted behind the mount": 18737,
+    "a new file that is still open is renamed behind the mount": 19531,
 }
 
 
