@@ -67,7 +67,7 @@ class LiveTree(LiveFiles):
     def _make(self, place: Place, mode: int, create: Callable[[int], int | None]) -> Found:
         is_unguarded = self._guarding.is_on() and self._guarding.before_making(place, mode)
         caller, (parent, name) = self._caller, place
-        run = self.versions.run_of(caller.thread) if self.versions.dirs.watches(parent) else 0
+        run = self.versions.paced_run_of(caller.thread) if self.versions.dirs.watches(parent) else 0
         self.versions.around_index_lock(name, run, caller.thread)
         directory = self.nodes.directory(parent)
         own_umask = os.umask(caller.umask)  # Not applied to the mode: a default ACL overrides it.
@@ -156,7 +156,7 @@ class LiveTree(LiveFiles):
         if not node.parent and (before.st_nlink == 0 or inode in self._linked_in_spool):
             raise OSError(errno.ENOENT, "the file has no name left")
         watched = versions.dirs.watches(parent) or versions.dirs.watches_file(node, before)
-        run = versions.run_of(self._caller.thread) if watched else 0
+        run = versions.paced_run_of(self._caller.thread) if watched else 0
         versions.end_version(inode)
         if watched and self.nodes.on_overlay and node.parent:
             # The recorder may know the old name by its inode number from before a copy-up.
@@ -221,7 +221,7 @@ class LiveTree(LiveFiles):
         named = self._existing(parent, name)
         if self._guarding.is_on():
             self._guarding.before_removal(place, named.node.inode, named.st)
-        run = versions.run_of(thread) if versions.dirs.watches_removal(parent) else 0
+        run = versions.paced_run_of(thread) if versions.dirs.watches_removal(parent) else 0
         if run:
             versions.writers.before_removal(thread)
             versions.around_index_lock(name, run, thread)
@@ -257,7 +257,7 @@ class LiveTree(LiveFiles):
             moves = [(start, end, named.node.inode in folders) for named, start, end in ends]
             self._guarding.before_rename(moves, replaces=target is not None)
         watched = versions.dirs.before_move(old, new, holds_folder=bool(folders))
-        run = versions.run_of(self._caller.thread) if watched else 0
+        run = versions.paced_run_of(self._caller.thread) if watched else 0
         if watched and target and not exchange:
             versions.writers.before_removal(self._caller.thread)
         if target and flags & RENAME_NOREPLACE:
@@ -301,6 +301,6 @@ class LiveTree(LiveFiles):
         self._own_change(source.node, source.st, st)
         if watched:
             record.after = item_of(inode, st, item.target)
-            self._after_answer(run, partial(versions.dirs.moved, record))
+            self._after_answer(run, partial(versions.moved, record))
         elif folders:
             versions.dirs.forget()

@@ -18,6 +18,7 @@ from ckptfs.protocol.records import (
     Item,
     Linked,
     Made,
+    Moved,
     Opened,
     Place,
     Removed,
@@ -154,6 +155,12 @@ class OpenVersions:
         self._last_run = run
         return run
 
+    def paced_run_of(self, thread: int, inode: int = 0) -> int:
+        """Return the run of a change that writes no bytes, having slowed it if need be."""
+        if self._pacing.is_on() and not (run := self.writers.identify(thread)).is_ours:
+            self._pacing.before_change(run.id)
+        return self.run_of(thread, inode)
+
     def _make_instant(self, run: int, thread: int, inode: int) -> None:
         """End every version, so that the journal holds the whole tree as it is right now.
 
@@ -203,7 +210,7 @@ class OpenVersions:
             self._sealed_at[inode] = self._write(
                 Sealed(version.time_ns, version.run, item, version.untouched)
             )
-            self._pacing.sealed(self._sealed_at[inode], version.run, item.size - version.untouched)
+            self._pacing.add(version.run, item.size - version.untouched)
             self.writers.wrote(inode, version.run, version.thread)
 
     def _cut(self, version: OpenVersion) -> None:
@@ -392,7 +399,9 @@ class OpenVersions:
             self.dirs.directory_changed(place.parent)
             if stat.S_ISREG(item.mode):
                 self._begin(OpenVersion(item.inode, st, run, thread), *place)
-            elif stat.S_ISDIR(item.mode):
+            else:
+                self._pacing.add(run)  # A regular file counts when its version ends.
+            if stat.S_ISDIR(item.mode):
                 self.dirs.made_directory(item.inode)
 
     def linked(self, record: Linked) -> None:
@@ -401,13 +410,19 @@ class OpenVersions:
 
     def named(self, record: Made | Linked | Removed) -> None:
         self.dirs.placed(record.item.inode, self._write(record))
+        self._pacing.add(record.run)
         self.dirs.directory_changed(record.parent)
+
+    def moved(self, record: Moved) -> None:
+        self.dirs.moved(record)
+        self._pacing.add(record.run)
 
     def before_attributes(self, node: Placed, st: os.stat_result, thread: int) -> int | None:
         """The run that is changing a mode or a time, or None if that is not recorded."""
         if node.inode not in self.open and not self.dirs.watches_file(node, st):
             return None
-        run = self.run_of(thread, node.inode)
+        run_of = self.run_of if node.inode in self.open else self.paced_run_of
+        run = run_of(thread, node.inode)
         version = self.open.get(node.inode)
         if version and (version.run != run or version.st.st_ctime_ns != st.st_ctime_ns):
             self._seal(version)
@@ -421,3 +436,4 @@ class OpenVersions:
     def changed(self, node: Placed, before: Item, after: os.stat_result, run: int) -> None:
         item = item_of(node.inode, after, before.target)
         self._write(Changed(time.time_ns(), run, node.parent, node.name, before, item))
+        self._pacing.add(run)

@@ -4,7 +4,7 @@ A burst is left alone. Once writers have gone beyond one, they may run only half
 the recorder, at the speed that its acknowledgements show, until they slow down by themselves.
 
 Work is counted in bytes: those that the recorder has to read for a version, and a fixed number
-for the version itself.
+for each version or other change.
 """
 
 import math
@@ -20,6 +20,8 @@ from ckptfs.server.undo_log import UndoLog
 _LAG_SECONDS = 0.5
 _PATIENCE = 3.0
 """No request is held for longer, and a recorder that is silent for this long is not waited for."""
+_PAUSE = 0.01
+"""A change of names only pauses, as the kernel locks its folder against readers meanwhile."""
 _REST_SECONDS = 2.0
 """Writers are allowed a new burst when none of them has been held for this long."""
 _SPEED_MEMORY_SECONDS = 2.0
@@ -29,7 +31,7 @@ _BURST_WORK = 512 * MIB
 _BURST_SECONDS = 5.0
 _BURST_SPOOL = 32 * MIB
 """The spool grows when versions are destroyed before they are stored, which a burst seldom does."""
-_VERSION_WORK = 32 * 1024
+_CHANGE_WORK = 32 * 1024
 _MAX_VERSION_WORK = 64 * MIB
 """One large file must not use up the whole burst."""
 _MIN_ALLOWANCE = 4 * MIB
@@ -42,7 +44,7 @@ class _Unstored(NamedTuple):
     position: int
     run: int
     work: int
-    sealed_at: float
+    since: float
 
 
 class Pacing:
@@ -50,7 +52,7 @@ class Pacing:
         self.wake_recorder: Callable[[], None] = lambda: None
         self._undo_log = undo_log
         self._parking = parking
-        self._versions: deque[_Unstored] = deque()
+        self._changes: deque[_Unstored] = deque()
         self._work = 0
         self._work_by_run: Counter[int] = Counter()
         self._speed = 0.0
@@ -58,10 +60,11 @@ class Pacing:
         self._held_since: float | None = None
         """This is when a request was first held since the recorder last made progress."""
 
-    def sealed(self, position: int, run: int, new_bytes: int) -> None:
+    def add(self, run: int, new_bytes: int = 0) -> None:
+        """Count the change that has just been recorded."""
         if not (self._undo_log.lost_since or self._is_recorder_silent()):
-            work = min(_VERSION_WORK + max(new_bytes, 0), _MAX_VERSION_WORK)
-            self._versions.append(_Unstored(position, run, work, time.monotonic()))
+            work = min(_CHANGE_WORK + max(new_bytes, 0), _MAX_VERSION_WORK)
+            self._changes.append(_Unstored(self._undo_log.position, run, work, time.monotonic()))
             self._work += work
             self._work_by_run[run] += work
 
@@ -70,8 +73,8 @@ class Pacing:
         now = time.monotonic()
         self._speed *= math.exp((self._acknowledged_at - now) / _SPEED_MEMORY_SECONDS)
         self._acknowledged_at = now
-        while self._versions and self._versions[0].position <= position:
-            _, run, work, _ = self._versions.popleft()
+        while self._changes and self._changes[0].position <= position:
+            _, run, work, _ = self._changes.popleft()
             self._speed += work / _SPEED_MEMORY_SECONDS
             self._work -= work
             self._work_by_run[run] -= work
@@ -89,10 +92,7 @@ class Pacing:
         is_beyond_burst = (
             self._held_since is not None
             or self._work > _BURST_WORK
-            or (
-                self._work > _SMALL_BURST_WORK
-                and now > self._versions[0].sealed_at + _BURST_SECONDS
-            )
+            or (self._work > _SMALL_BURST_WORK and now > self._changes[0].since + _BURST_SECONDS)
             or log.position - log.acknowledged > _BURST_SPOOL
             or now < self._paced_until
         )
@@ -109,12 +109,22 @@ class Pacing:
         The `unstored_bytes` that it is about to replace count against the run too, because a loop
         in a shell may rewrite one file with a new command each time.
         """
+        if self._must_wait(run, unstored_bytes):
+            self._parking.hold_back(_PATIENCE)
+
+    def before_change(self, run: int) -> None:
+        """Do the same for a change of names or attributes."""
+        if self._must_wait(run, 0):
+            self._parking.pause(_PAUSE)
+
+    def _must_wait(self, run: int, unstored_bytes: int) -> bool:
         allowance = max(self._speed * _LAG_SECONDS, _MIN_ALLOWANCE)
         if self._work > allowance / 2:
             self.wake_recorder()
-        if self._work > allowance and self._work_by_run[run] + unstored_bytes >= _LIGHT_WORK:
-            self._held_since = self._held_since or time.monotonic()
-            self._parking.hold_back(_PATIENCE)
+        if self._work <= allowance or self._work_by_run[run] + unstored_bytes < _LIGHT_WORK:
+            return False
+        self._held_since = self._held_since or time.monotonic()
+        return True
 
     def _is_recorder_silent(self) -> bool:
         return self._held_since is not None and time.monotonic() >= self._held_since + _PATIENCE

@@ -141,6 +141,11 @@ class Parking:
             waiting.held_since, waiting.deadline = since, since + patience
             raise Parked
 
+    def pause(self, seconds: float) -> None:
+        """Slow the caller for a moment, unless the request has waited already."""
+        if not self.resumed:
+            self.call_in_thread(lambda: time.sleep(seconds), keep_result=False)
+
     def release(self, *, overdue_only: bool = False) -> None:
         now = time.monotonic()
         for waiting in self.waiting.values():

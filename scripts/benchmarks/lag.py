@@ -1,8 +1,9 @@
 """How long a save takes while three programs write 2 MB files without a pause.
 
 Each writer is a command of its own, and every version has new random bytes. `rewrite` truncates one
-file, `replace` renames a new file over it, and `add` makes ever more files. Between saves, another
-command writes a small file and lists the folder, to show whether a bystander is delayed.
+file, `replace` renames a new file over it, and `add` makes ever more files. With `names` they
+only make, change, rename and delete empty files and folders. Between saves, another command writes
+a small file and lists the folder, to show whether a bystander is delayed.
 
 With --bursts it times an untar and one large file instead, taking turns with --beside.
 """
@@ -22,6 +23,14 @@ from scripts.benchmarks.mounts import BIN, clean_environment, scratch_folder
 WRITER = """
 import itertools, os, sys
 kind, name = sys.argv[1:]
+while kind == "names":
+    os.mkdir(name)
+    os.chmod(name, 0o700)
+    os.rmdir(name)
+    os.mknod(name)
+    os.rename(name, name + ".new")
+    os.unlink(name + ".new")
+    os.write(1, b".")
 for number in itertools.count():
     path = {"rewrite": name, "replace": name + ".new", "add": f"{name}.{number}"}[kind]
     with open(path, "wb") as file:
@@ -80,13 +89,14 @@ def flood(root: Path, program: str, args: argparse.Namespace) -> None:
                 elapsed = time.monotonic() - start
                 bystander.append(timed(root, "sh", "-c", "echo $$ >note; ls; cat note"))
                 saves.append(timed(root, program, "save"))
-            rate = 2 * tally.stat().st_size / (time.monotonic() - start)
+            rate = tally.stat().st_size / (time.monotonic() - start)
     print(f"{program}, load average {os.getloadavg()[0]:.1f}")
     print("  saves, in seconds:", *(f"{seconds:.2f}" for seconds in saves))
     print(f"  last / first: {saves[-1] / saves[0]:.2f}; with no writers {idle:.2f} s")
     print(f"  median {statistics.median(saves):.2f} s, slowest {max(saves):.2f} s")
     print(f"  bystander: median {statistics.median(bystander):.3f} s, most {max(bystander):.3f} s")
-    print(f"  the writers wrote {rate:.0f} MB/s", flush=True)
+    done = f"{6 * rate:.0f} changes/s" if args.kind == "names" else f"{2 * rate:.0f} MB/s"
+    print(f"  the writers: {done}", flush=True)
 
 
 def bursts(programs: dict[Path, str], scratch: Path, rounds: int) -> None:
@@ -105,7 +115,7 @@ def bursts(programs: dict[Path, str], scratch: Path, rounds: int) -> None:
 
 
 def main(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--kind", choices=("rewrite", "replace", "add"), default="rewrite")
+    parser.add_argument("--kind", choices=("rewrite", "replace", "add", "names"), default="rewrite")
     parser.add_argument("--seconds", type=float, default=60, help="when the last save begins")
     parser.add_argument("--busy", type=int, default=os.cpu_count(), help="how many busy loops")
     parser.add_argument("--beside", type=os.path.abspath, help="another version's `ckptfs`")

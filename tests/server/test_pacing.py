@@ -8,11 +8,12 @@ import time
 from unittest import mock
 
 import pytest
+import trio
 
 from ckptfs.config import MIB, Config
 from ckptfs.model import USER, Run
 from ckptfs.protocol import counters, messages
-from ckptfs.protocol.records import ROOT
+from ckptfs.protocol.records import ROOT, Place
 from ckptfs.server import pacing
 from ckptfs.server.parking import Parked, Parking
 from ckptfs.server.recording import Recording
@@ -55,10 +56,9 @@ class Server:
         return False
 
     def create(self, thread, name):
-        self.recording.caller.thread = thread
-        found = self.live.mknod(ROOT, name, stat.S_IFREG | 0o644, 0)
-        self.recording.caller.keep_books()
-        return inode_in(found)
+        making = thread, self.live.mknod, ROOT, name, stat.S_IFREG | 0o644, 0
+        assert not (self.is_held(*making) and self.is_held(*making, again=True))
+        return inode_in(self.live.lookup(ROOT, name))
 
     def write_is_held(self, thread, inode, offset=0, data=BLOCK, *, mapped=False):
         return self.is_held(thread, self.live.write, inode, offset, data, 0, mapped)
@@ -79,6 +79,7 @@ class Server:
 @pytest.fixture
 def server(folder, monkeypatch):
     monkeypatch.setattr(pacing, "_BURST_SPOOL", 5 * MIB)
+    monkeypatch.setattr(trio.lowlevel, "start_thread_soon", mock.Mock())
     root = os.open(folder.root, os.O_RDONLY)
     with Store(Store.create(str(folder.root)).store) as store:
         server = Server(store, root)
@@ -145,6 +146,32 @@ def test_new_files_are_held_only_beyond_a_burst(server, monkeypatch, seconds_eac
         assert not server.write_is_held(HEAVY, inode)
         server.recording.versions.end_version(inode)
     assert server.write_is_held(HEAVY, server.create(HEAVY, b"more"))
+
+
+CHANGES = {
+    "mkdir": lambda live, name, inode: live.mkdir(ROOT, name + b"+", 0o755),
+    "link": lambda live, name, inode: live.link(inode, ROOT, name + b"+"),
+    "remove": lambda live, name, inode: live.remove(ROOT, name),
+    "rename": lambda live, name, inode: live.rename(Place(ROOT, name), Place(ROOT, name + b"+"), 0),
+    "chmod": lambda live, name, inode: live.setattr(
+        inode, Settings(None, 0o600, -1, -1, None, None, False)
+    ),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES.values(), ids=list(CHANGES))
+def test_a_flood_of_changes_that_write_nothing_is_slowed_too(server, monkeypatch, change):
+    files = [(b"%d" % number, server.create(HEAVY, b"%d" % number)) for number in range(200)]
+    server.recording.versions.seal_all()
+    server.catch_up()
+    monkeypatch.setattr(pacing, "_BURST_WORK", 5 * MIB)
+    paused = next(file for file in files if server.is_held(HEAVY, change, server.live, *file))
+    assert paused == files[161]
+    assert not server.is_held(HEAVY, change, server.live, *paused, again=True)
+    assert not server.is_held(LIGHT, change, server.live, *files[-1])
+    assert not server.is_held(RESTORE, change, server.live, *files[-2])
+    server.catch_up()
+    assert not server.is_held(HEAVY, change, server.live, *files[-3])
 
 
 def test_being_held_takes_nothing_from_a_later_wait(server):
