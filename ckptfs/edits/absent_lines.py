@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
-from ckptfs.edits.formatting import has_word, indent_of, key_of, says_the_same
+from ckptfs.edits.formatting import has_word, indent_of, is_closer, key_of, left_open, says_the_same
 from ckptfs.edits.line import Line, Means, texts_of
 from ckptfs.lines import Lines, comparable, kept_lines
 
@@ -97,8 +97,12 @@ class Returns:
         if missed and indexes:
             sides = texts_of(missed), self._text[indexes.start : indexes.stop]
             sources = kept_lines(*(comparable(b"".join(side)) for side in map(_ended, sides)))
+            opened = 0  # By other lines, whose closers are their own.
             for index, source in zip(indexes, sources, strict=True):
-                if source >= 0 and missed[source] not in self._taken:
+                line = self._text[index]
+                if source < 0 or missed[source] in self._taken or (opened and is_closer(line)):
+                    opened = left_open([line], opened)
+                else:
                     self.accept(index, missed[source])
 
     def in_place(self, indexes: Iterable[int]) -> None:
@@ -114,16 +118,6 @@ class Returns:
                 if (is_enough or not self._is_by_hand) and (line := self._beside(index, *sides)):
                     self.accept(index, line)
                     break
-
-    def brings_closer(self, index: int) -> bool:
-        """Whether a line such as `)`, which a diff finds unchanged, returns with the one above."""
-        if index - 1 not in self.found:
-            return False
-        if has_word(self._text[index]) or self._text[index].isspace():
-            return False
-        if line := self._beside(index, key_of(self._text[index - 1]), None):
-            self.accept(index, line)
-        return line is not None
 
     def anywhere(self, indexes: list[int], cut: set[Line], indentation_counts: bool) -> None:
         """Find telling lines wherever they are, then the others that they have brought along."""

@@ -10,7 +10,7 @@ from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate, islice
+from itertools import accumulate, islice, pairwise
 from typing import NamedTuple
 
 from ckptfs import lines
@@ -134,7 +134,19 @@ def _without_needless_brackets(tokens: list[bytes]) -> list[bytes]:
 
 
 def open_brackets(text: Sequence[bytes]) -> int:
-    return sum(line.count(b"(") - line.count(b")") for line in text)
+    data = b"".join(text)
+    return len(data.translate(None, b")]}")) - len(data.translate(None, b"([{"))
+
+
+def left_open(text: Lines, before: int) -> int:
+    """How many brackets are open after some lines. Closing one that is not counted does nothing."""
+    for line in text:
+        before = max(before + open_brackets([line]), 0)
+    return before
+
+
+def is_closer(line: bytes) -> bool:
+    return open_brackets([line]) < 0 and not has_word(line)
 
 
 class _Keys:
@@ -173,12 +185,28 @@ class Formatting:
         for start, end, added in lines.edits(b"".join(self._old), b"".join(self._new)):
             spans.append(Span(start, end, start + shift, start + shift + len(added)))
             shift += len(added) - (end - start)
+        spans = list(self._with_closers(spans))
         found, index = [], 0
         while index < len(spans):
             last = self._completing(spans, index)
             found.append(spans[index]._replace(end=spans[last].end, new_end=spans[last].new_end))
             index = last + 1
         return found
+
+    def _with_closers(self, spans: list[Span]) -> Iterator[Span]:
+        """A diff takes any `)` for any other, but each belongs to the line that opens it."""
+        joined, in_old, in_new = None, 0, 0
+        for span, following in pairwise([*spans, Span(len(self._old), 0, 0, 0)]):
+            start, end, new_start, new_end = span
+            in_old = left_open(self._old[start:end], in_old)
+            in_new = left_open(self._new[new_start:new_end], in_new)
+            while (in_old or in_new) and end < following.start and is_closer(self._old[end]):
+                in_old, in_new = (left_open([self._old[end]], each) for each in (in_old, in_new))
+                end, new_end = end + 1, new_end + 1
+            joined = (joined or span)._replace(end=end, new_end=new_end)
+            if end < following.start or span is spans[-1]:
+                yield joined
+                joined, in_old, in_new = None, 0, 0
 
     def _completing(self, spans: list[Span], first: int) -> int:
         """The span by the end of which both sides say the same; `first` if there is none."""
@@ -312,6 +340,5 @@ def _depths(text: Lines) -> Iterator[int | None]:
         if (code.count(b'"""') + code.count(b"'''")) % 2:
             is_quoted = not is_quoted
         elif not is_quoted:
-            opened = sum(map(code.count, (b"(", b"[", b"{")))
-            brackets = max(brackets + opened - sum(map(code.count, (b")", b"]", b"}"))), 0)
+            brackets = left_open([code], brackets)
         is_continued = code.rstrip().endswith(b"\\")

@@ -6,7 +6,6 @@ was written.
 """
 
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 from ckptfs.edits import respelling
@@ -60,20 +59,13 @@ class Matching:
             shift += len(hunk.old) - len(hunk.new)
 
     def find_changes(self, formatting: Formatting, weaving: Weaving) -> None:
-        spans = formatting.changed_spans()
-        for span, following in pairwise([*spans, Span(len(self._lines), 0, 0, 0)]):
+        for span in formatting.changed_spans():
             indexes = range(span.new_start, span.new_end)
             around = weaving.around(span.start, span.end)
             self._returns.among(indexes, [t for t in around if t.is_missed and t.is_original])
             self._returns.in_place(indexes)
             for piece in self._split(span, formatting):
                 self._add(piece)
-            end, new_end = span.end, span.new_end
-            while end < following.start and not self.pieces[-1].is_reformatted:
-                if not self._returns.brings_closer(new_end):
-                    break
-                self._add(Piece(Span(end, end + 1, new_end, new_end + 1)))
-                end, new_end = end + 1, new_end + 1
 
     def _add(self, piece: Piece) -> None:
         last = self.pieces[-1] if self.pieces else None

@@ -92,6 +92,14 @@ STORIES = {
         "user: a b/ c d; user: a c d; claude: a x/ c d; user git: a b/ c d",
         "a b/ c d",
     ),
+    "a closing bracket that a diff takes from the agent's statement for the person's": (
+        "claude: a b c d x/; user: a b d/ x",
+        "a b d/",
+    ),
+    "the person's closing bracket, where an agent removed one": (
+        "user: a b/ c d; claude: a c d; user: a u/ d",
+        "a b/ u/ d",
+    ),
 }
 
 
@@ -99,6 +107,12 @@ STORIES = {
 @pytest.mark.parametrize(("script", "expected"), STORIES.values(), ids=STORIES)
 def test_undoing_every_hunk_leaves_exactly_the_persons_text(script, expected, reloads):
     assert play(script, reloads=reloads).without() == text_of(expected)
+
+
+def test_a_block_that_the_person_replaces_leaves_no_brace_to_undo():
+    story = Story("a();\n", b"f.js").write("a();\nif (x) {\n  b();\n}\n", "claude")
+    story.write(replaced := "a();\nwhile (y) {\n  c();\n}\n")
+    assert story.without() == replaced
 
 
 def test_a_round_trip_does_not_make_a_hunk_the_other_agents():
