@@ -70,7 +70,7 @@ class Line(Struct, eq=False):
     missed_in: int = 0
     """One bit for each remembered version, set if `is_missed` held in it."""
     returned_by: Credits = ()
-    """The tracked edit that put it here without writing it."""
+    """The tracked edit that put it here without writing it, or took it out without removing it."""
     is_clash: bool = False
     """Whether somebody else has changed the tracked edit, so that it cannot simply be reversed."""
     was_discarded: bool = False

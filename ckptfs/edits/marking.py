@@ -109,10 +109,11 @@ class Marking:
         from_git = set(filter(self._was_only_taken_by_git, come))
         for line in come:
             is_away = line.is_missed or line.means is Means.GIT
+            taken_by, line.returned_by = line.returned_by, ()
             if is_away and is_same_turn(line.removed_by, credit):
                 line.was_taken_back = True
             elif line.is_missed or line in from_git:
-                line.returned_by = credit
+                line.returned_by = () if is_same_turn(taken_by, credit) else credit
             else:
                 line.by += credit
                 line.returned_by = () if line in self._fresh and self._is_by_hand else credit
@@ -120,20 +121,21 @@ class Marking:
         self._restored |= from_git
         for line in gone:
             means, is_lent = self._writer.means, line.means is Means.GIT and not self._finds_clashes
-            if not is_same_turn(line.returned_by, credit):
-                if from_git and is_lent:
-                    means = Means.GIT  # It stood in for those lines only while git had them.
+            returned_by, line.returned_by = line.returned_by, ()
+            if not is_same_turn(returned_by, credit):
+                if from_git and is_lent:  # It stood in for those lines only while git had them.
+                    means, line.returned_by = Means.GIT, credit
                     self._withdrawn.add(line)
                 else:
                     line.remove(credit)
-            elif line.by[-1:] == line.returned_by[-1:]:
+            elif line.by[-1:] == returned_by[-1:]:
                 line.by, line.was_discarded = line.by[:-1], True
             elif is_lent:
                 means = Means.GIT
                 self._withdrawn.add(line)
             else:
                 line.is_missed = True
-            line.is_present, line.means, line.returned_by = False, means, ()
+            line.is_present, line.means = False, means
 
     def _was_only_taken_by_git(self, line: Line) -> bool:
         """Putting such a line back is moving it, so there is nothing to review."""
@@ -148,13 +150,15 @@ class Marking:
     def _change(self, gone: list[Line], come: list[Line]) -> None:
         """An edit that is not tracked. A person who redoes what was undone makes it their own."""
         means = self._writer.means
+        for line in (*gone, *come):
+            if line.returned_by[-1:] != line.by[-1:]:  # Its round trip is interrupted.
+                line.returned_by = ()
         for line in gone:
             if self._is_by_hand and line.means is Means.UNDO:
                 line.removed_by = ()
             line.is_missed = bool(line.removed_by) and not (self._is_by_hand or line.was_taken_back)
             line.was_discarded |= self._is_by_hand or (means is Means.UNDO and bool(line.by))
             line.is_present, line.means = False, means
-            line.returned_by = line.returned_by if line.by else ()
         for line in come:
             if self._is_by_hand and line.by and line.means is Means.UNDO:
                 line.settle()

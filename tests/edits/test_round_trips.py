@@ -54,6 +54,10 @@ STORIES = {
         "user: a u c d; claude: a b c d; claude: a u c d; user git: a b c d",
         "a b c d",
     ),
+    "an edit after a patch round trip over lines that git had taken": (
+        "user git: a g c d; user git: a b c d; claude: a g c d; claude: a b c d; claude: a x c d",
+        "a b c d",
+    ),
     "undoing the later of two neighbouring edits": (
         "claude: a c d; codex: a x c d; user undo: a c d",
         "a b c d",
