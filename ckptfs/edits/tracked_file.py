@@ -10,7 +10,7 @@ from ckptfs.edits.formatting import has_word, key_of
 from ckptfs.edits.hunks import TextHunk
 from ckptfs.edits.line import Means, Writer, joined
 from ckptfs.edits.marking import Donor
-from ckptfs.edits.text import TrackedText
+from ckptfs.edits.text import NOBODY, TrackedText
 from ckptfs.model import Entry, NotKept
 from ckptfs.store.contents import Contents
 from ckptfs.store.reviews import Credits, Mode, Moved, Replaced
@@ -166,8 +166,11 @@ class TrackedFile:
             self.modes = changed if first.was != new.mode else None
 
     def _take_bytes(self, new: Entry | None, writer: Writer, donor: Donor | None) -> None:
-        old, before, last_text = self.entry, self.replaced, self.text_entry
+        old, before = self.entry, self.replaced
         was = before.was if before else old
+        if before and new and not old and writer.means is Means.UNDO and not writer.credit:
+            self._return_to(was)
+        last_text = self.text_entry
         data, is_text_edit = self.contents.text(new), self.is_text
         follows = is_text_edit or renames.is_similar(self.contents, last_text, new)
         was_lent = self.means is Means.GIT and not self.text.finds_clashes
@@ -176,11 +179,8 @@ class TrackedFile:
         has_lines = data is not None and was is not None and bytes_of(was) == bytes_of(last_text)
         if has_lines and writer.credit:  # A change of encoding shows in no line.
             has_lines = self._encoding(was) == self._encoding(new)
-        if data is not None and new and new.content:
-            if not (follows or has_lines) or self._is_another_file(data, writer):
-                self.text.set_aside()
-            self.text.take(self.path, lines.split(data), new.content, writer, donor)
-            self.text_entry = new
+        if data is not None and new:
+            self._take_text(new, data, writer, donor, follows=follows or has_lines)
         if before and writer.means is Means.UNDO:
             self.replacements[bytes_of(old)] = replace(before, is_undone=True)
         key = bytes_of(new)
@@ -205,6 +205,22 @@ class TrackedFile:
                 self._note(key, replace(before, is_clash=True))
         elif self.text.finds_clashes and new and data is None and is_text_edit and self.hunks():
             self._note(key, Replaced(old, (), is_clash=True))
+
+    def _take_text(
+        self, new: Entry, data: bytes, writer: Writer, donor: Donor | None, *, follows: bool
+    ) -> None:
+        if new.content:
+            if not follows or self._is_another_file(data, writer):
+                self.text.set_aside()
+            self.text.take(self.path, lines.split(data), new.content, writer, donor)
+            self.text_entry = new
+
+    def _return_to(self, was: Entry | None) -> None:
+        """An undo starts from the text that was replaced, whatever git has had here since."""
+        is_elsewhere = bytes_of(was) != bytes_of(self.text_entry)
+        if was and is_elsewhere and (data := self.contents.text(was)) is not None:
+            follows = renames.is_similar(self.contents, self.text_entry, was)
+            self._take_text(was, data, Writer(NOBODY, Means.GIT), None, follows=follows)
 
     def _is_another_file(self, data: bytes, writer: Writer) -> bool:
         """Whether git has put a file with no line in common in place of one that has marks."""

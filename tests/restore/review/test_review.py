@@ -211,3 +211,15 @@ def test_what_the_person_writes_after_an_undo_is_theirs(mounted, workspace, clau
     workspace.review_undo(ids(workspace))
     mounted.sh("sed -i s/^2$/two/ f; rm g")
     assert listed(workspace) == {}
+
+
+def test_undoing_a_deletion_after_a_checkout_revives_no_settled_removal(mounted, workspace, claude):
+    mounted.repo().sh("git add f; git commit -qm f")
+    claude.sh("sed -i 's/^2$/two/; s/^9$/nine/' f")
+    mounted.sh("sed -i s/two/mine/ f")
+    claude.sh("rm f")
+    mounted.sh("git stash -q")
+    mounted.sh("git stash pop -q")
+    workspace.review_undo(ids(workspace))
+    mounted.sh("seq 20 | sed s/^2$/mine/ | cmp - f")
+    assert listed(workspace) == {}
