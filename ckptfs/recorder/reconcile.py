@@ -129,6 +129,11 @@ class Sweeper:
         skips = self.head.classifier.skips
         first_change = self.head.change
         for name in sorted(stored.keys() - listing.keys()):
+            was = stored[name]
+            if was.stamp == SKIPPED and not skips(
+                join(directory.path, name), stat.S_ISDIR(was.mode)
+            ):
+                self.admit_unread()  # The rules now keep it.
             self.reconcile(directory, name, None)
         for name, item in listing.items():
             is_dir = stat.S_ISDIR(item.mode)

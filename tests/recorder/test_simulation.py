@@ -29,6 +29,7 @@ RARE = {
     "the comparison at a remount is cut short, and begins again": 18423,
     "a new file that is still open is deleted behind the mount": 18737,
     "a new file that is still open is renamed behind the mount": 19531,
+    "a folder that the rules now keep is deleted behind the mount": 22857,
 }
 
 
