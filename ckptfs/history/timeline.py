@@ -217,7 +217,8 @@ def _repeats(log: CommandLog, later: _Item, earlier: _Item) -> bool:
 def _are_neighbours(log: CommandLog, earlier: Command, later: Command) -> bool:
     """A row's id stands for every repeat between its ends, so no filter may have hidden one."""
     between = map(log.of_run, log.ids.repeats(earlier.run, later.run))
-    return [each.id for each in between if each.position] == [earlier.id, later.id]
+    mattering = (each.id for each in between if each.position)
+    return list(islice(mattering, 3)) == [earlier.id, later.id]
 
 
 def _grouped(
