@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import dropwhile, groupby
+from itertools import dropwhile, pairwise
 from typing import NamedTuple
 
 from ckptfs import lines
@@ -56,24 +56,24 @@ class Reversal:
         unseen = Writer(NOBODY, Means.HAND)
         for entry in [*self._just_before(first), start]:
             file.take(entry, unseen)
-        for passage in self._without_round_trips(passages):
+        for passage in self._with_moves_joined(passages):
             if passage.is_reversed:  # The file may have changed under another of its hard links.
                 file.take(self.state(passage.since, passage.path_before), unseen)
             file.take(self.state(passage.edit.change, passage.path_after), self._writer(passage))
         file.take(current, unseen)
         return _without_tracked_edits(file)
 
-    def _without_round_trips(self, passages: list[Passage]) -> Iterator[Passage]:
-        """Reversed moves by git that end where they began, as an aborted merge's do, are none."""
-        for are_moves, some in groupby(passages, self._is_reversed_move):
-            series = list(some)
-            leaving: dict[tuple[bytes, int], Passage] = {}
-            for passage in series if are_moves else ():
-                leaving[_state_key(self.state(passage.since, passage.path_before))] = passage
-                reached = _state_key(self.state(passage.edit.change, passage.path_after))
-                while reached in leaving:
-                    leaving.popitem()
-            yield from leaving.values() if are_moves else series
+    def _with_moves_joined(self, passages: list[Passage]) -> list[Passage]:
+        """Reversed moves by git in a row are one, as a rebase only passes through its versions."""
+        found = passages[:1]
+        for last, passage in pairwise(passages):
+            if self._is_reversed_move(last) and self._is_reversed_move(passage):
+                reached = self.state(last.edit.change, last.path_after)
+                if same(reached, self.state(passage.since, passage.path_before)):
+                    first = found.pop()
+                    passage = passage._replace(since=first.since, path_before=first.path_before)
+            found.append(passage)
+        return found
 
     def _is_reversed_move(self, passage: Passage) -> bool:
         return passage.is_reversed and self._writer(passage).means is Means.GIT
@@ -113,10 +113,6 @@ class Reversal:
                 yield *paths, Merged(entry)
                 if entry.is_dir:
                     yield from self.carried(child, entry.node, *paths)
-
-
-def _state_key(entry: Entry | None) -> tuple[bytes, int]:
-    return bytes_of(entry), entry.mode if entry else 0
 
 
 def _without_tracked_edits(file: TrackedFile) -> Merged:
