@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ckptfs.edits import hunks, indentation, respelling, weave
+from ckptfs.edits import conflicts, hunks, indentation, respelling, weave
 from ckptfs.edits.absent_lines import Absent, AbsentLines, neighbours
 from ckptfs.edits.formatting import Formatting, Span, has_word, indent_of
 from ckptfs.edits.hunks import TextHunk
@@ -79,6 +79,7 @@ class TrackedText:
             matching.follow_undo(undone)
         else:
             matching.find_changes(formatting, weaving)
+            self._exchange(conflicts.exchanges(path, self.lines, self.text, matching.edited))
         cut = self._note_leaving(matching.edited, formatting.indentation_counts)
         matching.finish(cut, donor, indentation_counts=formatting.indentation_counts)
 
@@ -102,6 +103,13 @@ class TrackedText:
         self.versions.enter(content, writer.credit)
         if self.has_marks:
             self._tidy_weave(earlier, writer)
+
+    def _exchange(self, others: dict[Line, Line]) -> None:
+        """The lists change in place, because the matching and the weaving hold them too."""
+        if others:
+            self.lines[:], self.weave[:] = (
+                [others.get(line, line) for line in some] for some in (self.lines, self.weave)
+            )
 
     def _note_leaving(self, spans: Iterable[Span], indentation_counts: bool) -> set[Line]:
         indexes = [index for span in spans for index in range(span.start, span.end)]

@@ -113,6 +113,16 @@ def test_undoing_every_hunk_leaves_exactly_the_persons_text(script, expected, re
     assert play(script, reloads=reloads).without() == text_of(expected)
 
 
+@pytest.mark.parametrize("reloads", [False, True])
+@pytest.mark.parametrize("conflict", ["< g x = x y >", "< x g = y x >", "< g x | x = x y >"])
+@pytest.mark.parametrize("side", ["x y", "g x"])
+def test_a_line_on_both_sides_of_a_conflict_keeps_its_author_and_hunk(conflict, side, reloads):
+    script = f"claude: a x b c d; user git: a {conflict} b c d; user git: a {side} b c d"
+    story = play(script, reloads=reloads)
+    assert story.file.text.lines[1 + side.split().index("x")].author.run.actor == "claude"
+    assert story.without() == text_of(f"a {side.replace('x', '')} b c d")
+
+
 def test_a_block_that_the_person_replaces_leaves_no_brace_to_undo():
     story = Story("a();\n", b"f.js").write("a();\nif (x) {\n  b();\n}\n", "claude")
     story.write(replaced := "a();\nwhile (y) {\n  c();\n}\n")
