@@ -71,6 +71,9 @@ def _taken_out_by(line: Line) -> Credits:
 def keep_alike(file: TrackedFile, settled: Marks) -> None:
     """Settle the marks that a Keep has just taken off a cousin."""
     file.text.keep(line for line in file.text.weave if not settled.isdisjoint(_of_line(line)))
+    for line in file.text.lines:  # A removal that was kept there may not be in force here.
+        if not settled.isdisjoint(_of_line(line)):
+            line.removed_by = ()
     file.replacements = {k: v for k, v in file.replacements.items() if (k, v.by[-1]) not in settled}
     if file.moves and ("moved", file.moves.by[-1]) in settled:
         file.moves = None

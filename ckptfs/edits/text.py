@@ -218,10 +218,15 @@ class TrackedText:
                 line.by = by
 
     def keep(self, kept: Iterable[Line]) -> None:
-        """Settle these lines in every spelling that they have had, which git may bring back."""
+        """Settle these lines in every spelling that they have had, which git may bring back.
+
+        A removal of a present line is not in force, so it is not among what is kept.
+        """
         for line in kept:
             line.was_discarded |= not line.is_present
+            removed_by = line.removed_by if line.is_present else ()
             line.settle()
+            line.removed_by = removed_by
             for spelling in line.spelling.statement if line.spelling else ():
                 spelling.by = ()
                 for each in spelling.lines if spelling is not line.spelling else ():

@@ -79,6 +79,14 @@ STORIES = {
         "claude: a x b c d; user: a x/ b c d; user: keeps; user git: a b c d; user git: a x b c d",
         "a x b c d",
     ),
+    "a removal that returns after the line's reformatting was kept": (
+        "codex: a x d; user git: a b c d; claude: a b c/ d; user: keeps; user git: a x d",
+        "a b c/ d",
+    ),
+    "a removal that returns after the line itself was kept": (
+        "claude: a x b c d; codex: a b c; user git: a x b c d; user: keeps; user git: a b c",
+        "a x b c d",
+    ),
     "the person's edit among lines that an agent reformatted": (
         "claude: a_ b_ d_; user: u b_ d_",
         "u b c d",
