@@ -69,7 +69,7 @@ class Direct:
             Op.WRITE: self._write,
         }
         if xattrs:
-            self.handlers[Op.GETXATTR] = self._getxattr
+            self.handlers |= {Op.GETXATTR: self._getxattr, Op.LISTXATTR: self._listxattr}
         self._reply = memoryview(bytearray(REPLY.size))
 
     def _lookup(self, unique: int, parent: int, length: int) -> bytes:
@@ -206,11 +206,19 @@ class Direct:
         return wire.SIZE_REPLY.pack(wire.SIZE_REPLY.size, 0, unique, count)
 
     def _getxattr(self, unique: int, inode: int, length: int) -> bytes:
-        room, _ = wire.TWO_U32.unpack_from(self._request, BODY)
         name = bytes(self._request[wire.XATTR_NAME : length - 1])
         value = None if inode & VIEW else self._live.getxattr(inode, name)
         if value is None:
             return REPLY.pack(REPLY.size, -errno.ENODATA, unique)
+        return self._sized_reply(unique, value)
+
+    def _listxattr(self, unique: int, inode: int, length: int) -> bytes:
+        names = [] if inode & VIEW else self._live.listxattr(inode)
+        return self._sized_reply(unique, b"".join(name + b"\0" for name in names))
+
+    def _sized_reply(self, unique: int, value: bytes) -> bytes:
+        """A caller that gives no room is asking for the size."""
+        room, _ = wire.TWO_U32.unpack_from(self._request, BODY)
         if not room:
             return wire.SIZE_REPLY.pack(wire.SIZE_REPLY.size, 0, unique, len(value))
         if len(value) > room:

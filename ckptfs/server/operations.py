@@ -2,7 +2,7 @@
 
 import errno
 import functools
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import pyfuse3
@@ -109,10 +109,6 @@ class Operations(pyfuse3.Operations):
         if inode & VIEW or (value := self._live.getxattr(inode, name)) is None:
             raise OSError(errno.ENODATA, "no such attribute")
         return value
-
-    @_handler
-    async def listxattr(self, inode: int, ctx: RequestContext) -> Sequence[bytes]:
-        return [] if inode & VIEW else self._live.listxattr(inode)
 
     @_handler
     async def setxattr(self, inode: int, name: bytes, value: bytes, ctx: RequestContext) -> None:

@@ -32,7 +32,7 @@ from ckptfs.server.wire import BODY, REPLY, REQUEST
 log = logging.getLogger(__name__)
 
 _FORWARDED = {Op.INIT, Op.READLINK, Op.SYMLINK, Op.LINK, Op.STATFS, Op.FSYNC, Op.FSYNCDIR}
-_XATTR = {Op.SETXATTR, Op.LISTXATTR, Op.REMOVEXATTR}
+_XATTR = {Op.SETXATTR, Op.REMOVEXATTR}
 # ATOMIC_O_TRUNC must stay off: with no OPEN requests it would lose the truncation.
 # So must ASYNC_READ: many kernels then let go of a file that is still being read ahead, and a
 # server that is short of memory deadlocks as it evicts that file.
