@@ -27,7 +27,7 @@ __all__ = ["Mounted", "check_fuse", "clear_dead_mount", "mount", "reattach", "un
 
 _START_PATIENCE = 60.0
 _ANSWER_PATIENCE = 300.0
-_FORCED_PATIENCE = 10.0
+_UNMOUNT_PATIENCE = 10.0
 
 
 class Mounted(NamedTuple):
@@ -222,7 +222,7 @@ def clear_dead_mount(place: Location) -> bool:
     dead = [mount for mount in location.mounts() if mount.store == place.store]
     if not (dead or os.path.isdir(place.root)):
         # The processes of a worktree that git has just removed may still be ending.
-        wait_until_unmounted(place, _FORCED_PATIENCE)
+        wait_until_unmounted(place, _UNMOUNT_PATIENCE)
     if not dead or client.is_running(place.store):
         return False
     fusermount.detach(dead[0].root)
@@ -252,7 +252,7 @@ def unmount(place: Location, *, force: bool = False) -> list[Process]:
     request = {"trigger": Trigger.UNMOUNT, "if_changed": True}
     # Saving also has mapped pages written back. The spool keeps what the store cannot take in time.
     with contextlib.suppress(CkptfsError, OSError):
-        client.request(place, "save", request, timeout=_FORCED_PATIENCE, progress=client.give_up)
+        client.request(place, "save", request, timeout=_UNMOUNT_PATIENCE, progress=client.give_up)
     left = {use.process for use in uses if use.process.pid not in own}
     _stop(place, force=force)
     return sorted(found for found in left if os.path.exists(f"/proc/{found.pid}"))
@@ -267,7 +267,7 @@ def _stop(place: Location, *, force: bool) -> None:
             if place.mounted:
                 raise
     _signal(place, pids, ("keeper", "server"), signal.SIGTERM)
-    if not wait_until_unmounted(place, _FORCED_PATIENCE if force else None):
+    if not wait_until_unmounted(place, _UNMOUNT_PATIENCE if force else None):
         _signal(place, pids, ("recorder", "server"), signal.SIGKILL)
         wait_until_unmounted(place)
 
