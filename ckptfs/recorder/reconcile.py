@@ -228,6 +228,8 @@ class Sweeper:
             )
             if known and place and (there := self.item_at(*place)) and there.inode == item.inode:
                 return self.head.tree.entry(known.node)
+            if place:
+                self._admit_hole()  # The other name may have gone only in the hole.
         return None
 
     def _skips(self, directory: Directory, name: bytes, item: Item) -> bool:

@@ -30,6 +30,7 @@ RARE = {
     "a new file that is still open is deleted behind the mount": 18737,
     "a new file that is still open is renamed behind the mount": 19531,
     "a folder that the rules now keep is deleted behind the mount": 22857,
+    "a hard link's other name is given to another file in a later gap": 30572,
 }
 
 
