@@ -300,13 +300,7 @@ class Sweeper:
     def _refresh(self, directory: Directory, name: bytes, entry: Entry, item: Item) -> Entry:
         head = self.head
         path, place = join(directory.path, name), Place(directory.inode, name)
-        previous = self._inodes.inode_of(entry.node) if entry.is_dir or entry.not_kept else None
-        if previous and previous != item.inode:
-            # Another has taken the name behind the mount, and the last one's marks are not its own.
-            head.rebound(previous)
-            head.classifier.forget(path)
-            if entry.not_kept == NotKept.SKIPPED:
-                head.skipped[previous] = None
+        self._forget_if_replaced(path, entry, item)
         skipped = self._skips(directory, name, item)
         if skipped != (entry.not_kept == NotKept.SKIPPED):
             self._end_versions_below(path, entry)
@@ -342,6 +336,15 @@ class Sweeper:
             new = self._store(entry.node, item, place, otherwise=entry.content if is_same else None)
         head.update(path, entry, new)
         return new
+
+    def _forget_if_replaced(self, path: bytes, entry: Entry, item: Item) -> None:
+        """What takes a name behind the mount is not skipped for the marks of what had it."""
+        previous = self._inodes.inode_of(entry.node) if entry.is_dir or entry.not_kept else None
+        if previous and previous != item.inode:
+            self.head.rebound(previous)
+            self.head.classifier.forget(path)
+            if entry.not_kept == NotKept.SKIPPED:
+                self.head.skipped[previous] = None
 
     def _can_list(self, inode: int, entry: Entry) -> bool:
         self.head.rebound(inode)
