@@ -8,7 +8,7 @@ from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from typing import NamedTuple
 
 MAX_TEXT_BYTES = 32 * 1024**2
-CONFLICT_START, _BETWEEN, _THEIRS = b"<<<<<<< ", b"=======", b">>>>>>> "
+CONFLICT_START, CONFLICT_DIVIDER, CONFLICT_END = b"<<<<<<< ", b"=======", b">>>>>>> "
 CONFLICT = "both sides changed these lines"
 _UTF16 = {BOM_UTF16_LE: "utf-16-le", BOM_UTF16_BE: "utf-16-be"}
 
@@ -176,7 +176,7 @@ def _combine(
 def marked(ours: Lines, theirs: Lines, label: bytes, text: Lines) -> Lines:
     """Two sides between conflict markers, whose lines end as those of `text` do."""
     newline = b"\r\n" if text and text[0].endswith(b"\r\n") else b"\n"
-    both = [CONFLICT_START + b"now", *ours, _BETWEEN, *theirs, _THEIRS + label]
+    both = [CONFLICT_START + b"now", *ours, CONFLICT_DIVIDER, *theirs, CONFLICT_END + label]
     return [line if line.endswith(b"\n") else line + newline for line in both]
 
 

@@ -5,10 +5,9 @@ from itertools import combinations, pairwise, permutations
 
 from ckptfs.edits.formatting import Formatting, Span
 from ckptfs.edits.line import Line
-from ckptfs.lines import CONFLICT_START, Lines
+from ckptfs.lines import CONFLICT_DIVIDER, CONFLICT_END, CONFLICT_START, Lines
 
-_DIVIDERS = (b"||||||| ", b"=======")
-_END = b">>>>>>> "
+_DIVIDERS = (b"||||||| ", CONFLICT_DIVIDER)
 
 
 def exchanges(path: bytes, lines: list[Line], text: Lines, edited: list[Span]) -> dict[Line, Line]:
@@ -50,6 +49,6 @@ def _conflicts(text: Lines) -> Iterator[list[range]]:
             markers = [index]
         elif markers and line.startswith(_DIVIDERS):
             markers.append(index)
-        elif markers and line.startswith(_END):
+        elif markers and line.startswith(CONFLICT_END):
             yield [range(above + 1, below) for above, below in pairwise([*markers, index])]
             markers = []
