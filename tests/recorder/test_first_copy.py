@@ -126,6 +126,14 @@ def test_batches_give_the_rows_that_single_files_do(many, monkeypatch, tmp_path)
     assert rows_of(many) == batched
 
 
+def test_a_folder_that_has_two_names_gives_each_file_one_node(many, mount):
+    mount("--bind", many.root / "d1/e", many.root / "d1/again")
+    many.sync()
+    with many.store() as store:
+        nameless = "SELECT node FROM states EXCEPT SELECT node FROM entries"
+        assert store.db.execute(nameless).fetchall() == [(store.tree().root,)]
+
+
 def test_a_fault_in_a_batch_costs_only_the_file_that_causes_it(many, monkeypatch):
     bad = (many.root / "d3/e/3").read_bytes()
     name_of = content.name_of
